@@ -1,0 +1,1 @@
+//! Resource types, and manifests read as Kubernetes reads them.

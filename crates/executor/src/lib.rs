@@ -1,0 +1,1 @@
+//! What runs before and beside a step: inputs, outputs, progress and artifacts.

@@ -1,0 +1,1 @@
+//! Runs Pods on this machine.

@@ -1,0 +1,1 @@
+//! Tags, expr, when and Sprig.

@@ -1,0 +1,1 @@
+//! Validation, the run state machine and pod building.
