@@ -1,1 +1,3 @@
 //! Validation, the run state machine and pod building.
+
+pub mod depends;
