@@ -1,0 +1,57 @@
+use std::fmt;
+
+use crate::FieldPath;
+
+/// Something that decoding could not take as written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldProblem {
+    pub path: FieldPath,
+    pub kind: FieldProblemKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FieldProblemKind {
+    #[error("unknown field {name:?}")]
+    UnknownField { name: String, suggestion: Option<&'static str> },
+    /// Go matches field names without regard to case, so Argo accepts this.
+    #[error("field {written:?} is read as {field:?}")]
+    WrongCase { written: String, field: &'static str },
+    #[error("expected {expected}, found {found}")]
+    WrongType { expected: &'static str, found: String },
+    #[error("{found:?} is not one of {}", allowed.join(", "))]
+    UnknownChoice { found: String, allowed: &'static [&'static str], suggestion: Option<&'static str> },
+    #[error("{0}")]
+    Invalid(String),
+    /// Argo accepts a list or an object as a parameter's value, and drops it.
+    #[error("{found} is read as an empty string; quote it to pass it as text")]
+    ReadAsEmpty { found: String },
+}
+
+impl FieldProblemKind {
+    /// Whether Argo accepts the input all the same.
+    pub fn is_warning(&self) -> bool {
+        matches!(self, Self::WrongCase { .. } | Self::ReadAsEmpty { .. })
+    }
+
+    /// Whether the fault lies in the field's name, as opposed to its value.
+    pub fn concerns_key(&self) -> bool {
+        matches!(self, Self::UnknownField { .. } | Self::WrongCase { .. })
+    }
+
+    /// What was probably meant.
+    pub fn suggestion(&self) -> Option<&'static str> {
+        match self {
+            Self::UnknownField { suggestion, .. } | Self::UnknownChoice { suggestion, .. } => *suggestion,
+            Self::WrongCase { field, .. } => Some(field),
+            Self::WrongType { .. } | Self::Invalid(_) | Self::ReadAsEmpty { .. } => None,
+        }
+    }
+}
+
+impl fmt::Display for FieldProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_root() { self.kind.fmt(f) } else { write!(f, "{}: {}", self.path, self.kind) }
+    }
+}
+
+impl std::error::Error for FieldProblem {}
