@@ -1,8 +1,12 @@
 //! Resource types, and manifests read as Kubernetes reads them.
 
+pub mod duration;
 mod field_path;
 pub mod json;
+pub mod manifest;
 pub mod names;
+pub mod patch;
+pub mod quantity;
 mod suggest;
 mod wire;
 pub mod workflow;

@@ -11,9 +11,9 @@ use serde::de::{self, Deserialize, DeserializeOwned, DeserializeSeed, Deserializ
 use serde::ser::{self, SerializeMap};
 use serde_json::{Error, Value};
 
-use super::standard::whole_number;
+use super::standard::{scalar_text, whole_number};
 use super::{FieldProblemKind, Object, Reader, Record, Wire};
-use crate::k8s;
+use crate::{k8s, quantity};
 
 macro_rules! kubernetes_types {
     ($($name:ident),* $(,)?) => {$(
@@ -44,7 +44,7 @@ impl Wire for k8s::IntOrString {
     fn read(value: Value, reader: &mut Reader) -> Option<Self> {
         match whole_number(&value).map(i32::try_from) {
             Some(Ok(integer)) => Some(Self::Int(integer)),
-            _ if value.is_string() || value.is_number() => String::read(value, reader).map(Self::String),
+            _ if value.is_string() || value.is_number() => scalar_text(value).ok().map(Self::String),
             _ => reader.wrong_type("an integer or a string", &value),
         }
     }
@@ -59,7 +59,8 @@ impl Wire for k8s::Time {
 
 impl Wire for k8s::Quantity {
     fn read(value: Value, reader: &mut Reader) -> Option<Self> {
-        String::read(value, reader).map(Self)
+        let text = scalar_text(value).map_or_else(|other| reader.wrong_type("a quantity", &other), Some)?;
+        quantity::parse(&text).map_or_else(|error| reader.invalid(error), |_| Some(Self(text)))
     }
 }
 

@@ -13,7 +13,7 @@ pub struct FieldProblem {
 pub enum FieldProblemKind {
     #[error("unknown field {name:?}")]
     UnknownField { name: String, suggestion: Option<&'static str> },
-    /// Go matches field names without regard to case, so Argo accepts this.
+    /// Go's JSON decoder matches field names without regard to case.
     #[error("field {written:?} is read as {field:?}")]
     WrongCase { written: String, field: &'static str },
     #[error("expected {expected}, found {found}")]
@@ -25,17 +25,25 @@ pub enum FieldProblemKind {
     /// Argo accepts a list or an object as a parameter's value, and drops it.
     #[error("{found} is read as an empty string; quote it to pass it as text")]
     ReadAsEmpty { found: String },
+    /// A number or a boolean where a string is wanted.
+    #[error("{found} is taken as text; Argo needs quotes around it")]
+    Unquoted { found: String },
+    #[error("duplicate key {0:?}; the last one wins")]
+    DuplicateKey(String),
 }
 
 impl FieldProblemKind {
-    /// Whether Argo accepts the input all the same.
+    /// Whether the input can be used all the same.
     pub fn is_warning(&self) -> bool {
-        matches!(self, Self::WrongCase { .. } | Self::ReadAsEmpty { .. })
+        matches!(
+            self,
+            Self::WrongCase { .. } | Self::ReadAsEmpty { .. } | Self::Unquoted { .. } | Self::DuplicateKey(_)
+        )
     }
 
     /// Whether the fault lies in the field's name, as opposed to its value.
     pub fn concerns_key(&self) -> bool {
-        matches!(self, Self::UnknownField { .. } | Self::WrongCase { .. })
+        matches!(self, Self::UnknownField { .. } | Self::WrongCase { .. } | Self::DuplicateKey(_))
     }
 
     /// What was probably meant.
@@ -43,7 +51,7 @@ impl FieldProblemKind {
         match self {
             Self::UnknownField { suggestion, .. } | Self::UnknownChoice { suggestion, .. } => *suggestion,
             Self::WrongCase { field, .. } => Some(field),
-            Self::WrongType { .. } | Self::Invalid(_) | Self::ReadAsEmpty { .. } => None,
+            _ => None,
         }
     }
 }

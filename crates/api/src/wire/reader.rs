@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use super::standard::AnyStrings;
 use super::{FieldProblem, FieldProblemKind, Object, Record, Wire};
 use crate::{FieldPath, Segment, suggest};
 
@@ -25,13 +26,9 @@ impl Reader {
         self.at_key(key, |reader| reader.or_default(value))
     }
 
-    /// Reads a field of the type that Argo calls `AnyString`.
-    pub(crate) fn any_string(&mut self, key: &str, value: Value) -> Option<String> {
-        if !value.is_array() && !value.is_object() {
-            return self.field(key, value);
-        }
-        self.at_key(key, |reader| reader.report(FieldProblemKind::ReadAsEmpty { found: describe(&value) }));
-        Some(String::new())
+    /// Reads a field of the type that Argo calls `AnyString`, or a list of them.
+    pub(crate) fn any_string<T: AnyStrings>(&mut self, key: &str, value: Value) -> T {
+        if value.is_null() { T::default() } else { self.at_key(key, |reader| T::read_any(value, reader)) }
     }
 
     pub(crate) fn at_key<T>(&mut self, key: &str, read: impl FnOnce(&mut Self) -> T) -> T {
@@ -133,7 +130,7 @@ impl Reader {
     }
 }
 
-fn describe(value: &Value) -> String {
+pub(super) fn describe(value: &Value) -> String {
     const LONGEST_QUOTE: usize = 60;
     match value {
         Value::Null => "null".to_owned(),

@@ -2,19 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use super::{Reader, Wire};
+use super::reader::describe;
+use super::{FieldProblemKind, Reader, Wire};
 
-/// An unquoted number or boolean is taken as text, as `argo submit` takes it.
 impl Wire for String {
     fn read(value: Value, reader: &mut Reader) -> Option<Self> {
-        match value {
-            Value::String(text) => Some(text),
-            Value::Bool(flag) => Some(flag.to_string()),
-            Value::Number(number) => Some(decimal(&number)),
-            other => reader.wrong_type("a string", &other),
+        if value.is_number() || value.is_boolean() {
+            reader.report(FieldProblemKind::Unquoted { found: describe(&value) });
         }
+        scalar_text(value).map_or_else(|other| reader.wrong_type("a string", &other), Some)
     }
 
     fn is_unset(&self) -> bool {
@@ -22,12 +20,42 @@ impl Wire for String {
     }
 }
 
-/// The shortest decimal form, with no exponent and no `.0`.
-fn decimal(number: &Number) -> String {
-    match number.as_f64() {
-        Some(float) if number.is_f64() => float.to_string(),
-        _ => number.to_string(),
+/// A string, a boolean, or a number in its shortest decimal form. Anything else is handed back.
+pub(super) fn scalar_text(value: Value) -> Result<String, Value> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Bool(flag) => Ok(flag.to_string()),
+        Value::Number(number) => Ok(match number.as_f64() {
+            Some(float) if number.is_f64() => float.to_string(),
+            _ => number.to_string(),
+        }),
+        other => Err(other),
     }
+}
+
+/// Holders of Argo's `AnyString`, for which every scalar is proper input.
+pub(crate) trait AnyStrings: Default {
+    fn read_any(value: Value, reader: &mut Reader) -> Self;
+}
+
+impl AnyStrings for Option<String> {
+    fn read_any(value: Value, reader: &mut Reader) -> Self {
+        Some(any_string(value, reader))
+    }
+}
+
+impl AnyStrings for Vec<String> {
+    fn read_any(value: Value, reader: &mut Reader) -> Self {
+        let items = reader.list(value).into_iter().flatten().enumerate();
+        items.map(|(index, item)| reader.at_index(index, |reader| any_string(item, reader))).collect()
+    }
+}
+
+fn any_string(value: Value, reader: &mut Reader) -> String {
+    scalar_text(value).unwrap_or_else(|other| {
+        reader.report(FieldProblemKind::ReadAsEmpty { found: describe(&other) });
+        String::new()
+    })
 }
 
 impl Wire for bool {

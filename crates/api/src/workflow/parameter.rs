@@ -34,7 +34,7 @@ record! {
         /// Also publishes an output as `workflow.outputs.parameters.<global_name>`.
         global_name: String,
         /// The allowed values, when not empty.
-        enum_: Vec<String>,
+        enum_: Vec<String> = any_string,
         description: Option<String> = any_string,
     }
 
