@@ -1,1 +1,28 @@
-//! Tags, expr, when and Sprig.
+//! The small languages inside a workflow: `{{tags}}`, expr with Sprig, and `when`.
+//!
+//! An [`Evaluator`] runs them against a [`Scope`] of variables. Nothing here does I/O, and the time and the random
+//! seed are given by the caller, so the same inputs always give the same result.
+
+mod cache;
+mod context;
+mod error;
+mod evaluator;
+mod expr;
+mod function;
+pub mod go;
+pub mod limits;
+mod scope;
+mod substitute;
+mod tag;
+mod value;
+mod when;
+
+pub use context::AmbientUse;
+pub use error::{Cause, Error};
+pub use evaluator::Evaluator;
+pub use expr::{VariableUse, expression_variables};
+pub use scope::{Layers, Scope, Variables};
+pub use substitute::Strictness;
+pub use tag::{Tag, TagKind, tags};
+pub use value::{List, Map, Value};
+pub use when::check_when;

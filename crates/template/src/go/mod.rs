@@ -1,0 +1,15 @@
+//! The formats of Go's standard library that show through in workflows.
+
+pub(crate) mod duration;
+pub(crate) mod fmt;
+pub(crate) mod json;
+pub(crate) mod layout;
+pub(crate) mod regexp;
+pub(crate) mod strconv;
+pub(crate) mod strings;
+pub(crate) mod time;
+pub(crate) mod time_parse;
+
+pub use fmt::sprintf;
+pub use json::{from_json, to_json};
+pub use strconv::quote;
