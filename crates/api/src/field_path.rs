@@ -9,6 +9,13 @@ pub enum Segment {
     Index(usize),
 }
 
+impl Segment {
+    /// The memory that a copy takes.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of::<Self>() + if let Self::Key(key) = self { key.len() } else { 0 }
+    }
+}
+
 /// A path such as `spec.templates[0].name`, in wire names. The default is the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldPath(Vec<Segment>);

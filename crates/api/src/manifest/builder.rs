@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::error::Fault;
 use super::node::{Content, Entry, Node};
 use super::{ErrorKind, FREE_ALIASED_VALUES, MAX_ALIAS_RATIO, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Problem, Span};
-use crate::Segment;
-use crate::wire::FieldProblemKind;
+use crate::wire::{FieldProblemKind, MAX_REPORT_BYTES};
+use crate::{FieldPath, Segment};
 
 /// The id of an anchor, if the value has one.
 pub(super) type Anchor = Option<usize>;
@@ -55,12 +55,23 @@ pub(super) struct Builder {
     duplicates: Vec<Problem>,
     written_values: usize,
     aliased_values: usize,
+    report_bytes: usize,
     bytes: usize,
 }
 
 impl Builder {
     pub(super) fn finish(self) -> Vec<Tree> {
         self.trees
+    }
+
+    pub(super) fn checkpoint(&self) -> usize {
+        self.trees.len()
+    }
+
+    /// Drops what was built since the checkpoint. The work still counts against the limits.
+    pub(super) fn rewind(&mut self, checkpoint: usize) {
+        self.trees.truncate(checkpoint);
+        self.abandon_document();
     }
 
     pub(super) fn abandon_document(&mut self) {
@@ -171,7 +182,9 @@ impl Builder {
             Body::List(items) => items.push(node),
             Body::Object { pending, .. } => match pending.take() {
                 None => *pending = Some(Key::Named(key_text(&node).ok_or(ErrorKind::BadKey.at(span.clone()))?, span)),
-                Some(Key::Named(key, key_span)) => self.insert(key, Entry { key_span, node, is_merged: false }, None),
+                Some(Key::Named(key, key_span)) => {
+                    self.insert(key, Entry { key_span, node, is_merged: false }, None)?
+                }
                 Some(Key::Merge) => self.merge(&node, span)?,
             },
         }
@@ -182,24 +195,27 @@ impl Builder {
     fn merge(&mut self, node: &Arc<Node>, span: Span) -> Result<(), Fault> {
         for source in node.items().unwrap_or(std::slice::from_ref(node)).iter().rev() {
             for (key, entry) in source.entries().ok_or(ErrorKind::BadMerge.at(span.clone()))? {
-                self.insert(key.clone(), Entry { is_merged: true, ..entry.clone() }, Some(&span));
+                self.insert(key.clone(), Entry { is_merged: true, ..entry.clone() }, Some(&span))?;
             }
         }
         Ok(())
     }
 
-    fn insert(&mut self, key: String, entry: Entry, merged_at: Option<&Span>) {
+    fn insert(&mut self, key: String, entry: Entry, merged_at: Option<&Span>) -> Result<(), Fault> {
         let Some((Open { body: Body::Object { entries, .. }, .. }, ancestors)) = self.open.split_last_mut() else {
-            return;
+            return Ok(());
         };
         if entries.get(&key).is_some_and(|earlier| !earlier.is_merged) {
-            self.duplicates.push(Problem {
-                path: ancestors.iter().filter_map(Open::next_segment).chain([Segment::Key(key.clone())]).collect(),
-                span: merged_at.unwrap_or(&entry.key_span).clone(),
-                kind: FieldProblemKind::DuplicateKey(key.clone()),
-            });
+            let span = merged_at.unwrap_or(&entry.key_span).clone();
+            let path = ancestors.iter().filter_map(Open::next_segment).collect::<FieldPath>().key(&key);
+            self.report_bytes += path.segments().iter().map(Segment::footprint).sum::<usize>();
+            if self.report_bytes > MAX_REPORT_BYTES {
+                return Err(ErrorKind::TooManyDuplicates.at(span));
+            }
+            self.duplicates.push(Problem { path, span, kind: FieldProblemKind::DuplicateKey(key.clone()) });
         }
         entries.insert(key, entry);
+        Ok(())
     }
 }
 

@@ -1,4 +1,5 @@
 use super::{MAX_ALIAS_RATIO, MAX_BYTES, MAX_DEPTH, MAX_VALUES, Span};
+use crate::wire::MAX_REPORT_BYTES;
 
 /// Why a document could not be read at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,6 +37,8 @@ pub enum ErrorKind {
     TooManyValues,
     #[error("the nesting is deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
+    #[error("the list of duplicate keys is larger than the limit of {} MiB", MAX_REPORT_BYTES >> 20)]
+    TooManyDuplicates,
     #[error(
         "excessive aliasing: aliases expand past the limit of {MAX_ALIAS_RATIO} times the values written, \
          {MAX_VALUES} values or {} MiB",
@@ -46,7 +49,10 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooLarge | Self::TooManyValues | Self::TooDeep | Self::ExcessiveAliasing)
+        matches!(
+            self,
+            Self::TooLarge | Self::TooManyValues | Self::TooDeep | Self::TooManyDuplicates | Self::ExcessiveAliasing
+        )
     }
 
     pub(super) fn at(self, span: Span) -> Fault {

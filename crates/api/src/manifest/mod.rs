@@ -9,6 +9,7 @@ mod document;
 mod encoding;
 mod error;
 mod json;
+mod laxity;
 mod node;
 mod scalar;
 mod write;
@@ -23,6 +24,7 @@ pub use self::document::{Decoded, Document, Location, Problem};
 pub use self::encoding::{EncodingError, decode_text};
 use self::error::Fault;
 pub use self::error::{Error, ErrorKind};
+use self::laxity::Mender;
 pub use self::write::to_yaml;
 
 /// The most text in one file, with aliases expanded.
@@ -34,6 +36,8 @@ pub const MAX_DEPTH: usize = 100;
 /// Aliases may add this many values for each one written, beyond [`FREE_ALIASED_VALUES`].
 pub const MAX_ALIAS_RATIO: usize = 100;
 pub const FREE_ALIASED_VALUES: usize = 10_000;
+/// How much text is parsed again to get past non-standard YAML. Beyond it, the next such place is a syntax error.
+pub const MAX_REPARSED_BYTES: usize = 16 << 20;
 
 /// A range of bytes in the decoded text.
 pub type Span = Range<usize>;
@@ -80,9 +84,12 @@ fn read_trees(text: &str) -> (Vec<Tree>, Vec<Error>) {
         return (Vec::new(), vec![ErrorKind::TooLarge.at(0..0).locate(text, (0, 1))]);
     }
     let mut builder = Builder::default();
+    let mut mender = Mender::default();
     let mut errors: Vec<Error> = Vec::new();
     for section in sections(text) {
-        let Err(fault) = read_section(&text[section.clone()], section.start, &mut builder) else { continue };
+        let Err(fault) = read_section(&text[section.clone()], section.start, &mut builder, &mut mender) else {
+            continue;
+        };
         builder.abandon_document();
         let is_limit = fault.kind.is_limit();
         errors.push(fault.locate(text, errors.last().map_or((0, 1), |last| (last.span.start, last.line))));
@@ -94,13 +101,13 @@ fn read_trees(text: &str) -> (Vec<Tree>, Vec<Error>) {
 }
 
 /// JSON is tried first because it is not quite a subset of the YAML that Kubernetes reads.
-fn read_section(section: &str, offset: usize, builder: &mut Builder) -> Result<(), Fault> {
+fn read_section(section: &str, offset: usize, builder: &mut Builder, mender: &mut Mender) -> Result<(), Fault> {
     let Some(inside) = section.trim_start().strip_prefix(['{', '[']) else {
-        return yaml::read(section, offset, builder);
+        return yaml::read(section, offset, builder, mender);
     };
     let Err(json_fault) = json::check(section, offset) else { return json::read(section, offset, builder) };
     let meant_as_json = inside.trim_start().starts_with('"');
-    yaml::read(section, offset, builder).map_err(|fault| match fault.kind {
+    yaml::read(section, offset, builder, mender).map_err(|fault| match fault.kind {
         ErrorKind::Yaml(_) if meant_as_json => json_fault,
         _ => fault,
     })

@@ -5,24 +5,42 @@ use serde_json::Value;
 
 use super::builder::Builder;
 use super::error::Fault;
+use super::laxity::{self, Mender};
 use super::node::Content;
 use super::{ErrorKind, scalar};
 
 /// Reads `text`, which begins at `offset` in its file.
-pub(super) fn read(text: &str, offset: usize, builder: &mut Builder) -> Result<(), Fault> {
+pub(super) fn read(text: &str, offset: usize, builder: &mut Builder, mender: &mut Mender) -> Result<(), Fault> {
+    let checkpoint = builder.checkpoint();
+    match feed(text, text, offset, builder) {
+        Err(Fault { kind: ErrorKind::Yaml(_), .. }) => {
+            builder.rewind(checkpoint);
+            let mended = mender.mend(text).map_err(|error| syntax_fault(&error, offset))?;
+            feed(&mended, text, offset, builder)
+        }
+        outcome => outcome,
+    }
+}
+
+pub(super) fn parser(text: &str) -> impl Iterator<Item = Result<(Event<'_>, granit_parser::Span), ScanError>> {
     // Kubernetes' parser descends from libyaml, and shares these two quirks.
     let options = granit_parser::options! {
         block_scalar_eof_without_line_feed: true,
         block_scalar_indent_at_least_one: true,
     };
-    for event in Parser::new_from_str_with_options(text, options) {
+    Parser::new_from_str_with_options(text, options)
+}
+
+fn feed(text: &str, original: &str, offset: usize, builder: &mut Builder) -> Result<(), Fault> {
+    for event in parser(text) {
         let (event, span) = event.map_err(|error| syntax_fault(&error, offset))?;
         let local = span.byte_range().unwrap_or_default();
-        let source = text.get(local.clone()).unwrap_or_default().trim_end();
+        let source = original.get(local.clone()).unwrap_or_default().trim_end();
         let span = offset + local.start..offset + local.start + source.len();
         let anchor = event.anchor_id();
         match event {
             Event::Scalar { value, style, tag, .. } => {
+                let value = laxity::restore(value, style, source);
                 let is_bare = tag.is_none() && matches!(style, ScalarStyle::Plain { .. });
                 if !(is_bare && value == "<<" && builder.try_merge_key()) {
                     let written = if matches!(style, ScalarStyle::Plain { implicit: true, .. }) { "" } else { &value };
@@ -56,7 +74,7 @@ fn content(text: &str, is_bare: bool, tag: Option<&Tag>) -> Result<Content, Erro
 }
 
 fn syntax_fault(error: &ScanError, offset: usize) -> Fault {
-    let at = offset + error.marker().byte_offset().unwrap_or_default();
+    let at = offset + laxity::position(error);
     let kind = match error.kind() {
         granit_parser::ErrorKind::RecursionLimitExceeded => ErrorKind::TooDeep,
         _ => ErrorKind::Yaml(error.info()),

@@ -14,6 +14,7 @@ use serde::ser::SerializeMap;
 use serde_json::Value;
 
 pub(crate) use macros::{CamelCase, choice, deserialize_through_wire, record};
+pub(crate) use problem::MAX_REPORT_BYTES;
 pub use problem::{FieldProblem, FieldProblemKind};
 pub(crate) use reader::Reader;
 

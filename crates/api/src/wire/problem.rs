@@ -2,6 +2,9 @@ use std::fmt;
 
 use crate::FieldPath;
 
+/// The most memory for the paths of problems. Each repeats its ancestors' keys, so they can far outgrow the input.
+pub(crate) const MAX_REPORT_BYTES: usize = 64 << 20;
+
 /// Something that decoding could not take as written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldProblem {
@@ -30,6 +33,8 @@ pub enum FieldProblemKind {
     Unquoted { found: String },
     #[error("duplicate key {0:?}; the last one wins")]
     DuplicateKey(String),
+    #[error("the list of problems is larger than the limit of {} MiB", MAX_REPORT_BYTES >> 20)]
+    TooManyProblems,
 }
 
 impl FieldProblemKind {

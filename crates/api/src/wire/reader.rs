@@ -1,13 +1,14 @@
 use serde_json::Value;
 
 use super::standard::AnyStrings;
-use super::{FieldProblem, FieldProblemKind, Object, Record, Wire};
+use super::{FieldProblem, FieldProblemKind, MAX_REPORT_BYTES, Object, Record, Wire};
 use crate::{FieldPath, Segment, suggest};
 
 /// Collects the problems of one decoding pass.
 #[derive(Default)]
 pub(crate) struct Reader {
     problems: Vec<FieldProblem>,
+    path_bytes: usize,
 }
 
 impl Reader {
@@ -15,6 +16,10 @@ impl Reader {
     pub(crate) fn run<T: Wire + Default>(value: Value) -> (T, Vec<FieldProblem>) {
         let mut reader = Self::default();
         let read = reader.or_default(value);
+        if reader.path_bytes > MAX_REPORT_BYTES {
+            reader.problems.clear();
+            reader.report(FieldProblemKind::TooManyProblems);
+        }
         (read, reader.problems)
     }
 
@@ -50,6 +55,10 @@ impl Reader {
     /// Paths are built on the way back up, so that input without problems pays nothing for them.
     fn place_under(&mut self, first: usize, segment: &Segment) {
         for problem in &mut self.problems[first..] {
+            if self.path_bytes > MAX_REPORT_BYTES {
+                return;
+            }
+            self.path_bytes += segment.footprint();
             problem.path.prepend(segment.clone());
         }
     }
