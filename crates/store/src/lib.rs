@@ -1,1 +1,28 @@
 //! Stored runs.
+//!
+//! A store is a folder that any number of processes may use at once:
+//!
+//! ```text
+//! runs.db          SQLite: each run's Workflow in parts, one row a node
+//! runs/UID/lock    locked by the process that runs the workflow, for as long as it lives
+//! runs/UID/...     the run's logs, artifacts and volumes
+//! ```
+
+mod error;
+mod files;
+mod lease;
+mod parts;
+mod read;
+mod request;
+mod schema;
+mod setup;
+mod store;
+mod writer;
+
+pub use error::Error;
+pub use files::default_folder;
+pub use lease::Lease;
+pub use request::Request;
+pub use setup::{Runtime, Settings, Setup};
+pub use store::{RunKey, Store};
+pub use writer::{Extent, Writer};
