@@ -1,0 +1,27 @@
+//! The Pod that runs a template: its name, how it is built, and what its status means for its node.
+
+mod assess;
+mod build;
+mod config;
+mod containers;
+mod credentials;
+mod deadline;
+mod environment;
+mod error;
+mod metadata;
+mod mounts;
+mod naming;
+mod patch;
+mod settings;
+mod volumes;
+
+pub use self::assess::{Assessment, ContainerAssessment, Expectation, assess};
+pub use self::build::{Built, PodRequest, Substitute, build};
+pub use self::config::PodConfig;
+pub use self::error::BuildError;
+pub use self::metadata::initial_progress;
+pub use self::naming::{name, node_id};
+pub use self::patch::{PatchError, PatchWarning, PatchWarningKind, check_patch};
+
+#[cfg(test)]
+mod tests;
