@@ -1,1 +1,69 @@
 //! What runs before and beside a step: inputs, outputs, progress and artifacts.
+//!
+//! It knows nothing of runtimes. One tells it where a step's files are through [`StepFiles`], and gives it
+//! credentials through [`Secrets`].
+
+mod data;
+mod error;
+mod expression;
+mod files;
+mod http;
+mod inputs;
+mod outputs;
+pub mod progress;
+mod resource;
+mod store;
+mod task;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tiphys_api::workflow::Outputs;
+
+pub use crate::error::Error;
+pub use crate::files::FileError;
+pub use crate::http::HttpError;
+pub use crate::resource::ResourceError;
+pub use crate::store::StoreError;
+pub use crate::task::Task;
+
+/// The files of one step.
+pub trait StepFiles: Send + Sync {
+    /// Where a path of the main container is on this host, whether or not anything is there yet.
+    ///
+    /// Every link on the way, the last component included, must be resolved as the step would see it. The executor
+    /// follows none: it refuses a link at the returned path.
+    fn resolve(&self, container_path: &str) -> io::Result<PathBuf>;
+
+    /// The file that holds what a container printed, for `archiveLogs`.
+    fn log(&self, _container: &str) -> Option<PathBuf> {
+        None
+    }
+}
+
+/// The Secrets of the workflow's namespace.
+pub trait Secrets: Send + Sync {
+    /// The error says in full what is missing.
+    fn secret(&self, name: &str, key: &str) -> Result<Vec<u8>, String>;
+}
+
+/// The outputs that could be gathered, and the first reason why any could not.
+#[derive(Debug, Default)]
+pub struct Collected {
+    pub outputs: Outputs,
+    pub error: Option<Error>,
+}
+
+/// Serves all the steps of one run. Making one costs nothing: folders and HTTP clients appear on first use.
+pub struct Executor {
+    folder: store::Folder,
+    http: http::Client,
+}
+
+impl Executor {
+    /// `artifact_dir` is the run's artifact repository: it holds every artifact that names no store of its own.
+    pub fn new(artifact_dir: PathBuf, secrets: Arc<dyn Secrets>) -> Self {
+        Self { folder: store::Folder::new(Arc::<Path>::from(artifact_dir)), http: http::Client::new(secrets) }
+    }
+}
