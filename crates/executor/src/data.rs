@@ -25,8 +25,11 @@ impl Executor {
                 value = evaluated.map_err(|source| Error::DataStep { step, source })?;
             }
         }
-        // Any value but a string has JSON as its text.
-        let json = value.as_str().map_or_else(|| value.to_text(), |text| go::to_json(&text.into()));
+        let json = match value {
+            // These have their text without quotes; all others have JSON as their text.
+            Value::String(_) | Value::Bytes(_) | Value::Time(_) => go::to_json(&value.to_text().into()),
+            _ => value.to_text(),
+        };
         Ok(Outputs { result: Some(json), ..task.template.outputs.clone() })
     }
 }

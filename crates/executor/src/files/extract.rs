@@ -11,13 +11,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, Mode, OFlags, linkat, mkdirat, openat, symlinkat, unlinkat};
+use rustix::fs::{AtFlags, Mode, OFlags, fchmod, linkat, mkdirat, openat, symlinkat, unlinkat};
 use rustix::io::Errno;
 
 use super::{Entry, FileError, Kind, MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_BYTES, READ, Visit};
 
 /// As many links as Linux follows in one path.
 const MAX_LINK_HOPS: usize = 40;
+/// As in Argo, whatever the archive says.
+const FOLDER_MODE: Mode = Mode::from_raw_mode(0o755);
 
 /// Writes the entries that `source` yields into the new folder `root`, and returns the path of the artifact. As in
 /// Argo, that is the only entry at the top if there is just one, and else `root` itself.
@@ -53,7 +55,9 @@ struct Extractor {
 impl Extractor {
     fn new(root: &Path) -> Result<Self, FileError> {
         fs::create_dir(root).map_err(FileError::at(root))?;
-        let root = rustix::fs::open(root, READ | OFlags::DIRECTORY, Mode::empty()).map_err(FileError::at(root))?;
+        let root = rustix::fs::open(root, READ | OFlags::DIRECTORY, Mode::empty())
+            .and_then(open_to_all)
+            .map_err(FileError::at(root))?;
         Ok(Self { root, links: Vec::new(), entries_left: MAX_ENTRIES, bytes_left: MAX_UNPACKED_BYTES })
     }
 
@@ -108,7 +112,7 @@ impl Extractor {
         for &name in names {
             let open = || openat(&folder, name, READ | OFlags::DIRECTORY, Mode::empty());
             let opened = match open() {
-                Err(Errno::NOENT) => mkdirat(&folder, name, Mode::from_raw_mode(0o755)).and_then(|()| open()),
+                Err(Errno::NOENT) => mkdirat(&folder, name, FOLDER_MODE).and_then(|()| open()).and_then(open_to_all),
                 opened => opened,
             };
             folder = opened.map_err(|error| match error {
@@ -118,6 +122,11 @@ impl Extractor {
         }
         Ok(folder)
     }
+}
+
+/// The step may run as another user, so our umask must not decide what it can read.
+fn open_to_all(folder: OwnedFd) -> rustix::io::Result<OwnedFd> {
+    fchmod(&folder, FOLDER_MODE).map(|()| folder)
 }
 
 fn fill(mut file: File, content: &mut dyn Read, mode: u32, modified: Option<u64>) -> io::Result<u64> {

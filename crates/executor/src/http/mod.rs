@@ -4,6 +4,8 @@ mod auth;
 mod error;
 mod request;
 mod template;
+#[cfg(test)]
+mod tls_tests;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -81,9 +83,7 @@ impl Client {
 }
 
 fn build_pool(insecure: bool, direct: bool, identity: Option<Identity>) -> Result<reqwest::Client, HttpError> {
-    // This fails only if a provider is already installed, which serves as well.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the alternative is a large C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_crypto();
     let builder = || {
         let builder = reqwest::Client::builder()
             .user_agent(concat!("tiphys/", env!("CARGO_PKG_VERSION")))
@@ -96,6 +96,12 @@ fn build_pool(insecure: bool, direct: bool, identity: Option<Identity>) -> Resul
     };
     // A machine without root certificates can trust no server, but can still speak plain HTTP.
     Ok(builder().build().or_else(|_| builder().tls_certs_only([]).build())?)
+}
+
+fn install_crypto() {
+    // This fails only if a provider is already installed, which serves as well.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the alternative is a large C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// As in Go, `HTTP_PROXY` does not apply to this machine itself.

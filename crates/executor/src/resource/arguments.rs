@@ -20,6 +20,9 @@ const CONNECTION_FLAGS: &[&str] = &[
     "kubeconfig",
     "kuberc",
     "user",
+    "as",
+    "as-group",
+    "as-uid",
     "username",
     "password",
     "token",
@@ -46,6 +49,9 @@ const FILE_FLAGS: &[&str] = &[
     "profile",
     "profile-output",
 ];
+
+/// Values of `--output` that name a file.
+const FILE_FORMATS: &[&str] = &["go-template-file=", "templatefile=", "jsonpath-file=", "custom-columns-file="];
 
 /// Short flags after which the rest of the argument is a value, as in `-nfleet`.
 const SHORT_FLAGS_WITH_VALUE: &str = "cfklLnopsv";
@@ -89,6 +95,9 @@ fn has_kind(manifest: &str) -> bool {
 }
 
 fn check(argument: &str) -> Result<(), ResourceError> {
+    if FILE_FORMATS.iter().any(|format| argument.contains(format)) {
+        return Err(ResourceError::FileFlag("--output".into()));
+    }
     let name = match (argument.strip_prefix("--"), argument.strip_prefix('-')) {
         // kubectl reads an underscore as a hyphen.
         (Some(long), _) => long.split('=').next().unwrap_or_default().replace('_', "-"),

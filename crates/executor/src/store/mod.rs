@@ -6,7 +6,9 @@
 mod folder;
 mod web;
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 
 use tiphys_api::workflow::{ArtifactLocation, HttpArtifact, HttpAuth, LocationError, Store};
 
@@ -109,6 +111,8 @@ impl Executor {
             Address::Raw { data } => tokio::fs::write(&download, data).await?,
             Address::Web(artifact) => web::download(&self.http, artifact, &download).await?,
         }
+        // The step may run as another user, so our umask must not decide what it can read.
+        tokio::fs::set_permissions(&download, Permissions::from_mode(0o644)).await?;
         Ok(Content::Disposable(download))
     }
 
