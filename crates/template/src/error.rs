@@ -34,6 +34,8 @@ pub enum Cause {
     AbsentOptional(String),
     #[error("unknown function {0}")]
     UnknownFunction(String),
+    #[error("the function {0} is not supported")]
+    UnsupportedFunction(String),
     #[error("the result is nil")]
     Nil,
     #[error("over the limit of {} {}", .0.most, .0.unit)]
@@ -80,6 +82,11 @@ macro_rules! invalid {
     ($($format:tt)*) => { $crate::Cause::invalid(format_args!($($format)*)) };
 }
 pub(crate) use invalid;
+
+/// For where the language swallows a refusal. Running out of budget is never swallowed.
+pub(crate) fn unless_invalid<T: Default>(outcome: Result<T>) -> Result<T> {
+    if let Err(Cause::Invalid(_)) = outcome { Ok(T::default()) } else { outcome }
+}
 
 fn excerpt(text: &str) -> Cow<'_, str> {
     const QUOTED_CHARS: usize = 400;

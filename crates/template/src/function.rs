@@ -153,10 +153,9 @@ impl<'a> Call<'a> {
         self.context.regex(pattern)
     }
 
-    /// Every argument is a list, and the result has the items of them all.
-    pub(crate) fn concatenated(&self) -> Result<Value> {
-        let lists = (0..self.arguments.len()).map(|index| self.list(index)).collect::<Result<Vec<_>>>()?;
-        Ok(lists.concat().into())
+    /// The arguments from `first` on, which all have one type.
+    pub(crate) fn each<T>(&self, first: usize, read: fn(&Self, usize) -> Result<T>) -> Result<Vec<T>> {
+        (first..self.arguments.len()).map(|index| read(self, index)).collect()
     }
 
     /// The list at `index`, without the items that equal an earlier one.

@@ -21,6 +21,8 @@ pub const STEPS: Limit = Limit { most: 20_000_000, unit: "evaluation steps" };
 pub const VALUE_BYTES: Limit = Limit { most: 64 << 20, unit: "bytes in one value" };
 /// Lists and maps inside one another.
 pub const VALUE_DEPTH: Limit = Limit { most: 200, unit: "levels of nesting in one value" };
+/// The segments, scripts and levels of the document that a JSONPath is inside at one time.
+pub const JSONPATH_DEPTH: Limit = Limit { most: 300, unit: "levels of a JSONPath query" };
 /// The length of `a..b`, `sprig.until` and their like.
 pub const RANGE_ITEMS: Limit = Limit { most: 1_000_000, unit: "items in a range" };
 /// The length of a regular expression.

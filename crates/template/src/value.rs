@@ -7,8 +7,8 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 
-use crate::go;
 use crate::limits::BYTES_PER_STEP;
+use crate::{Version, go};
 
 /// `==` is Go's `reflect.DeepEqual`: an `Int` never equals a `Float`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,7 @@ pub enum Value {
     Month(i8),
     /// Sunday is 0.
     Weekday(i8),
+    Version(Arc<Version>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -105,6 +106,23 @@ impl Value {
             Self::Zone(_) => "*time.Location",
             Self::Month(_) => "time.Month",
             Self::Weekday(_) => "time.Weekday",
+            Self::Version(_) => "*semver.Version",
+        }
+    }
+
+    /// Nil, false, 0 or empty: what Sprig calls empty, and a JSONPath filter does not pass.
+    pub(crate) fn is_zero(&self) -> bool {
+        match self {
+            Self::Nil => true,
+            Self::Bool(flag) => !flag,
+            Self::Int(number) | Self::Duration(number) => *number == 0,
+            Self::Month(number) | Self::Weekday(number) => *number == 0,
+            Self::Float(number) => *number == 0.0,
+            Self::String(text) => text.is_empty(),
+            Self::Bytes(bytes) => bytes.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Map(entries) => entries.is_empty(),
+            Self::Time(_) | Self::Zone(_) | Self::Version(_) => false,
         }
     }
 
@@ -115,6 +133,7 @@ impl Value {
             Self::Bytes(bytes) => bytes.len(),
             Self::List(list) => list.0.bytes,
             Self::Map(map) => map.0.bytes,
+            Self::Version(version) => version.original.len(),
             _ => 0,
         })
     }
@@ -192,6 +211,7 @@ conversions! {
     String: |text| Self::String(text.into()),
     Arc<str>: |text| Self::String(text),
     &Value: |value| value.clone(),
+    Version: |version| Self::Version(Arc::new(version)),
     Zoned: |time| Self::Time(Arc::new(time)),
     Timestamp: |time| time.to_zoned(TimeZone::UTC).into(),
     serde_json::Value: |json| Self::from(&json),

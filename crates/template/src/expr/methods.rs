@@ -1,19 +1,22 @@
-//! The Go methods of times and durations. The receiver is the first argument.
+//! The Go methods of times, durations and versions. The receiver is the first argument.
+
+use std::cmp::Ordering;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Zoned};
 
-use crate::Value;
 use crate::error::{Result, invalid};
 use crate::function::{Call, Function, ok};
-use crate::go::duration::{HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
+use crate::go::duration::{self, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
 use crate::go::{layout, time};
+use crate::{Value, Version};
 
 pub(super) fn find(receiver: &Value, name: &str) -> Result<&'static Function> {
     let tables: &[&[Function]] = match receiver {
         Value::Time(_) => &[TIME, PRINTABLE],
         Value::Duration(_) => &[DURATION, PRINTABLE],
+        Value::Version(_) => &[VERSION, PRINTABLE],
         Value::Zone(_) | Value::Month(_) | Value::Weekday(_) => &[PRINTABLE],
         _ => &[],
     };
@@ -68,19 +71,46 @@ static DURATION: &[Function] = &[
     Function::new("Microseconds", 1, |call| ok(call.duration(0)? / MICROSECOND)),
     Function::new("Nanoseconds", 1, |call| ok(call.duration(0)?)),
     Function::new("Abs", 1, |call| Ok(Value::Duration(call.duration(0)?.saturating_abs()))),
-    Function::new("Truncate", 2, |call| snap_duration(call, 0)),
-    Function::new("Round", 2, |call| snap_duration(call, call.duration(1)? / 2)),
+    Function::new("Truncate", 2, |call| Ok(Value::Duration(duration::truncate(call.duration(0)?, call.duration(1)?)))),
+    Function::new("Round", 2, |call| Ok(Value::Duration(duration::round(call.duration(0)?, call.duration(1)?)))),
 ];
+
+static VERSION: &[Function] = &[
+    Function::new("Major", 1, |call| version_number(call, 0)),
+    Function::new("Minor", 1, |call| version_number(call, 1)),
+    Function::new("Patch", 1, |call| version_number(call, 2)),
+    Function::new("Prerelease", 1, |call| ok(&version(call, 0)?.prerelease)),
+    Function::new("Metadata", 1, |call| ok(&version(call, 0)?.metadata)),
+    Function::new("Original", 1, |call| ok(&version(call, 0)?.original)),
+    Function::new("IncMajor", 1, |call| ok(version(call, 0)?.next(0))),
+    Function::new("IncMinor", 1, |call| ok(version(call, 0)?.next(1))),
+    Function::new("IncPatch", 1, |call| ok(version(call, 0)?.next(2))),
+    Function::new("Compare", 2, |call| ok(precedence(call)? as i64)),
+    Function::new("Equal", 2, |call| ok(precedence(call)?.is_eq())),
+    Function::new("LessThan", 2, |call| ok(precedence(call)?.is_lt())),
+    Function::new("LessThanEqual", 2, |call| ok(precedence(call)?.is_le())),
+    Function::new("GreaterThan", 2, |call| ok(precedence(call)?.is_gt())),
+    Function::new("GreaterThanEqual", 2, |call| ok(precedence(call)?.is_ge())),
+];
+
+fn version<'a>(call: &Call<'a>, index: usize) -> Result<&'a Version> {
+    match call.any(index) {
+        Value::Version(version) => Ok(version),
+        _ => Err(call.mismatch(index, "a version")),
+    }
+}
+
+fn version_number(call: &Call<'_>, position: usize) -> Result<Value> {
+    ok(i64::try_from(version(call, 0)?.numbers[position]).unwrap_or(i64::MAX))
+}
+
+fn precedence(call: &Call<'_>) -> Result<Ordering> {
+    Ok(version(call, 0)?.precedence(version(call, 1)?))
+}
 
 fn in_units(call: &Call<'_>, unit: i64) -> Result<Value> {
     let span = call.duration(0)?;
     ok((span / unit) as f64 + (span % unit) as f64 / unit as f64)
-}
-
-/// Moves `bias` away from zero, then back to a multiple of the unit.
-fn snap_duration(call: &Call<'_>, bias: i64) -> Result<Value> {
-    let (span, unit) = (call.duration(0)?, call.duration(1)?);
-    Ok(Value::Duration(if unit > 0 { span.saturating_add(span.signum() * bias) / unit * unit } else { span }))
 }
 
 /// Go counts the multiples from its zero time.

@@ -30,6 +30,16 @@ pub(crate) fn format(nanoseconds: i64) -> String {
     }
 }
 
+/// Towards zero, to a multiple of `unit`.
+pub(crate) fn truncate(span: i64, unit: i64) -> i64 {
+    if unit > 0 { span - span % unit } else { span }
+}
+
+/// To the nearest multiple of `unit`, and away from zero at the half.
+pub(crate) fn round(span: i64, unit: i64) -> i64 {
+    truncate(span.saturating_add(span.signum() * (unit.max(0) / 2)), unit)
+}
+
 /// `time.ParseDuration`.
 pub(crate) fn parse(text: &str) -> Result<i64> {
     let malformed = || invalid!("time: invalid duration {}", quote(text));

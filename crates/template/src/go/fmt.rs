@@ -26,6 +26,7 @@ pub(crate) fn plain(value: &Value) -> String {
         Value::Time(time) => layout::format(time, layout::DEFAULT),
         Value::Duration(nanoseconds) => duration::format(*nanoseconds),
         Value::Zone(zone) => time::zone_name(zone).to_owned(),
+        Value::Version(version) => version.to_string(),
         Value::Month(month) => layout::month_name(*month).to_owned(),
         Value::Weekday(day) => layout::weekday_name(*day).to_owned(),
     }

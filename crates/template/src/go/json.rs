@@ -81,6 +81,7 @@ fn string_form(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.to_string()),
         Value::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes)),
+        Value::Version(version) => Some(version.to_string()),
         Value::Time(time) => Some(layout::format(time, layout::RFC3339_NANO)),
         _ => None,
     }

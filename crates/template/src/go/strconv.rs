@@ -61,6 +61,23 @@ pub(crate) fn non_finite(number: f64) -> Option<&'static str> {
     }
 }
 
+/// `strconv.ParseInt` with base 0, where a prefix gives the base and a leading zero means octal.
+pub(crate) fn parse_int_literal(text: &str) -> Option<i64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+        [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    if unsigned.split('_').any(str::is_empty) || digits.starts_with(['+', '-']) {
+        return None;
+    }
+    let sign = &text[..text.len() - unsigned.len()];
+    i64::from_str_radix(&format!("{sign}{}", digits.replace('_', "")), radix).ok()
+}
+
 /// `strconv.ParseFloat`, where a number too large for a float is an error.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
     let number: f64 = text.parse().ok()?;

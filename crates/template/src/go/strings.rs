@@ -1,5 +1,8 @@
 //! The parts of Go's `strings` that differ from Rust's, or that can make far more than they are given.
 
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
+
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{DecodeError, Engine, alphabet};
 
@@ -75,28 +78,27 @@ pub(crate) fn repeat(text: &str, count: usize) -> Result<String> {
     Ok(if text.is_empty() { String::new() } else { text.repeat(count) })
 }
 
-pub(crate) fn join<S: std::borrow::Borrow<str>>(parts: &[S], separator: &str) -> Result<String> {
+pub(crate) fn join<S: Borrow<str>>(parts: &[S], separator: &str) -> Result<String> {
     VALUE_BYTES.check(parts.len().saturating_mul(separator.len()))?;
     Ok(parts.join(separator))
 }
 
 /// Go's decoder skips line breaks, and does not mind stray bits in the last character.
-pub(crate) fn from_base64(text: &str) -> Result<String> {
+pub(crate) fn from_base64(text: &str) -> Result<Vec<u8>> {
     const DECODER: GeneralPurpose =
         GeneralPurpose::new(&alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
     let text = text.replace(['\r', '\n'], "");
-    let bytes = DECODER.decode(&text).map_err(|error| {
+    DECODER.decode(&text).map_err(|error| {
         let offset = match error {
             DecodeError::InvalidByte(offset, _) | DecodeError::InvalidLastSymbol(offset, _) => offset,
             DecodeError::InvalidLength(_) | DecodeError::InvalidPadding => text.len() / 4 * 4,
         };
         invalid!("illegal base64 data at input byte {offset}")
-    })?;
-    Ok(from_bytes(&bytes))
+    })
 }
 
 /// Drops any of `characters` from both ends.
 pub(crate) fn trim<'a>(text: &'a str, characters: &str) -> &'a str {
-    let characters: std::collections::BTreeSet<char> = characters.chars().collect();
+    let characters: BTreeSet<char> = characters.chars().collect();
     text.trim_matches(|character| characters.contains(&character))
 }

@@ -14,7 +14,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("take", 2, |call| Ok(Value::list(call.list(0)?.iter().take(call.count(1)?)))),
     Function::new("reverse", 1, |call| Ok(Value::list(call.list(0)?.iter().rev()))),
     Function::new("uniq", 1, |call| call.distinct(0, operators::equal)),
-    Function::variadic("concat", 1, |call| call.concatenated()),
+    Function::variadic("concat", 1, |call| ok(call.each(0, Call::list)?.concat())),
     Function::new("flatten", 1, |call| Ok(Value::list(leaves(call.list(0)?)))),
     Function::optional("sort", 1, 2, |call| {
         operators::sort(call.list(0)?.iter().map(|item| (item.clone(), item.clone())).collect(), call.arguments.get(1))

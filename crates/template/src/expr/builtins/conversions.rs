@@ -3,11 +3,11 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::Value;
 use crate::error::{Result, invalid};
 use crate::function::{Call, Function, ok};
 use crate::go::json::{self, Style};
 use crate::go::{quote, strconv, strings};
+use crate::{Value, jsonpath};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("type", 1, |call| ok(type_of(call.any(0)))).constant_time(),
@@ -17,11 +17,14 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("toJSON", 1, |call| ok(json::encode(call.any(0), Style::Indented)?)),
     Function::new("fromJSON", 1, |call| json::from_json(call.str(0)?)),
     Function::new("toBase64", 1, |call| ok(BASE64_STANDARD.encode(call.str(0)?))),
-    Function::new("fromBase64", 1, |call| ok(strings::from_base64(call.str(0)?)?)),
+    Function::new("fromBase64", 1, |call| ok(strings::from_bytes(&strings::from_base64(call.str(0)?)?))),
     // Argo's additions.
     Function::new("asInt", 1, int),
     Function::new("asFloat", 1, float),
     Function::new("toJson", 1, |call| ok(json::encode(call.any(0), Style::Compact)?)),
+    Function::new("jsonpath", 2, |call| {
+        jsonpath::query_within(call.str(1)?, &json::from_json(call.str(0)?)?, call.context)
+    }),
 ];
 
 fn type_of(value: &Value) -> &'static str {

@@ -1,13 +1,13 @@
 //! Literals, names, calls and member access.
 
 use super::{NOT, Parser, SIGN, unexpected};
+use crate::Value;
 use crate::error::Result;
 use crate::expr::ast::{Callee, Invocation, Node, Path, Pointer, Selector, Step, Unary};
 use crate::expr::builtins;
 use crate::expr::lexer::{Kind, Token};
 use crate::expr::predicates::Predicate;
 use crate::limits::VALUE_DEPTH;
-use crate::{Cause, Value};
 
 impl<'a> Parser<'a> {
     pub(super) fn operand(&mut self) -> Result<Node> {
@@ -121,9 +121,10 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn invocation(&mut self, name: &str, piped: bool) -> Result<Invocation> {
-        let callee =
-            Predicate::named(name).map(Callee::Predicate).or_else(|| builtins::find(name).map(Callee::Function));
-        let callee = callee.ok_or_else(|| Cause::UnknownFunction(name.to_owned()))?;
+        let callee = match Predicate::named(name) {
+            Some(predicate) => Callee::Predicate(predicate),
+            None => Callee::Function(builtins::find(name)?),
+        };
         self.expect("(")?;
         let arguments = self.separated(")", |parser, index| match callee {
             Callee::Predicate(predicate) if index + usize::from(piped) == 1 => parser.predicate_body(predicate),
