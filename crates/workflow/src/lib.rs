@@ -2,3 +2,9 @@
 
 pub mod depends;
 pub mod pod;
+pub mod retry;
+pub mod run;
+pub mod validate;
+mod library;
+
+pub use library::{Library, Reach};

@@ -107,6 +107,14 @@ fn is_ready(status: &PodStatus) -> bool {
 }
 
 /// A failed pod is Failed if the user's work failed, Error if ours did, and Succeeded if only sidecars were ended.
+/// Whether the executor of an ended pod is sure to have made its last report.
+pub fn has_reported(pod: &Pod) -> bool {
+    pod.status.as_ref().is_some_and(|status| {
+        let wait = containers(status).find(|container| container.name == WAIT).and_then(terminated);
+        text(&status.phase) == "Succeeded" || wait.is_some_and(|wait| wait.exit_code == 0)
+    })
+}
+
 fn failure(pod: &Pod, status: &PodStatus, expectation: &Expectation) -> (NodePhase, String) {
     // The kubelet's own verdict: an eviction or a deadline.
     if !text(&status.message).is_empty() {

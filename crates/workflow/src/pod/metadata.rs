@@ -53,14 +53,7 @@ pub(super) fn of(request: &PodRequest<'_>, warnings: &mut Vec<String>) -> Object
     let mut metadata = ObjectMeta {
         name: Some(request.pod_name.into()),
         namespace: request.workflow.namespace.clone(),
-        owner_references: Some(vec![OwnerReference {
-            api_version: names::API_VERSION.into(),
-            kind: Workflow::KIND.into(),
-            name: request.workflow_name().into(),
-            uid: request.workflow.uid.clone().unwrap_or_default(),
-            controller: Some(true),
-            block_owner_deletion: Some(true),
-        }]),
+        owner_references: Some(vec![owner_reference(request.workflow)]),
         labels: present([
             (label::WORKFLOW, Some(request.workflow_name())),
             (label::COMPLETED, Some("false")),
@@ -88,6 +81,18 @@ pub(super) fn of(request: &PodRequest<'_>, warnings: &mut Vec<String>) -> Object
         }
     }
     metadata
+}
+
+/// Makes an object part of the workflow, to be deleted with it.
+pub fn owner_reference(workflow: &ObjectMeta) -> OwnerReference {
+    OwnerReference {
+        api_version: names::API_VERSION.into(),
+        kind: Workflow::KIND.into(),
+        name: workflow.name.clone().unwrap_or_default(),
+        uid: workflow.uid.clone().unwrap_or_default(),
+        controller: Some(true),
+        block_owner_deletion: Some(true),
+    }
 }
 
 /// The progress that a node starts with. The step's own reports replace it.

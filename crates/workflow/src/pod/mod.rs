@@ -15,11 +15,11 @@ mod patch;
 mod settings;
 mod volumes;
 
-pub use self::assess::{Assessment, ContainerAssessment, Expectation, assess};
+pub use self::assess::{Assessment, ContainerAssessment, Expectation, assess, has_reported};
 pub use self::build::{Built, PodRequest, Substitute, build};
 pub use self::config::PodConfig;
 pub use self::error::BuildError;
-pub use self::metadata::initial_progress;
+pub use self::metadata::{initial_progress, owner_reference};
 pub use self::naming::{name, node_id};
 pub use self::patch::{PatchError, PatchWarning, PatchWarningKind, check_patch};
 

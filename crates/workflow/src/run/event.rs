@@ -1,0 +1,70 @@
+//! What goes into a run, and what comes out.
+
+use jiff::Timestamp;
+use tiphys_api::k8s::{PersistentVolumeClaim, Pod};
+use tiphys_api::workflow::{Http, NodeResult, ShutdownStrategy, WorkflowTaskResult};
+
+/// A fact from outside. Repeating one changes nothing.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A pod of this run appeared or changed. Only its metadata and status are read.
+    PodChanged(Box<Pod>),
+    PodDeleted {
+        node_id: String,
+    },
+    /// The executor reported progress or outputs.
+    ResultReported(Box<WorkflowTaskResult>),
+    HttpAnswered {
+        node_id: String,
+        result: Box<NodeResult>,
+    },
+    /// The user set `spec.shutdown`.
+    ShutdownAsked(ShutdownStrategy),
+    /// The user set or cleared `spec.suspend`.
+    SuspendAsked(bool),
+    /// The user let a suspend node go on, with values for the outputs that it asks for.
+    Resumed {
+        node_id: String,
+        outputs: Vec<(String, String)>,
+    },
+}
+
+/// Work for the driver, in order. Each is safe to repeat.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Store the status before carrying out any later effect: it holds a choice that could not be made again.
+    StoreStatus,
+    CreatePod {
+        node_id: String,
+        pod: Box<Pod>,
+    },
+    /// End the pod's containers: SIGTERM, then SIGKILL after its grace period.
+    StopPod {
+        name: String,
+    },
+    SendHttp {
+        node_id: String,
+        request: Box<Http>,
+    },
+    CreateClaim(Box<PersistentVolumeClaim>),
+    DeleteClaim {
+        name: String,
+    },
+    /// Something that the user should hear once, such as input that has no effect.
+    Warn {
+        node_id: Option<String>,
+        message: String,
+    },
+}
+
+/// The outcome of one call to `Run::decide`.
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub effects: Vec<Effect>,
+    /// The ids of the nodes that appeared or changed, so that drivers store and draw only those.
+    pub changed_nodes: Vec<String>,
+    /// Whether anything of the Workflow besides its nodes changed.
+    pub head_changed: bool,
+    /// When to decide again if no event comes first.
+    pub wake_at: Option<Timestamp>,
+}

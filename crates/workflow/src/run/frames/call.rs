@@ -1,0 +1,464 @@
+//! From a step to its template's body: conditions, parallelism, inputs, locks, memoization, and then the attempts.
+
+use std::sync::Arc;
+
+use tiphys_api::workflow::{
+    Inputs, NodeFlag, NodePhase, NodeStatus, NodeSynchronizationStatus, NodeType, RetryStrategy, TemplateKind,
+};
+
+use super::activation::{Activation, render_policy};
+use super::flow::FAIL_FAST_MESSAGE;
+use super::request::{Refusal, Request};
+use super::retry::{self, Verdict};
+use super::{Flow, Frame};
+use crate::run::arguments;
+use crate::run::catalog::Definition;
+use crate::run::context::Context;
+use crate::run::locks::{self, Lock};
+use crate::run::nodes::{self, NodeIx};
+use crate::run::scheduler::{FrameId, Report, Signal};
+use crate::run::variables::{Locals, Rigour, View};
+
+const MAX_DEPTH: u32 = 100;
+
+pub(super) struct Call {
+    request: Request,
+    state: State,
+}
+
+enum State {
+    New,
+    /// Waiting for `parallelism`, with no node yet.
+    AtGate,
+    Begun(Box<Begun>),
+}
+
+/// A call that has its node.
+struct Begun {
+    /// For a template with retries, that of the retry node.
+    activation: Activation,
+    stage: Stage,
+    holds_slot: bool,
+    locks: Vec<Lock>,
+    /// It was a ready daemon once, so its parent has gone on.
+    released: bool,
+    attempts: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    AtLocks,
+    Running(FrameId),
+    BackingOff(NodeIx),
+}
+
+impl Frame for Call {
+    fn advance(&mut self, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
+        match (&mut self.state, signal) {
+            (State::New, Signal::Start) => self.start(cx, me),
+            (State::AtGate, Signal::Granted) => self.approach(cx, me, true),
+            (State::AtGate, Signal::Wake) => {
+                cx.gate.leave(cx.scheduler.rank(me), me, self.request.site.boundary);
+                self.start(cx, me)
+            }
+            (State::Begun(begun), signal) => begun.advance(&self.request, cx, me, signal),
+            (State::New | State::AtGate, _) => Flow::Continue,
+        }
+    }
+}
+
+impl Call {
+    pub(super) fn new(request: Request) -> Self {
+        Self { request, state: State::New }
+    }
+
+    fn start(&mut self, cx: &mut Context, me: FrameId) -> Flow {
+        let name = &self.request.name;
+        match cx.nodes.by_name(name) {
+            Some(node) if nodes::is_finished(&cx.nodes[node]) => {
+                cx.scheduler.report(me, Report::Settled(node));
+                Flow::Finished
+            }
+            Some(_) => self.begin(cx, me),
+            None if !cx.facts.is_empty() && (cx.has_pod(name) || cx.has_pod(&attempt_name(name, 0))) => {
+                self.begin(cx, me)
+            }
+            None => {
+                cx.check_size();
+                self.approach(cx, me, false)
+            }
+        }
+    }
+
+    /// Skips the call, or lets it begin when there is room. What is skipped needs no room.
+    fn approach(&mut self, cx: &mut Context, me: FrameId, granted: bool) -> Flow {
+        let request = &self.request;
+        if let Err(refusal) = request.check_turn(cx) {
+            return request.refuse(cx, me, refusal);
+        }
+        // A hook gets its node at once, since its condition may not hold again.
+        let exempt = granted || request.role.is_hook() || cx.stop(request.site).is_some();
+        let must_wait = !exempt && cx.gate.applies(request.site.boundary);
+        let (verdict, volatility) = cx.trial(|| request.check_when(cx));
+        if must_wait && (verdict.is_ok() || volatility.any()) {
+            cx.gate.join(cx.scheduler.rank(me), me, request.site.boundary);
+            self.state = State::AtGate;
+            return Flow::Continue;
+        }
+        cx.depends_on(volatility);
+        if let Err(refusal) = verdict {
+            return request.refuse(cx, me, refusal);
+        }
+        let flow = self.begin(cx, me);
+        let becomes_pod = matches!(&self.state, State::Begun(it) if it.activation.definition.template.is_pod());
+        if granted && !becomes_pod {
+            // Nothing else would show a rebuilt run who was let in.
+            cx.store_first();
+        }
+        flow
+    }
+
+    fn begin(&mut self, cx: &mut Context, me: FrameId) -> Flow {
+        let had_node = cx.nodes.by_name(&self.request.name).is_some();
+        let (activation, locks) = match activate(&self.request, cx) {
+            Ok(ready) => ready,
+            Err(why) => return self.request.refuse(cx, me, Refusal::Error(why)),
+        };
+        // As in Argo, these wait for a slot but do not keep it.
+        let holds_slot = !matches!(activation.definition.kind, TemplateKind::Suspend | TemplateKind::Http);
+        if holds_slot {
+            cx.gate.take_slot(self.request.site.boundary);
+        }
+        cx.scheduler.report(me, Report::Changed(activation.node));
+        let mut begun =
+            Box::new(Begun { activation, stage: Stage::AtLocks, holds_slot, locks, released: false, attempts: 0 });
+        let flow = begun.seek_locks(&self.request, cx, me, had_node);
+        self.state = State::Begun(begun);
+        flow
+    }
+}
+
+fn attempt_name(name: &str, number: usize) -> String {
+    format!("{name}({number})")
+}
+
+fn pod_name(cx: &Context, definition: &Definition, node_name: &str) -> Option<Arc<str>> {
+    let name = || nodes::pod_name_for(&cx.head.metadata, node_name, &cx.node_id(node_name), &definition.template.name);
+    definition.template.is_pod().then(|| name().into())
+}
+
+/// Finds the template, binds its inputs, and makes or adopts its node.
+fn activate(request: &Request, cx: &mut Context) -> Result<(Activation, Vec<Lock>), String> {
+    if request.site.depth + 1 >= MAX_DEPTH {
+        return Err(format!("Maximum recursion depth exceeded: templates may nest {MAX_DEPTH} deep"));
+    }
+    let definition = request.definition(cx)?;
+    let retried = definition.policy.plain.retry_strategy.is_some();
+    let mut locals = request.locals(cx);
+    if !retried {
+        locals.pod_name = pod_name(cx, &definition, &request.name);
+    }
+    let existing = cx.nodes.by_name(&request.name);
+    let (bound, volatility) = cx.trial(|| bind_inputs(request, cx, &definition, &locals));
+    let inputs = match existing {
+        // What was stored is what the body has been running with.
+        Some(node) if volatility.any() || bound.is_err() => cx.nodes[node].inputs.clone(),
+        _ => {
+            cx.depends_on(volatility);
+            Some(Box::new(bound?)).filter(|inputs| !inputs.is_empty())
+        }
+    };
+    let view = View::new(cx, &request.name, "policy").with_locals(&locals);
+    let policy = render_policy(&definition.policy, &view.with_inputs(inputs.as_deref(), &definition.template.outputs))?;
+    let wanted = policy.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace(), &cx.library));
+    let locks = wanted.transpose()?.unwrap_or_default();
+
+    let type_ = if retried { NodeType::Retry } else { definition.kind.node_type() };
+    let node = existing.unwrap_or_else(|| request.add_node(cx, type_));
+    if cx.nodes[node].inputs != inputs {
+        cx.nodes.edit(node).inputs = inputs;
+    }
+    if let Some(name) = policy.display_name().filter(|&name| cx.nodes[node].display_name != name) {
+        name.clone_into(&mut cx.nodes.edit(node).display_name);
+    }
+    if definition.template.metrics.is_some() {
+        cx.warn(None, super::root::METRICS_WARNING.to_owned());
+    }
+    let (site, capture_result) = (request.site, request.step.capture_result);
+    Ok((Activation { definition, policy, locals, site, node, capture_result, deadline: None }, locks))
+}
+
+fn bind_inputs(request: &Request, cx: &Context, definition: &Definition, locals: &Locals) -> Result<Inputs, String> {
+    // A hook must run even if the step that it reports on gave no outputs.
+    let rigour = if request.role.is_hook() { Rigour::Lenient } else { Rigour::Steps };
+    let passed = match &request.step.arguments {
+        given if given.is_empty() => arguments::Passed::default(),
+        given => arguments::pass(given, &request.view(cx, "arguments"), rigour)?,
+    };
+    let view = View::new(cx, &request.name, "inputs").with_locals(locals);
+    let inputs = arguments::bind(&definition.template.inputs, passed, &view, &cx.library)?;
+    arguments::refill(&inputs, &view.with_inputs(Some(&inputs), &definition.template.outputs), Rigour::Lenient)
+}
+
+impl Begun {
+    fn advance(&mut self, request: &Request, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
+        match (self.stage, signal) {
+            (Stage::AtLocks, Signal::Granted) => {
+                // Who got the lock first is a race.
+                cx.store_first();
+                let status = cx.nodes.edit(self.activation.node);
+                (status.synchronization_status, status.message) = (None, String::new());
+                if cx.is_halted(request.site) {
+                    return self.fail(request, cx, me, NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned());
+                }
+                self.run(request, cx, me)
+            }
+            (Stage::AtLocks, Signal::Deadlocked) => {
+                self.fail(request, cx, me, NodePhase::Error, locks::deadlock_message(&self.locks))
+            }
+            (Stage::AtLocks, Signal::Wake) => self.heed_stop(request, cx, me),
+            (Stage::Running(_), Signal::Child(_, Report::Changed(_))) => {
+                cx.scheduler.report(me, Report::Changed(self.activation.node));
+                Flow::Continue
+            }
+            (Stage::Running(_), Signal::Child(_, Report::Settled(body))) => self.body_settled(request, cx, me, body),
+            (Stage::BackingOff(last), Signal::Wake) => {
+                cx.busy -= 1;
+                self.consider_retry(request, cx, me, last)
+            }
+            (stage, Signal::Dismiss) => {
+                match stage {
+                    Stage::Running(body) => cx.scheduler.send(body, Signal::Dismiss),
+                    Stage::BackingOff(_) => cx.busy -= 1,
+                    Stage::AtLocks => {}
+                }
+                cx.live_daemons -= 1;
+                if self.retry_strategy().is_some() {
+                    cx.nodes.finish(self.activation.node, NodePhase::Succeeded, "", cx.now);
+                }
+                Flow::Finished
+            }
+            _ => Flow::Continue,
+        }
+    }
+
+    fn retry_strategy(&self) -> Option<&RetryStrategy> {
+        self.activation.policy.retry_strategy.as_deref()
+    }
+
+    fn holder(&self, cx: &Context) -> String {
+        format!("{}/{}/{}", cx.head.namespace(), cx.head.name(), cx.nodes[self.activation.node].id)
+    }
+
+    fn seek_locks(&mut self, request: &Request, cx: &mut Context, me: FrameId, had_node: bool) -> Flow {
+        let node = self.activation.node;
+        let Some(first) = self.locks.first() else { return self.run(request, cx, me) };
+        let was_granted = had_node && cx.nodes[node].synchronization_status.is_none();
+        if was_granted || cx.has_pod(&request.name) {
+            cx.locks.hold(&self.holder(cx), &self.locks);
+            return self.run(request, cx, me);
+        }
+        if cx.nodes[node].synchronization_status.is_none() {
+            let lock = self.locks.iter().find(|lock| cx.locks.is_full(lock)).unwrap_or(first);
+            let status = cx.nodes.edit(node);
+            status.message = format!("Waiting for {} lock. Lock status: 0/{}", lock.name, lock.limit);
+            status.synchronization_status = Some(Box::new(NodeSynchronizationStatus { waiting: lock.name.clone() }));
+            cx.store_first();
+        }
+        cx.locks.request(cx.scheduler.rank(me), me, self.holder(cx), self.locks.clone());
+        self.heed_stop(request, cx, me)
+    }
+
+    fn heed_stop(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
+        match cx.stop(request.site) {
+            Some(stop) => self.fail(request, cx, me, NodePhase::Failed, stop.message()),
+            None => Flow::Continue,
+        }
+    }
+
+    /// Takes the outputs from the cache, or starts the body.
+    fn run(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
+        let node = self.activation.node;
+        if let Some(memoize) =
+            self.activation.policy.memoize.as_ref().filter(|_| cx.nodes[node].memoization_status.is_none())
+        {
+            // Whether another step has filled the cache by now is a race.
+            cx.store_first();
+            let found = match cx.memos.look_up(memoize, &cx.nodes, &cx.library, cx.now) {
+                Ok(found) => found,
+                Err(why) => return self.fail(request, cx, me, NodePhase::Error, why),
+            };
+            let hit = found.status.hit;
+            cx.nodes.edit(node).memoization_status = Some(Box::new(found.status));
+            if hit {
+                cx.nodes.edit(node).outputs = found.outputs;
+                cx.nodes.finish(node, NodePhase::Succeeded, "", cx.now);
+                cx.export_outputs(node);
+                return self.end(request, cx, me);
+            }
+        }
+        let Some(strategy) = self.retry_strategy() else { return self.spawn(request, cx, me, self.activation.clone()) };
+        if retry::depends_on_start(strategy) {
+            cx.store_first();
+        }
+        if cx.nodes[node].phase == NodePhase::Pending {
+            self.activation.mark_running(cx, me);
+        }
+        if cx.nodes[node].is_daemoned() {
+            self.release(request, cx, me);
+        }
+        while cx.nodes.by_name(&attempt_name(&request.name, self.attempts + 1)).is_some() {
+            self.attempts += 1;
+        }
+        self.attempt(request, cx, me)
+    }
+
+    fn spawn(&mut self, request: &Request, cx: &mut Context, me: FrameId, activation: Activation) -> Flow {
+        let node = activation.node;
+        match activation.into_frame() {
+            Ok(frame) => {
+                self.stage = Stage::Running(cx.scheduler.spawn(me, 0, frame));
+                Flow::Continue
+            }
+            Err(why) => {
+                cx.nodes.finish(node, NodePhase::Error, why.clone(), cx.now);
+                self.fail(request, cx, me, NodePhase::Error, why)
+            }
+        }
+    }
+
+    /// Starts or adopts the next attempt.
+    fn attempt(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
+        let (outer, number) = (self.activation.node, self.attempts);
+        self.attempts += 1;
+        let name = attempt_name(&request.name, number);
+        let existing = cx.nodes.by_name(&name);
+        if let Some(finished) = existing.filter(|&node| nodes::is_finished(&cx.nodes[node])) {
+            return self.consider_retry(request, cx, me, finished);
+        }
+        cx.check_size();
+        let last = number.checked_sub(1).and_then(|last| cx.nodes.by_name(&attempt_name(&request.name, last)));
+        let mut activation = self.activation.clone();
+        activation.locals.pod_name = pod_name(cx, &activation.definition, &name);
+        activation.locals.attempt =
+            Some(Arc::new(Locals::attempt_variables(number, last.map(|it| &cx.nodes[it]), "0")));
+        activation.deadline =
+            self.retry_strategy().filter(|_| number > 0).and_then(|it| retry::deadline(it, cx, outer).ok()?);
+
+        let view = activation.view(cx, "attempt");
+        let inputs = cx.nodes[outer].inputs.as_ref().map(|inputs| arguments::refill(inputs, &view, Rigour::Lenient));
+        let filled =
+            inputs.transpose().and_then(|inputs| Ok((inputs, render_policy(&activation.definition.policy, &view)?)));
+        let (inputs, policy) = match filled {
+            Ok(filled) => filled,
+            Err(why) => return self.fail(request, cx, me, NodePhase::Error, why),
+        };
+        activation.policy = policy;
+        activation.node = existing.unwrap_or_else(|| {
+            let retry = &cx.nodes[outer];
+            let status = NodeStatus {
+                display_name: format!("{}({number})", retry.display_name),
+                name,
+                type_: activation.definition.kind.node_type(),
+                template_name: retry.template_name.clone(),
+                template_ref: retry.template_ref.clone(),
+                node_flag: Some(NodeFlag { hooked: request.role.is_hook(), retried: true }),
+                inputs: inputs.map(Box::new),
+                ..NodeStatus::default()
+            };
+            cx.add_node(status, request.site, Some(outer), &[outer])
+        });
+        cx.nodes.advance(outer, NodePhase::Running, "");
+        self.spawn(request, cx, me, activation)
+    }
+
+    fn body_settled(&mut self, request: &Request, cx: &mut Context, me: FrameId, body: NodeIx) -> Flow {
+        let status = &cx.nodes[body];
+        if status.is_daemoned() {
+            if !self.released {
+                cx.nodes.edit(self.activation.node).daemoned = Some(true);
+                self.release(request, cx, me);
+            }
+            return Flow::Continue;
+        }
+        if super::flow::trips_fail_fast(status)
+            && let Some(guard) = request.site.guard.filter(|&it| Some(it) == request.site.boundary)
+        {
+            super::flow::halt(cx, guard);
+        }
+        if self.retry_strategy().is_some() {
+            self.consider_retry(request, cx, me, body)
+        } else {
+            self.end(request, cx, me)
+        }
+    }
+
+    fn consider_retry(&mut self, request: &Request, cx: &mut Context, me: FrameId, last: NodeIx) -> Flow {
+        let outer = self.activation.node;
+        let verdict = if cx.has_pod(&attempt_name(&request.name, self.attempts)) {
+            Ok(Verdict::Again)
+        } else {
+            retry::judge(cx, &self.activation, self.attempts, last)
+        };
+        let (phase, message) = match verdict {
+            Ok(Verdict::Again) => return self.attempt(request, cx, me),
+            Ok(Verdict::Wait { until, message }) => {
+                cx.nodes.advance(outer, NodePhase::Running, &message);
+                cx.scheduler.wake_at(me, until);
+                cx.busy += 1;
+                self.stage = Stage::BackingOff(last);
+                return Flow::Continue;
+            }
+            Ok(Verdict::Done(message)) => (cx.nodes[last].phase, message),
+            Err(why) => (NodePhase::Error, format!("retryStrategy: {why}")),
+        };
+        cx.nodes.edit(outer).outputs = cx.nodes[last].outputs.clone();
+        cx.nodes.finish(outer, phase, message, cx.now);
+        self.end(request, cx, me)
+    }
+
+    fn fail(&mut self, request: &Request, cx: &mut Context, me: FrameId, phase: NodePhase, message: String) -> Flow {
+        cx.store_first();
+        cx.locks.cancel(me);
+        cx.nodes.finish(self.activation.node, phase, message, cx.now);
+        self.end(request, cx, me)
+    }
+
+    /// Gives up the slot and the locks, and lets the parent go on. A daemon does so when it is ready.
+    fn release(&mut self, request: &Request, cx: &mut Context, me: FrameId) {
+        let node = self.activation.node;
+        if self.holds_slot {
+            cx.gate.free_slot(request.site.boundary);
+        }
+        if !self.locks.is_empty() {
+            cx.locks.release(&self.holder(cx), &self.locks);
+        }
+        if cx.nodes[node].is_daemoned() {
+            self.released = true;
+            cx.live_daemons += 1;
+            match request.site.boundary {
+                Some(boundary) => cx.boundary_mut(boundary).daemons.push(me),
+                None => cx.root_daemons.push(me),
+            }
+        }
+        cx.scheduler.report(me, Report::Settled(node));
+    }
+
+    fn end(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
+        let node = self.activation.node;
+        cx.memos.save(&cx.nodes, node);
+        if !self.released {
+            self.release(request, cx, me);
+            return Flow::Finished;
+        }
+        cx.live_daemons -= 1;
+        cx.store_first();
+        if let (Some(boundary), Some(step)) =
+            (request.site.boundary, request.role.step().filter(|_| !request.role.is_hook()))
+        {
+            let frame = cx.boundary(boundary).frame;
+            cx.scheduler.send(frame, Signal::DaemonLost(step, node));
+        }
+        Flow::Finished
+    }
+}

@@ -1,0 +1,158 @@
+//! The run state machine: events in, effects out.
+//!
+//! A run is a tree of [frames](frames), one for each thing in progress. An event wakes the one frame that it concerns,
+//! and that frame tells its parent when it is done, so the cost of an event follows what it changes.
+//!
+//! There is no separate recovery code. A frame that finds its node in the status, or its pod among the facts, adopts
+//! it and goes on from there; a new run is a rebuilt one that finds nothing. Whatever those cannot reproduce (the time,
+//! the winner of a race) is stored first, through [`Effect::StoreStatus`].
+
+mod arguments;
+mod boundary;
+mod catalog;
+mod context;
+mod event;
+mod facts;
+mod frames;
+mod gate;
+mod item;
+mod locks;
+mod memo;
+pub(crate) mod nodes;
+mod plan;
+mod scheduler;
+mod spec;
+mod variables;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tiphys_api::workflow::{NodeStatus, Workflow};
+
+use self::context::Context;
+pub use self::event::{Decision, Effect, Event};
+use self::frames::Root;
+pub use self::nodes::pod_name;
+use self::scheduler::{FrameId, Signal};
+pub use self::spec::merge_template_spec;
+use crate::Library;
+use crate::pod::PodConfig;
+
+/// A decision stops at so many effects or frame steps and asks to be continued at once. That bounds its memory, and
+/// lets events and other runs in while a large loop unfolds.
+const EFFECTS_PER_DECISION: usize = 128;
+const STEPS_PER_DECISION: usize = 50_000;
+
+/// One workflow in progress.
+pub struct Run {
+    cx: Context,
+    root: Option<FrameId>,
+}
+
+impl Run {
+    /// Starts `workflow`, or continues it from its status.
+    ///
+    /// To continue, observe every pod and result of the workflow before the first decision: a pod that the run has not
+    /// heard of by then is taken not to exist.
+    pub fn new(workflow: Workflow, library: Arc<Library>, config: Arc<PodConfig>) -> Self {
+        Self { cx: Context::new(workflow, library, config), root: None }
+    }
+
+    /// Lets at most `limit` pods be unfinished at once, besides the workflow's own `parallelism`. Daemons that are
+    /// ready do not count.
+    #[must_use]
+    pub fn with_pod_limit(mut self, limit: usize) -> Self {
+        self.cx.gate.limit_pods(limit);
+        self
+    }
+
+    /// Records a fact. Nothing follows from it until [`Run::decide`].
+    pub fn observe(&mut self, event: Event) {
+        match event {
+            Event::ShutdownAsked(strategy) => self.cx.shut_down(strategy),
+            Event::SuspendAsked(suspend) => self.cx.suspend(suspend),
+            Event::PodChanged(pod) => {
+                let Some(id) = facts::node_id_of(&pod, self.cx.head.name()) else { return };
+                if self.root.is_none() && self.cx.is_settled(&id) {
+                    // The order to stop it may have been lost with the process that gave it.
+                    self.cx.stop_if_live(&pod);
+                }
+                self.cx.note(id, |seen| seen.pod_changed(pod));
+            }
+            Event::PodDeleted { node_id } => self.cx.note(node_id, |seen| seen.deleted = true),
+            Event::ResultReported(result) => {
+                let id = result.metadata.name.clone().unwrap_or_default();
+                self.cx.note(id, |seen| seen.result = Some(result));
+            }
+            Event::HttpAnswered { node_id, result } => self.cx.note(node_id, |seen| seen.answer = Some(result)),
+            Event::Resumed { node_id, outputs } => self.cx.note(node_id, |seen| seen.supplied = Some(outputs)),
+        }
+    }
+
+    /// Works out what follows from the facts observed so far.
+    pub fn decide(&mut self, now: Timestamp) -> Decision {
+        self.cx.now = now;
+        if self.root.is_none() && !self.is_finished() {
+            self.root = Some(self.cx.scheduler.spawn_root(Root::default()));
+        }
+        self.cx.scheduler.fire_timers(now);
+        let at_rest = self.work();
+        let wake_at = if at_rest { self.cx.scheduler.next_timer() } else { Some(now) };
+        self.cx.conclude(wake_at)
+    }
+
+    /// Steps frames until none can move, or the decision is full. Returns whether the run came to rest.
+    fn work(&mut self) -> bool {
+        for _ in 0..STEPS_PER_DECISION {
+            if self.cx.effects.len() >= EFFECTS_PER_DECISION {
+                return false;
+            }
+            match self.cx.scheduler.next_signal().or_else(|| self.next_grant()) {
+                Some((id, signal)) => frames::step(&mut self.cx, id, signal),
+                None => return true,
+            }
+        }
+        false
+    }
+
+    /// Scarce things are handed out only when nothing else can move. By then a rebuilt run has counted all that it
+    /// already holds, and every contender is in line.
+    fn next_grant(&mut self) -> Option<(FrameId, Signal)> {
+        let cx = &mut self.cx;
+        if let Some(frame) = cx.locks.grant_next().or_else(|| cx.gate.grant_next()) {
+            return Some((frame, Signal::Granted));
+        }
+        let stuck = cx.busy == 0 && !cx.gate.is_suspended();
+        stuck.then(|| cx.locks.last_waiter()).flatten().map(|frame| (frame, Signal::Deadlocked))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.cx.head.status.phase.is_completed()
+    }
+
+    /// Whether this is a suspend node that goes on only with [`Event::Resumed`].
+    pub fn awaits_resume(&self, node_id: &str) -> bool {
+        self.cx.nodes.by_id(node_id).is_some_and(|node| self.cx.awaiting_user.contains(&node))
+    }
+
+    /// The Workflow without `status.nodes`.
+    pub fn head(&self) -> &Workflow {
+        &self.cx.head
+    }
+
+    pub fn node(&self, id: &str) -> Option<&NodeStatus> {
+        self.cx.nodes.by_id(id).map(|node| &self.cx.nodes[node])
+    }
+
+    /// In order of creation.
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeStatus> {
+        self.cx.nodes.iter().map(|(_, status)| status)
+    }
+
+    /// The durable form, from which [`Run::new`] continues.
+    pub fn to_workflow(&self) -> Workflow {
+        let mut workflow = self.cx.head.clone();
+        workflow.status.nodes = self.nodes().map(|node| (node.id.clone(), node.clone())).collect();
+        workflow
+    }
+}
