@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
-use regex::Regex;
 
+use crate::Value;
 use crate::cache::Cache;
 use crate::error::Result;
+use crate::go::regexp::{self, Pattern};
 use crate::limits::{BYTES_PER_STEP, STEPS, VALUE_BYTES, VALUE_DEPTH};
-use crate::{Value, go};
 
 /// Which ambient inputs were read. A result that used one cannot be computed again from the workflow alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,13 +20,14 @@ pub struct AmbientUse {
 
 const CACHED_PATTERNS: usize = 16;
 /// Compiling a pattern takes about as long as this many steps.
-const STEPS_PER_PATTERN: usize = 5_000;
+const STEPS_PER_PATTERN: usize = 1_000;
+const STATE_VISITS_PER_STEP: usize = 16;
 
 pub(crate) struct Context {
     now: Timestamp,
     random: fastrand::Rng,
     used: AmbientUse,
-    patterns: Cache<Regex>,
+    patterns: Cache<Pattern>,
     steps: usize,
 }
 
@@ -63,13 +64,16 @@ impl Context {
         &mut self.random
     }
 
-    pub(crate) fn regex(&mut self, pattern: &str) -> Result<Arc<Regex>> {
+    /// Compiles `pattern`, and pays for searching `text` with it.
+    pub(crate) fn regex(&mut self, pattern: &str, text: &str) -> Result<Arc<Pattern>> {
         let steps = &mut self.steps;
-        self.patterns.get_or_compile(pattern, |pattern| {
+        let compiled = self.patterns.get_or_compile(pattern, |pattern| {
             *steps += STEPS_PER_PATTERN + pattern.len();
             STEPS.check(*steps)?;
-            go::regexp::compile(pattern)
-        })
+            regexp::compile(pattern)
+        })?;
+        self.spend(compiled.states.saturating_mul(text.len()) / STATE_VISITS_PER_STEP)?;
+        Ok(compiled)
     }
 
     pub(crate) fn renew_budget(&mut self) {

@@ -48,12 +48,11 @@ impl Evaluator {
 
     /// Evaluates expr with Argo's functions and `sprig.*`. The result may be nil.
     pub fn evaluate(&mut self, expression: &str, scope: &dyn Scope) -> Result<Value, Error> {
-        let run = |program: Arc<Program>| {
+        let outcome = self.compile(expression).and_then(|program| {
             let bound = Bound::new(&program, scope);
             bound.run(&mut self.context).map_err(|cause| bound.explain(cause))
-        };
-        let program = self.programs.get_or_compile(expression, Program::compile);
-        program.and_then(run).map_err(|cause| Error::expression(expression, cause))
+        });
+        outcome.map_err(|cause| Error::expression(expression, cause))
     }
 
     pub fn evaluate_bool(&mut self, expression: &str, scope: &dyn Scope) -> Result<bool, Error> {

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::Zoned;
-use regex::Regex;
 
 use crate::context::Context;
 use crate::error::{Result, invalid};
+use crate::go::regexp::Pattern;
 use crate::limits::BYTES_PER_STEP;
 use crate::{Cause, Value};
 
@@ -148,9 +148,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub(crate) fn regex(&mut self, index: usize) -> Result<Arc<Regex>> {
-        let pattern = self.str(index)?;
-        self.context.regex(pattern)
+    /// The pattern in the first argument, to search the second with.
+    pub(crate) fn regex(&mut self) -> Result<Arc<Pattern>> {
+        self.context.regex(self.str(0)?, self.str(1)?)
     }
 
     /// The arguments from `first` on, which all have one type.
@@ -164,12 +164,7 @@ impl<'a> Call<'a> {
         let mut buckets = HashMap::<_, Vec<&Value>>::new();
         let mut kept = Vec::new();
         for item in self.list(index)? {
-            let digest = match item {
-                Value::Int(_) | Value::Float(_) => item.as_number().map(|number| (number + 0.0).to_string()),
-                Value::String(_) | Value::Map(_) => Some(item.to_go_string()),
-                _ => None,
-            };
-            let bucket = buckets.entry(digest).or_default();
+            let bucket = buckets.entry(digest(item)).or_default();
             self.context.spend(bucket.len().saturating_mul(item.bytes() / BYTES_PER_STEP))?;
             if !bucket.iter().any(|earlier| equal(earlier, item)) {
                 bucket.push(item);
@@ -181,5 +176,17 @@ impl<'a> Call<'a> {
 
     pub(crate) fn mismatch(&self, index: usize, expected: &str) -> Cause {
         invalid!("argument {} must be {expected}, not {}", index + 1, self.any(index).type_name())
+    }
+}
+
+/// The same text for values that are equal by any of the languages' rules, such as `[1]` and `[1.0]`.
+fn digest(value: &Value) -> String {
+    match (value, value.as_number()) {
+        // Adding zero turns -0 into 0.
+        (_, Some(number)) => format!("{:e}", number + 0.0),
+        (Value::List(items), _) => items.iter().map(|item| digest(item) + ",").collect(),
+        (Value::Map(entries), _) => entries.values().map(|entry| digest(entry) + ",").collect(),
+        (Value::Time(time), _) => time.timestamp().to_string(),
+        _ => value.to_go_string(),
     }
 }

@@ -65,9 +65,11 @@ pub(super) enum Link {
     And(Node),
     Or(Node),
     Coalesce(Node),
+    /// With `checked`, operands that are known to differ in type are an error.
     Equals {
         right: Node,
         negated: bool,
+        checked: bool,
     },
     In {
         right: Node,
@@ -150,12 +152,14 @@ pub(super) struct Path {
     pub(super) optional: bool,
     /// Followed by a computed member.
     pub(super) dynamic: bool,
+    /// Its first segment must exist for the program to run at all.
+    pub(super) checked: bool,
 }
 
 impl Path {
-    pub(super) fn new(root: &str) -> Self {
+    pub(super) fn new(root: &str, checked: bool) -> Self {
         let (name, ends) = (root.to_owned(), vec![root.len()]);
-        Self { name, ends, coalesced: false, optional: false, dynamic: false }
+        Self { name, ends, coalesced: false, optional: false, dynamic: false, checked }
     }
 
     pub(super) fn push(&mut self, segment: &str) {
@@ -200,6 +204,9 @@ impl Node {
             Self::Unary(_, operand) => operand.is_typed(paths),
             Self::Chain(first, links) => is_typed_chain(first, links, paths),
             Self::Call(invocation) => invocation.is_typed(),
+            Self::Access(base, steps) => {
+                steps.iter().all(|step| matches!(step.selector, Selector::Method(..))) && base.is_typed(paths)
+            }
             _ => false,
         }
     }

@@ -57,7 +57,7 @@ impl<'a> Bound<'a> {
 
     pub(crate) fn run(&self, context: &mut Context) -> Result<Value> {
         // expr refuses an unknown top-level name even in a branch that is not taken.
-        if let Some((path, _)) = self.paths().find(|(_, binding)| binding.found == 0) {
+        if let Some((path, _)) = self.paths().find(|(path, binding)| path.checked && binding.found == 0) {
             return Err(Cause::MissingVariable(path.name().to_owned()));
         }
         context.renew_budget();
@@ -73,7 +73,9 @@ impl<'a> Bound<'a> {
         let mut suspects: Vec<_> = self.paths().filter(|_| involves_nil).collect();
         suspects.sort_by_key(|(path, _)| path.is_guarded());
         let blame = |(path, binding): (&Path, &Binding)| match &binding.place {
-            Place::Value(Value::Nil) => Some(Cause::AbsentOptional(path.prefix(binding.found.max(1)).to_owned())),
+            Place::Value(Value::Nil) if binding.found > 0 => {
+                Some(Cause::AbsentOptional(path.prefix(binding.found).to_owned()))
+            }
             _ if binding.found == path.len() => None,
             Place::Branch(_) if self.scope.get(path.name()).is_some() => {
                 let key = path.segment(binding.found);

@@ -117,8 +117,9 @@ impl<'a> Machine<'a> {
                 Link::Or(right) if !operators::truth(&left)? => self.evaluate(right)?,
                 Link::Coalesce(right) if left.is_nil() => self.evaluate(right)?,
                 Link::And(_) | Link::Or(_) | Link::Coalesce(_) => left,
-                Link::Equals { right, negated } => {
-                    (self.equals(&left, (first, &links[..index]), right)? != *negated).into()
+                Link::Equals { right, negated, checked } => {
+                    let left_source = checked.then_some((first, &links[..index]));
+                    (self.equals(&left, left_source, right)? != *negated).into()
                 }
                 Link::In { right, negated } => (self.is_in(&left, right)? != *negated).into(),
                 Link::Text { test, right, negated } => {
@@ -143,16 +144,15 @@ impl<'a> Machine<'a> {
     }
 
     /// Values of different types are unequal, but expr refuses to compare them if it can tell both types beforehand.
-    fn equals(&mut self, left: &Value, (first, links): (&Node, &[Link]), right_node: &Node) -> Result<bool> {
+    fn equals(&mut self, left: &Value, left_source: Option<(&Node, &[Link])>, right_node: &Node) -> Result<bool> {
         let right = self.evaluate(right_node)?;
         self.context.spend_on(if left.bytes() < right.bytes() { left } else { &right })?;
-        let is_numeric =
-            |value: &Value| value.as_number().is_some() || matches!(value, Value::Month(_) | Value::Weekday(_));
+
         let comparable = discriminant(left) == discriminant(&right)
             || left.is_nil()
             || right.is_nil()
-            || (is_numeric(left) && is_numeric(&right));
-        if !comparable {
+            || left.as_number().and(right.as_number()).is_some();
+        if !comparable && let Some((first, links)) = left_source {
             let paths = &self.bound.program.paths;
             self.context.spend(links.len())?;
             if right_node.is_typed(paths) && is_typed_chain(first, links, paths) {
@@ -187,7 +187,8 @@ impl<'a> Machine<'a> {
             Node::Environment => Ok(Place::Branch(String::new())),
             Node::Variable(index) => {
                 let (path, binding) = (&self.bound.program.paths[*index], &self.bound.bindings[*index]);
-                (binding.found..path.len())
+                // A missing first segment, which only Sprig's arguments may have, is itself the nil in `binding`.
+                (binding.found.max(1)..path.len())
                     .try_fold(binding.place.clone(), |place, segment| self.member(place, &path.segment(segment).into()))
             }
             Node::Access(base, steps) => {

@@ -137,6 +137,6 @@ fn add_date(call: &mut Call<'_>) -> Result<Value> {
     let days = call.int(3)?.saturating_add(i64::from(time.day() - 1));
     let moved = Date::new(year, months.rem_euclid(12) as i8 + 1, 1)
         .and_then(|month| month.checked_add(SignedDuration::from_secs(days.saturating_mul(24 * 60 * 60))))
-        .and_then(|date| date.to_datetime(time.time()).to_zoned(time.time_zone().clone()));
+        .and_then(|date| time::in_zone(date.to_datetime(time.time()), time.time_zone()));
     ok(moved.map_err(time::out_of_range)?)
 }

@@ -31,7 +31,7 @@ pub struct VariableUse {
     pub dynamic: bool,
 }
 
-/// The variables that `expression` reads, in order of appearance. Fails if it is malformed or calls an unknown function.
+/// The variables that `expression` reads, in order of appearance. Fails on bad syntax or an unknown function.
 pub fn expression_variables(expression: &str) -> Result<Vec<VariableUse>, Error> {
     let program = Program::compile(expression).map_err(|cause| Error::expression(expression, cause))?;
     let mut seen = std::collections::HashSet::new();

@@ -143,7 +143,7 @@ pub(super) fn test_text(left: &Value, test: TextTest, right: &Value, context: &m
     match (left, right) {
         (Value::Nil, _) | (_, Value::Nil) => Ok(false),
         (Value::String(text), Value::String(part)) => Ok(match test {
-            TextTest::Matches => context.regex(part)?.is_match(text),
+            TextTest::Matches => context.regex(part, text)?.is_match(text),
             TextTest::Contains => text.contains(part.as_ref()),
             TextTest::StartsWith => text.starts_with(part.as_ref()),
             TextTest::EndsWith => text.ends_with(part.as_ref()),

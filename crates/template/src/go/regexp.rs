@@ -1,24 +1,56 @@
 //! Go's regular expressions, rewritten for the `regex` crate. Both descend from RE2 and match alike, but Go's `\d`,
 //! `\s`, `\w` and `\b` are ASCII, and it takes as literals several things that Rust gives a meaning to.
 
+use std::ops::Deref;
+
 use regex::{Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Hir, HirKind};
 
 use crate::Cause;
 use crate::error::{Result, invalid};
 use crate::limits::{COMPILED_REGEX_BYTES, REGEX_BYTES};
 
-pub(crate) fn compile(pattern: &str) -> Result<Regex> {
+pub(crate) struct Pattern {
+    regex: Regex,
+    /// About how many states it has. At worst, a search visits each of them for each byte of the text.
+    pub(crate) states: usize,
+}
+
+impl Deref for Pattern {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        &self.regex
+    }
+}
+
+pub(crate) fn compile(pattern: &str) -> Result<Pattern> {
     REGEX_BYTES.check(pattern.len())?;
-    let mut builder = RegexBuilder::new(&Translator::translate(pattern));
-    builder.octal(true).size_limit(COMPILED_REGEX_BYTES.most).build().map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => Cause::Limit(COMPILED_REGEX_BYTES),
-        // The lines before the last draw the rewritten pattern, which the user never saw.
-        _ => {
-            let message = error.to_string();
-            let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid!("error parsing regexp: {reason}: `{pattern}`")
-        }
-    })
+    let translated = Translator::translate(pattern);
+    let regex =
+        RegexBuilder::new(&translated).octal(true).size_limit(COMPILED_REGEX_BYTES.most).build().map_err(|error| {
+            match error {
+                regex::Error::CompiledTooBig(_) => Cause::Limit(COMPILED_REGEX_BYTES),
+                // The lines before the last draw the rewritten pattern, which the user never saw.
+                _ => {
+                    let message = error.to_string();
+                    let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                    invalid!("error parsing regexp: {reason}: `{pattern}`")
+                }
+            }
+        })?;
+    let tree = ParserBuilder::new().octal(true).build().parse(&translated);
+    Ok(Pattern { regex, states: tree.map_or(pattern.len(), |tree| states(&tree)) })
+}
+
+fn states(tree: &Hir) -> usize {
+    let copies = match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(repetition) => repetition.max.unwrap_or(repetition.min).max(1) as usize,
+        _ => 1,
+    };
+    tree.kind().subs().iter().map(states).fold(0, usize::saturating_add).max(1).saturating_mul(copies)
 }
 
 struct Translator<'a> {

@@ -1,6 +1,7 @@
 //! Arithmetic on times, and zones by name.
 
-use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::civil::DateTime;
+use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use jiff::{SignedDuration, Timestamp, Zoned};
 
 use super::{quote, time_parse};
@@ -21,6 +22,14 @@ pub(crate) fn zone(name: &str) -> Result<TimeZone> {
 
 pub(crate) fn zone_name(zone: &TimeZone) -> &str {
     zone.iana_name().unwrap_or_default()
+}
+
+/// The time at which clocks in `zone` show `local`. Where they skip or repeat it, Go's choice depends on the side of
+/// UTC that the zone is on, since it first reads `local` as if it were UTC.
+pub(crate) fn in_zone(local: DateTime, zone: &TimeZone) -> Result<Zoned, jiff::Error> {
+    let first_guess = zone.to_offset(Offset::UTC.to_timestamp(local)?);
+    let offset = zone.to_offset(first_guess.to_timestamp(local)?);
+    Ok(offset.to_timestamp(local)?.to_zoned(zone.clone()))
 }
 
 pub(crate) fn add(time: &Zoned, nanoseconds: i64) -> Result<Zoned> {

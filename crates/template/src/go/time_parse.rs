@@ -5,6 +5,7 @@ use jiff::civil::{Date, Time};
 use jiff::tz::{Offset, TimeZone};
 
 use super::layout::{MONTHS, Padding, Part, Unit, WEEKDAYS, meridiems, parts};
+use super::time;
 
 /// `zone` applies where the text names none.
 pub(crate) fn parse(text: &str, layout: &str, zone: &TimeZone) -> Option<Zoned> {
@@ -156,7 +157,7 @@ impl Fields<'_> {
             (_, hour) => hour,
         };
         let local = date.to_datetime(Time::new(hour, self.minute, self.second, self.nanosecond).ok()?);
-        let in_zone = local.to_zoned(zone.clone()).ok()?;
+        let in_zone = time::in_zone(local, zone).ok()?;
         let named = match (self.zone_name, self.offset) {
             (Some("UTC"), _) => TimeZone::UTC,
             (_, Some(offset)) if offset != in_zone.offset().seconds() => {

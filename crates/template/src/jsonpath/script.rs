@@ -70,7 +70,10 @@ impl Query<'_> {
             Operator::In { negated } => {
                 (super::select::children(right)?.any(|item| equal(left, item)) != negated).into()
             }
-            Operator::Matches => self.context.regex(&right.to_go_string())?.is_match(&left.to_go_string()).into(),
+            Operator::Matches => {
+                let text = left.to_go_string();
+                self.context.regex(&right.to_go_string(), &text)?.is_match(&text).into()
+            }
             Operator::Order(holds) => holds(&number(left)?, &number(right)?).into(),
             Operator::Arithmetic(combine) => combine(number(left)?, number(right)?).into(),
         })

@@ -81,7 +81,7 @@ fn delimited(text: &str, delimiter: char) -> String {
     let runs: Vec<&[char]> = characters.chunk_by(|left, right| class(*left) == class(*right)).collect();
     let class_at = |index: usize| runs.get(index).map_or(Class::Gap, |run| class(run[0]));
     let mut output = String::new();
-    let mut word_began_with_digit = false;
+    let (mut word_began_with_digit, mut in_punctuation) = (false, false);
     for (index, run) in runs.iter().enumerate() {
         let (previous, this, next) = (class_at(index.wrapping_sub(1)), class_at(index), class_at(index + 1));
         let starts_word = match (previous, this) {
@@ -98,7 +98,10 @@ fn delimited(text: &str, delimiter: char) -> String {
             if (position == 0 && starts_word) || Some(position) == last_capital {
                 output.push(delimiter);
             }
-            output.push(if is_connector(character) { delimiter } else { lower_char(character) });
+            // A hyphen or underscore straight after other punctuation counts as punctuation too.
+            in_punctuation =
+                this == Class::Gap && (!is_connector(character) || (in_punctuation && !character.is_whitespace()));
+            output.push(if is_connector(character) && !in_punctuation { delimiter } else { lower_char(character) });
         }
     }
     output

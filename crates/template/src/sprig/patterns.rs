@@ -14,13 +14,13 @@ const ENOUGH_MATCHES: usize = VALUE_BYTES.most / BYTES_PER_STEP + 1;
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("regexMatch", 2, |call| {
         let (pattern, text) = (call.str(0)?, call.str(1)?);
-        ok(unless_invalid(call.context.regex(pattern).map(|regex| regex.is_match(text)))?)
+        ok(unless_invalid(call.context.regex(pattern, text).map(|regex| regex.is_match(text)))?)
     }),
-    Function::new("mustRegexMatch", 2, |call| ok(call.regex(0)?.is_match(call.str(1)?))),
-    Function::new("regexFind", 2, |call| ok(call.regex(0)?.find(call.str(1)?).map_or("", |found| found.as_str()))),
+    Function::new("mustRegexMatch", 2, |call| ok(call.regex()?.is_match(call.str(1)?))),
+    Function::new("regexFind", 2, |call| ok(call.regex()?.find(call.str(1)?).map_or("", |found| found.as_str()))),
     Function::new("regexFindAll", 3, |call| {
         let most = at_most(call.int(2)?).min(ENOUGH_MATCHES);
-        Ok(Value::list(call.regex(0)?.find_iter(call.str(1)?).take(most).map(|found| found.as_str())))
+        Ok(Value::list(call.regex()?.find_iter(call.str(1)?).take(most).map(|found| found.as_str())))
     }),
     Function::new("regexReplaceAll", 3, |call| {
         replace(call, |captures, template, output| captures.expand(template, output))
@@ -34,7 +34,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 ];
 
 fn replace(call: &mut Call<'_>, write: fn(&Captures<'_>, &str, &mut String)) -> Result<Value> {
-    let (regex, text, replacement) = (call.regex(0)?, call.str(1)?, call.str(2)?);
+    let (regex, text, replacement) = (call.regex()?, call.str(1)?, call.str(2)?);
     let references = replacement.matches('$').count();
     let (mut output, mut copied) = (String::new(), 0);
     for captures in regex.captures_iter(text) {
@@ -50,7 +50,7 @@ fn replace(call: &mut Call<'_>, write: fn(&Captures<'_>, &str, &mut String)) -> 
 
 /// An empty match at either end makes no empty part.
 fn split(call: &mut Call<'_>) -> Result<Value> {
-    let (regex, text, most) = (call.regex(0)?, call.str(1)?, at_most(call.int(2)?).min(ENOUGH_MATCHES));
+    let (regex, text, most) = (call.regex()?, call.str(1)?, at_most(call.int(2)?).min(ENOUGH_MATCHES));
     if most == 0 || (text.is_empty() && call.str(0)?.is_empty()) {
         return ok(Vec::new());
     }

@@ -62,7 +62,7 @@ fn binary(left: &Value, symbol: &str, right: &Value, context: &mut Context) -> R
         ("in", _, Value::List(items)) => items.contains(left).into(),
         ("in", ..) => return Err(misuse(right, "comparator", symbol, "a list of two or more values")),
         ("=~" | "!~", Value::String(text), Value::String(pattern)) => {
-            (context.regex(pattern)?.is_match(text) == (symbol == "=~")).into()
+            (context.regex(pattern, text)?.is_match(text) == (symbol == "=~")).into()
         }
         ("=~" | "!~", Value::String(_), culprit) | ("=~" | "!~", culprit, _) => {
             return Err(misuse(culprit, "comparator", symbol, "a string"));

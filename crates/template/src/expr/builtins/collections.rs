@@ -7,8 +7,8 @@ use crate::function::{Call, Function, ok};
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("len", 1, len).constant_time(),
-    Function::new("first", 1, |call| Ok(get(call.any(0), &Value::Int(0)))).constant_time(),
-    Function::new("last", 1, |call| Ok(get(call.any(0), &Value::Int(-1)))).constant_time(),
+    Function::new("first", 1, |call| end(call, <[Value]>::first)).constant_time(),
+    Function::new("last", 1, |call| end(call, <[Value]>::last)).constant_time(),
     Function::new("get", 2, |call| call.context.spend_on(call.any(1)).map(|()| get(call.any(0), call.any(1))))
         .constant_time(),
     Function::new("take", 2, |call| Ok(Value::list(call.list(0)?.iter().take(call.count(1)?)))),
@@ -35,6 +35,10 @@ fn len(call: &mut Call<'_>) -> Result<Value> {
         whole @ Value::String(text) => call.context.spend_on(whole).map(|()| text.chars().count().into()),
         _ => Err(call.mismatch(0, "a list, a map or a string")),
     }
+}
+
+fn end(call: &Call<'_>, pick: fn(&[Value]) -> Option<&Value>) -> Result<Value> {
+    if call.any(0).is_nil() { Ok(Value::Nil) } else { ok(pick(call.list(0)?)) }
 }
 
 /// Member access that gives nil in place of an error.

@@ -43,6 +43,11 @@ fn numbers(call: &Call<'_>) -> Result<Vec<f64>> {
 
 /// The winner keeps its type.
 fn extreme(call: &Call<'_>, order: Order) -> Result<Value> {
+    if let [only] = call.arguments
+        && only.as_list().is_none()
+    {
+        return ok(only);
+    }
     let mut best = &Value::Nil;
     for candidate in leaves(call.arguments) {
         number(candidate)?;

@@ -13,7 +13,8 @@ impl Program {
     pub(crate) fn compile(source: &str) -> Result<Self> {
         SOURCE_BYTES.check(source.len())?;
         let tokens = lexer::tokens(source)?;
-        let mut parser = Parser { tokens: &tokens, depth: 0, paths: Vec::new(), locals: Vec::new(), predicate: None };
+        let mut parser =
+            Parser { tokens: &tokens, depth: 0, paths: Vec::new(), locals: Vec::new(), predicate: None, checked: true };
         let root = parser.block()?;
         match parser.peek().kind {
             Kind::End => Ok(Self { root, paths: parser.paths }),
@@ -30,6 +31,8 @@ struct Parser<'a> {
     locals: Vec<&'a str>,
     /// The innermost function whose predicate is being read.
     predicate: Option<Predicate>,
+    /// Whether expr's type checker would look here. It skips the arguments of Sprig's functions.
+    checked: bool,
 }
 
 /// The precedence of a whole expression, which alone may be a pipe, a conditional or a `let`.
@@ -231,7 +234,7 @@ impl<'a> Parser<'a> {
             "or" | "||" => Link::Or(right),
             "and" | "&&" => Link::And(right),
             "??" => Link::Coalesce(right),
-            "==" | "!=" => Link::Equals { right, negated: operator == "!=" },
+            "==" | "!=" => Link::Equals { right, negated: operator == "!=", checked: self.checked },
             "in" => Link::In { right, negated },
             "matches" => Link::Text { test: TextTest::Matches, right, negated },
             "contains" => Link::Text { test: TextTest::Contains, right, negated },

@@ -55,7 +55,7 @@ impl<'a> Parser<'a> {
     }
 
     fn variable(&mut self, root: &str) -> Result<Node> {
-        let mut path = Path::new(root);
+        let mut path = Path::new(root, self.checked);
         while let Some((member, length)) = self.spelled_member() {
             let is_call = self.ahead(length).text == "(";
             if is_call && path.name() != "sprig" {
@@ -65,7 +65,10 @@ impl<'a> Parser<'a> {
             VALUE_DEPTH.check(path.len())?;
             self.tokens = &self.tokens[length..];
             if is_call {
-                return Ok(Node::Call(self.invocation(path.name(), false)?));
+                let checked = std::mem::replace(&mut self.checked, false);
+                let invocation = self.invocation(path.name(), false);
+                self.checked = checked;
+                return invocation.map(Node::Call);
             }
         }
         path.optional = self.at("?.");

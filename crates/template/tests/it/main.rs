@@ -1,0 +1,7 @@
+//! The crate's behaviour, through its public interface.
+
+mod ambient;
+mod budgets;
+mod scopes;
+mod substitution;
+mod tables;
