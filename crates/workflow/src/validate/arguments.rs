@@ -6,7 +6,7 @@ use tiphys_api::workflow::{Arguments, Artifact, Parameter, Template};
 use tiphys_api::{FieldPath, suggest};
 
 use super::names::{Named, check_value_names, listed};
-use super::problem::{Report, Severity};
+use super::problem::{Lack, Report, Severity};
 use super::spec::Role;
 use super::text::is_templated;
 use super::{Purpose, artifacts};
@@ -43,7 +43,7 @@ pub(super) fn check_workflow_parameter(
             report.error(path.clone(), no_value(parameter));
         }
         _ if lacks_value(parameter) || !has_source(parameter) => {
-            report.lacking(path.clone(), no_value(parameter));
+            report.blocker(path.clone(), no_value(parameter)).lacking(Some(Lack::Parameter(parameter.name.clone())));
         }
         _ if parameter.value.is_none() && report.purpose() == Purpose::Run => {
             check_config_map(report, parameter, path, library);
@@ -100,11 +100,11 @@ pub(super) fn check_config_map(report: &mut Report, parameter: &Parameter, path:
     if let Some(config_map) = library.config_map(name) {
         let message = format!("ConfigMap '{name}' has no key '{key}' for parameter '{}'", parameter.name);
         let keys = config_map.data.iter().flatten().map(|(key, _)| key.as_str());
-        report.lacking(path.key("key"), message).suggest(key, keys);
+        report.blocker(path.key("key"), message).suggest(key, keys);
     } else {
         let message = format!("ConfigMap '{name}' was not found, and parameter '{}' needs it", parameter.name);
         let names = library.config_maps().filter_map(|config_map| config_map.metadata.name.as_deref());
-        report.lacking(path.key("name"), message).suggest(name, names);
+        report.blocker(path.key("name"), message).lacking(Some(Lack::Resource)).suggest(name, names);
     }
 }
 
@@ -121,8 +121,18 @@ pub(super) struct Supply<'a> {
     pub(super) callee: &'a Template,
     /// The field that names the template.
     pub(super) call: &'a FieldPath,
-    /// The path of the arguments, when they were written for this call and are not the workflow's.
-    pub(super) written_at: Option<FieldPath>,
+    pub(super) giver: Giver,
+}
+
+/// Whose arguments a template gets.
+#[derive(PartialEq, Eq)]
+pub(super) enum Giver {
+    /// The call's own, which are at this path.
+    Call(FieldPath),
+    /// The workflow's, for its entrypoint or exit handler.
+    Workflow,
+    /// Those of whatever an exit hook is attached to.
+    HookOwner,
 }
 
 impl Supply<'_> {
@@ -152,7 +162,7 @@ impl Supply<'_> {
         let declared_names: HashSet<_> = declared.iter().map(|(name, _)| name).collect();
         let spare: Vec<_> = given.iter().filter(|name| !declared_names.contains(name)).take(MAX_SPARE).collect();
         for &(input, is_required) in declared.iter().filter(|(name, _)| !given_names.contains(name)) {
-            let misspelt = self.written_at.as_ref().and_then(|path| {
+            let misspelt = self.written_at().and_then(|path| {
                 let name = suggest(input, spare.iter().map(|name| **name))?;
                 Some((name, path.key(&list).index(given.iter().position(|given| *given == name)?).key("name")))
             });
@@ -161,7 +171,9 @@ impl Supply<'_> {
                 let message = format!("{message}, and it has no input '{name}'");
                 report.add(Severity::error_if(is_required), path, message).suggest_with(|| Some(input.to_owned()));
             } else if is_required {
-                report.error(self.call.clone(), message);
+                let is_settable = self.giver == Giver::Workflow && named == Named::Parameter;
+                let lack = is_settable.then(|| Lack::Parameter(input.to_owned()));
+                report.error(self.call.clone(), message).lacking(lack);
             }
         }
     }
@@ -170,16 +182,22 @@ impl Supply<'_> {
         let inputs: HashMap<_, _> = self.callee.inputs.parameters.iter().map(|input| (&input.name, input)).collect();
         for (index, argument) in self.arguments.parameters.iter().enumerate() {
             let Some(input) = inputs.get(&argument.name) else { continue };
-            if let (Some(value), Some(path)) = (&argument.value, &self.written_at) {
+            if let (Some(value), Some(path)) = (&argument.value, self.written_at()) {
                 check_choice(report, Severity::Warning, input, value, path.key("parameters").index(index).key("value"));
             }
             // An argument hides the input's default even when it has no value of its own.
-            let is_reported =
-                if self.written_at.is_some() { lacks_value(argument) } else { report.purpose() == Purpose::Run };
+            let is_reported = match self.giver {
+                Giver::Workflow => report.purpose() == Purpose::Run,
+                Giver::Call(_) | Giver::HookOwner => lacks_value(argument),
+            };
             if !has_source(argument) && !is_reported {
                 report.error(self.call.clone(), self.not_supplied("parameters", &input.name));
             }
         }
+    }
+
+    fn written_at(&self) -> Option<&FieldPath> {
+        if let Giver::Call(path) = &self.giver { Some(path) } else { None }
     }
 
     fn not_supplied(&self, list: &str, input: &str) -> String {

@@ -7,7 +7,7 @@ use tiphys_api::FieldPath;
 use tiphys_api::json::Json;
 use tiphys_api::workflow::{Arguments, EXIT_HOOK, LifecycleHooks, Template};
 
-use super::arguments::Supply;
+use super::arguments::{Giver, Supply};
 use super::body::{self, Body};
 use super::call::Call;
 use super::globals::Globals;
@@ -133,7 +133,7 @@ impl<'a> Checker<'a> {
             Some(inline) => inline,
             None => self.resolve(report, home, call.target, &call.path, "template")?,
         };
-        Supply { arguments: call.arguments, callee, call: &call.path.key("name"), written_at: Some(written_at) }
+        Supply { arguments: call.arguments, callee, call: &call.path.key("name"), giver: Giver::Call(written_at) }
             .check(report);
         Some(callee)
     }
@@ -159,16 +159,16 @@ impl<'a> Checker<'a> {
                 arguments::check(report, &hook.arguments, &written_at);
                 let Some(callee) = self.resolve(report, home, Target::of_hook(hook), &path, "template") else { return };
                 let inherits = name == EXIT_HOOK && hook.arguments.is_empty();
-                let (arguments, written_at) =
-                    if inherits { (inherited, None) } else { (&hook.arguments, Some(written_at)) };
-                Supply { arguments, callee, call: &path, written_at }.check(report);
+                let (arguments, giver) =
+                    if inherits { (inherited, Giver::HookOwner) } else { (&hook.arguments, Giver::Call(written_at)) };
+                Supply { arguments, callee, call: &path, giver }.check(report);
             });
         }
     }
 
     fn check_exit_handler(&mut self, report: &mut Report, home: Home<'a>, call: &Call<'a>) {
         if let Some(callee) = self.resolve(report, home, Target::named(call.on_exit), &call.path, "onExit") {
-            Supply { arguments: call.arguments, callee, call: &call.path.key("onExit"), written_at: None }
+            Supply { arguments: call.arguments, callee, call: &call.path.key("onExit"), giver: Giver::HookOwner }
                 .check(report);
         }
     }

@@ -31,7 +31,7 @@ use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowSpec};
 
 use self::problem::Report;
-pub use self::problem::{MAX_PROBLEMS, Problem, Severity};
+pub use self::problem::{Lack, MAX_PROBLEMS, Problem, Severity};
 use self::spec::{Role, Subject};
 use crate::Library;
 

@@ -85,9 +85,23 @@ pub(super) fn listed<T>(path: FieldPath, items: &[T]) -> impl Iterator<Item = (F
 }
 
 pub(super) fn check_resource_name(report: &mut Report, metadata: &ObjectMeta, limit: usize) {
-    let length = metadata.name.as_ref().map_or(0, String::len);
-    if length > limit {
-        let message = format!("the name must not be more than {limit} characters long, and it has {length}");
-        report.error(FieldPath::root().key("metadata").key("name"), message);
+    let path = FieldPath::root().key("metadata");
+    let (field, written, name) = match (metadata.name.as_deref(), metadata.generate_name.as_deref()) {
+        (Some(name), _) if !name.is_empty() => ("name", name, name.to_owned()),
+        (_, Some(prefix)) => ("generateName", prefix, format!("{prefix}x")),
+        _ => return,
+    };
+    if field == "name" && name.len() > limit {
+        let message = format!("the name must not be more than {limit} characters long, and it has {}", name.len());
+        report.error(path.key(field), message);
+    } else if !name.split('.').all(is_dns_label) {
+        let rule = "lower-case letters, digits, '-' and '.', with a letter or a digit at each end";
+        report.blocker(path.key(field), format!("Kubernetes refuses the {field} '{written}': use {rule}"));
     }
+}
+
+fn is_dns_label(label: &str) -> bool {
+    !label.is_empty()
+        && label.trim_matches('-') == label
+        && label.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
 }

@@ -27,7 +27,7 @@ pub(super) fn check_spec(report: &mut Report, spec: &WorkflowSpec, path: &FieldP
     }
     for (path, claim) in listed(path.key("volumeClaimTemplates"), &spec.volume_claim_templates) {
         if claim.metadata.name.as_ref().is_none_or(String::is_empty) {
-            report.lacking(path.key("metadata").key("name"), "every volume claim template needs a name");
+            report.blocker(path.key("metadata").key("name"), "every volume claim template needs a name");
         }
     }
     report.at_most(Severity::Warning, |report| {

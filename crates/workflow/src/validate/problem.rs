@@ -44,6 +44,16 @@ pub struct Problem {
     pub message: String,
     /// The name that was probably meant.
     pub suggestion: Option<String>,
+    pub lack: Option<Lack>,
+}
+
+/// What the user could supply to solve a problem, without editing the resource.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lack {
+    /// A value for the workflow parameter of this name.
+    Parameter(String),
+    /// A template or a ConfigMap for the library.
+    Resource,
 }
 
 impl fmt::Display for Problem {
@@ -85,8 +95,8 @@ impl Report {
         self.add(Severity::Warning, path, message)
     }
 
-    /// Something that can still be supplied after linting, but not once a run starts.
-    pub(super) fn lacking(&mut self, path: FieldPath, message: impl fmt::Display) -> Details<'_> {
+    /// Something that Argo's linter passes, and that stops a run from starting.
+    pub(super) fn blocker(&mut self, path: FieldPath, message: impl fmt::Display) -> Details<'_> {
         self.add(Severity::error_if(self.purpose == Purpose::Run), path, message)
     }
 
@@ -98,7 +108,7 @@ impl Report {
             return Details { problem: None, may_suggest: false };
         }
         let (resource, message) = (self.resource.clone(), message.to_string());
-        self.problems.push(Problem { severity, resource, path, excerpt: None, message, suggestion: None });
+        self.problems.push(Problem { severity, resource, path, excerpt: None, message, suggestion: None, lack: None });
         Details { problem: self.problems.last_mut(), may_suggest: count <= MAX_SUGGESTIONS }
     }
 
@@ -141,6 +151,13 @@ impl Details<'_> {
     pub(super) fn excerpt(mut self, text: &str) -> Self {
         if let Some(problem) = &mut self.problem {
             problem.excerpt = Some(text.to_owned());
+        }
+        self
+    }
+
+    pub(super) fn lacking(mut self, lack: Option<Lack>) -> Self {
+        if let Some(problem) = &mut self.problem {
+            problem.lack = lack;
         }
         self
     }

@@ -7,11 +7,11 @@ use tiphys_api::json::Json;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{Arguments, WorkflowSpec};
 
-use super::arguments::Supply;
+use super::arguments::{Giver, Supply};
 use super::checker::Checker;
 use super::globals::Globals;
 use super::names::{Named, check_names, check_value_names, listed};
-use super::problem::{Report, Severity};
+use super::problem::{Lack, Report, Severity};
 use super::resolve::{Home, Resolver, Target};
 use super::scope::Scope;
 use super::text::take_field;
@@ -148,7 +148,10 @@ pub(super) fn report_unseen(report: &mut Report, path: FieldPath, library: &Libr
         _ => "",
     };
     let message = format!("{} '{name}' was not found{hint}", reach.kind());
-    report.lacking(path, message).suggest(name, library.template_names(reach));
+    report
+        .blocker(path, message)
+        .lacking(hint.is_empty().then_some(Lack::Resource))
+        .suggest(name, library.template_names(reach));
 }
 
 fn check_arguments(report: &mut Report, effective: &Effective<'_>, library: &Library) {
@@ -203,7 +206,7 @@ fn call_with_workflow_arguments<'a>(
     }
     let callee = &templates[index];
     checker.note_called_by_workflow(callee);
-    let supply = Supply { arguments: &effective.arguments, callee, call: &path, written_at: None };
+    let supply = Supply { arguments: &effective.arguments, callee, call: &path, giver: Giver::Workflow };
     report.within(layer.id, |report| supply.check(report));
     if report.purpose() == Purpose::Run {
         let inputs = effective.path_of(effective.home).key("templates").index(index).key("inputs").key("parameters");

@@ -1,0 +1,117 @@
+//! Turns what a user names on the command line into a workflow that is ready to run.
+
+pub(crate) mod catalog;
+mod diagnostic;
+pub(crate) mod files;
+mod overrides;
+mod references;
+pub(crate) mod resource;
+mod submission;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use tiphys_api::k8s::Secret;
+use tiphys_api::workflow::Workflow;
+use tiphys_workflow::Library;
+use tiphys_workflow::validate::{self, Purpose};
+
+use self::catalog::Catalog;
+pub(crate) use self::diagnostic::tidy;
+pub use self::diagnostic::{Diagnostic, Place, Position, Severity, Source};
+use self::files::Reader;
+use self::overrides::Overrides;
+
+/// What to run, and with what.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The file that holds the workflow; `-` is standard input.
+    pub file: PathBuf,
+    /// Files and folders of templates, ConfigMaps and Secrets.
+    pub with: Vec<PathBuf>,
+    /// Workflow parameters, each `NAME=VALUE`. They win over those of the parameter file.
+    pub parameters: Vec<String>,
+    pub parameter_file: Option<PathBuf>,
+    pub entrypoint: Option<String>,
+    pub name: Option<String>,
+    pub generate_name: Option<String>,
+    pub namespace: Option<String>,
+    pub labels: Vec<(String, String)>,
+}
+
+/// A validated workflow and all that it may refer to.
+#[derive(Debug)]
+pub struct Inputs {
+    /// As it would be submitted: it has a `name` or a `generateName`, and nothing that a server sets.
+    pub workflow: Workflow,
+    pub library: Library,
+    /// With `stringData` folded into `data`.
+    pub secrets: Vec<Secret>,
+    /// The files that the Secrets came from, as absolute paths.
+    pub secret_sources: Vec<PathBuf>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The templates, ConfigMaps and Secrets of some files. The fields are those of [`Inputs`].
+#[derive(Debug, Default)]
+pub struct Resources {
+    pub library: Library,
+    pub secrets: Vec<Secret>,
+    pub secret_sources: Vec<PathBuf>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The input cannot be used. At least one of the diagnostics is an error.
+#[derive(Debug, thiserror::Error)]
+#[error("the input is not valid")]
+pub struct Refused {
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Reads, completes and validates a workflow.
+pub fn load(request: &Request) -> Result<Inputs, Refused> {
+    let mut diagnostics = Vec::new();
+    let mut reader = Reader::default();
+    let mut files = Vec::from_iter(reader.read_file(&request.file, &mut diagnostics));
+    let chosen = files.first().and_then(|file| submission::choose(file, &mut diagnostics)).cloned();
+    files.extend(reader.read_support(&request.with, &mut diagnostics));
+    let overrides = Overrides::read(request, &mut diagnostics);
+    let Some(resource) = chosen else { return Err(Refused { diagnostics }) };
+
+    let catalog = Catalog::new(&files);
+    let view = catalog.seen_from(None);
+    let mut submission = submission::prepare(&resource);
+    diagnostics.extend(view.problems_of_used(&resource));
+    diagnostics.extend(overrides.doubts(&submission.workflow, view.library(), &files));
+    let overridden = overrides.apply(&mut submission.workflow);
+    for mut problem in validate::workflow(&submission.workflow, view.library(), Purpose::Run) {
+        if problem.resource.is_none() {
+            if overridden.iter().any(|path| problem.path.starts_with(path)) {
+                diagnostics.push(Diagnostic::from(problem));
+                continue;
+            }
+            problem.path = submission.written_path(&problem.path);
+        }
+        diagnostics.extend(view.place(problem, &resource, &submission.faults));
+    }
+    diagnostics.extend(resource.describe(&submission.faults));
+    overrides.put_first(&mut submission.workflow);
+
+    let Resources { library, secrets, secret_sources, warnings } = view.into_resources(refuse_errors(diagnostics)?);
+    Ok(Inputs { workflow: submission.workflow, library, secrets, secret_sources, warnings })
+}
+
+/// Reads files and folders as `--with` does, for a run that has already been validated.
+pub fn load_resources(paths: &[PathBuf]) -> Result<Resources, Refused> {
+    let mut diagnostics = Vec::new();
+    let files = Reader::default().read_support(paths, &mut diagnostics);
+    let catalog = Catalog::new(&files);
+    diagnostics.extend(catalog.faults().map(|fault| fault.at_most(Severity::Warning)));
+    Ok(catalog.seen_from(None).into_resources(refuse_errors(diagnostics)?))
+}
+
+fn refuse_errors(mut diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Refused> {
+    tidy(&mut diagnostics);
+    if diagnostics.iter().any(Diagnostic::is_error) { Err(Refused { diagnostics }) } else { Ok(diagnostics) }
+}
