@@ -1,3 +1,19 @@
 //! The command line.
 
-fn main() {}
+mod cli;
+mod commands;
+mod diagnostics;
+mod display;
+mod exit;
+mod lint;
+mod print;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    tiphys_local::reenter_if_asked();
+    cli::Cli::parse().execute()
+}

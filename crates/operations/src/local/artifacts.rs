@@ -1,0 +1,103 @@
+//! Copying a run's output artifacts to where the user wants them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tiphys_api::workflow::{Artifact, NodeType, Outputs, Workflow};
+use tiphys_executor::{Executor, Secrets};
+use tiphys_store::RunKey;
+
+use super::Runs;
+use crate::nodes::Tree;
+
+/// Where the machine keeps artifacts, below the run's folder.
+const STORED_FOLDER: &str = "artifacts";
+const STEPS_FOLDER: &str = "steps";
+/// Leaves room for a suffix within the 255 bytes that file systems allow.
+const MAX_FILE_NAME_BYTES: usize = 160;
+
+#[derive(Debug)]
+pub struct Exported {
+    pub path: PathBuf,
+    pub outcome: Result<(), tiphys_executor::Error>,
+}
+
+impl Runs {
+    /// Unpacks the workflow's own output artifacts as `folder/NAME`, and each step's as `folder/steps/STEP/NAME`.
+    pub async fn export_artifacts(&self, run: &RunKey, workflow: &Workflow, folder: &Path) -> Vec<Exported> {
+        let stored = self.store.run_folder(&run.uid).join(STORED_FOLDER);
+        let executor = Executor::new(stored, Arc::new(NoSecrets));
+        let mut exported = Vec::new();
+        for (relative, artifact) in layout(workflow) {
+            let path = folder.join(relative);
+            exported.push(Exported { outcome: executor.export(artifact, &path).await, path });
+        }
+        exported
+    }
+}
+
+/// Whether there is anything to export.
+pub fn has_artifacts(workflow: &Workflow) -> bool {
+    workflow.status.nodes.values().any(|node| kept(node.outputs.as_deref()).next().is_some())
+}
+
+fn layout(workflow: &Workflow) -> Vec<(PathBuf, &Artifact)> {
+    let nodes = &workflow.status.nodes;
+    let entrypoint = nodes.get(workflow.name()).and_then(|node| node.outputs.as_deref());
+    let mut taken = HashSet::new();
+    let mut layout: Vec<_> = kept(workflow.status.outputs.as_deref())
+        .chain(kept(entrypoint))
+        .map(|artifact| (PathBuf::from(file_name(&artifact.name)), artifact))
+        .filter(|(path, _)| taken.insert(path.clone()))
+        .collect();
+
+    let tree = Tree::of(workflow);
+    for (place, entry) in tree.entries().iter().enumerate() {
+        // A retry node has the outputs of its last attempt.
+        let is_step = matches!(entry.node.type_, NodeType::Pod | NodeType::Retry) && !entry.node.is_attempt();
+        let outputs = nodes.get(&entry.node.id).and_then(|node| node.outputs.as_deref());
+        if !is_step || entry.node.name == workflow.name() || kept(outputs).next().is_none() {
+            continue;
+        }
+        let mut folder = Path::new(STEPS_FOLDER).join(file_name(&tree.path(place)));
+        if !taken.insert(folder.clone()) {
+            folder.as_mut_os_string().push(format!("-{}", file_name(&entry.node.id)));
+        }
+        layout.extend(kept(outputs).map(|artifact| (folder.join(file_name(&artifact.name)), artifact)));
+    }
+    layout
+}
+
+/// The artifacts that are in the run's own folder. One that names a store, such as a URL, has gone where it should.
+fn kept(outputs: Option<&Outputs>) -> impl Iterator<Item = &Artifact> {
+    let is_kept = |artifact: &&Artifact| artifact.location.has_key() && !artifact.location.has_location();
+    outputs.into_iter().flat_map(|outputs| &outputs.artifacts).filter(is_kept)
+}
+
+/// Names hold loop items, which can be any text.
+fn file_name(text: &str) -> String {
+    let mut name = text.replace(|character: char| character == '/' || character.is_control(), "_");
+    name.truncate(name.floor_char_boundary(MAX_FILE_NAME_BYTES));
+    if matches!(name.as_str(), "" | "." | "..") { "_".to_owned() } else { name }
+}
+
+struct NoSecrets;
+
+impl Secrets for NoSecrets {
+    fn secret(&self, name: &str, _: &str) -> Result<Vec<u8>, String> {
+        Err(format!("the Secret {name} is not kept with the run"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_lead_out_of_the_folder() {
+        assert_eq!(file_name("build(0:../../x)"), "build(0:.._.._x)");
+        assert_eq!(file_name(".."), "_");
+        assert_eq!(file_name(&"é".repeat(200)).len(), MAX_FILE_NAME_BYTES);
+    }
+}

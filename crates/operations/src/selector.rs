@@ -1,0 +1,100 @@
+//! Kubernetes selectors, of labels or of fields: `app=web,tier!=db,env in (dev,test),!legacy`.
+
+use std::str::FromStr;
+
+/// Requirements that must all hold. The empty selector matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selector(Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Requirement {
+    key: String,
+    /// `None` asks only that the key is there.
+    one_of: Option<Vec<String>>,
+    negated: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY or !KEY")]
+pub struct SelectorError(String);
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.0.iter().all(|Requirement { key, one_of, negated }| {
+            let allowed = |value| one_of.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
+            value_of(key).is_some_and(allowed) != *negated
+        })
+    }
+}
+
+impl FromStr for Selector {
+    type Err = SelectorError;
+
+    fn from_str(text: &str) -> Result<Self, SelectorError> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut in_parentheses = false;
+        let terms = text.split(|character| {
+            in_parentheses = character == '(' || (in_parentheses && character != ')');
+            character == ',' && !in_parentheses
+        });
+        let parse = |term: &str| requirement(term.trim()).ok_or_else(|| SelectorError(term.to_owned()));
+        terms.map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn requirement(term: &str) -> Option<Requirement> {
+    let is_key = |character: char| character.is_alphanumeric() || "-_./".contains(character);
+    if let Some(key) = term.strip_prefix('!').map(str::trim_start) {
+        let valid = !key.is_empty() && key.chars().all(is_key);
+        return valid.then(|| Requirement { key: key.to_owned(), one_of: None, negated: true });
+    }
+    let (key, test) = term.split_at(term.find(|character| !is_key(character)).unwrap_or(term.len()));
+    let test = test.trim_start();
+    let operator = ["!=", "==", "=", "notin", "in"].into_iter().find(|operator| test.starts_with(operator));
+    let operand = test[operator.map_or(0, str::len)..].trim();
+    let one_of = match operator {
+        None if operand.is_empty() => None,
+        None => return None,
+        Some("in" | "notin") => {
+            let values = operand.strip_prefix('(')?.strip_suffix(')')?.split(',');
+            Some(values.map(|value| value.trim().to_owned()).collect())
+        }
+        Some(_) => Some(vec![operand.to_owned()]),
+    };
+    let negated = matches!(operator, Some("!=" | "notin"));
+    (!key.is_empty()).then(|| Requirement { key: key.to_owned(), one_of, negated })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn selects(selector: &str) -> bool {
+        let labels = [("app", "web"), ("step", "build(0:a,b)")];
+        let value_of = |key: &str| labels.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+        selector.parse::<Selector>().unwrap().matches(value_of)
+    }
+
+    #[test]
+    fn every_requirement_must_hold() {
+        for selector in ["", "app", "!db", "app=web", "app == web, db!=x", "app in (api, web)", "step=build(0:a,b)"] {
+            assert!(selects(selector), "{selector}");
+        }
+        for selector in ["db", "!app", "app=api", "app=web,db=x", "app!=web", "app notin (web)", "db in (x)"] {
+            assert!(!selects(selector), "{selector}");
+        }
+    }
+
+    #[test]
+    fn malformed_terms_are_refused() {
+        for selector in ["=web", "app web", "app in web", "app,", "!", "!app=web", "app>1"] {
+            assert!(selector.parse::<Selector>().is_err(), "{selector}");
+        }
+    }
+}

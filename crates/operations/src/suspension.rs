@@ -1,0 +1,155 @@
+//! What a suspended workflow waits for, and whether an answer will do.
+
+use std::collections::BTreeMap;
+
+use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, Parameter, Workflow};
+use tiphys_store::Request;
+
+use crate::Selector;
+use crate::nodes::template_name;
+
+/// An output of a suspend node that whoever resumes it supplies.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Question {
+    pub name: String,
+    pub description: String,
+    /// Any text will do, if empty.
+    pub choices: Vec<String>,
+    pub default: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ResumeError {
+    #[error("it is not suspended")]
+    NotSuspended,
+    #[error("no suspended step matches the selector")]
+    NoMatch,
+    #[error("no suspended step asks for a value named {0:?}")]
+    Unasked(String),
+    #[error("the output {0:?} has no default: give it with -p {0}=VALUE")]
+    Unanswered(String),
+    #[error("{name} must be one of {}, not {value:?}", choices.join(", "))]
+    NotAChoice { name: String, value: String, choices: Vec<String> },
+}
+
+impl Question {
+    /// The value that the output gets from `answer`, or from no answer.
+    pub fn accept(&self, answer: Option<&str>) -> Result<String, ResumeError> {
+        match answer {
+            None => self.default.clone().ok_or_else(|| ResumeError::Unanswered(self.name.clone())),
+            Some(value) if self.choices.is_empty() || self.choices.iter().any(|one| one == value) => Ok(value.into()),
+            Some(value) => Err(ResumeError::NotAChoice {
+                name: self.name.clone(),
+                value: value.into(),
+                choices: self.choices.clone(),
+            }),
+        }
+    }
+}
+
+fn is_waiting(node: &NodeStatus) -> bool {
+    node.type_ == NodeType::Suspend && node.phase == NodePhase::Running
+}
+
+/// Whether `resume` has anything to do.
+pub fn is_suspended(workflow: &Workflow) -> bool {
+    workflow.spec.suspend == Some(true) || workflow.status.nodes.values().any(is_waiting)
+}
+
+/// By Argo's convention, an input of the same name describes a supplied output.
+pub(crate) fn questions(node: &NodeStatus) -> Vec<Question> {
+    let question = |output: &Parameter| {
+        let source = output.value_from.as_ref().filter(|source| source.supplied.is_some())?;
+        let input = node.inputs.as_ref().and_then(|inputs| inputs.parameter(&output.name));
+        let both = || std::iter::once(output).chain(input);
+        Some(Question {
+            name: output.name.clone(),
+            description: both().find_map(|parameter| parameter.description.clone()).unwrap_or_default(),
+            choices: both().map(|parameter| &parameter.enum_).find(|all| !all.is_empty()).cloned().unwrap_or_default(),
+            default: source.default.clone().or_else(|| input?.value.clone()),
+        })
+    };
+    node.outputs.iter().flat_map(|outputs| &outputs.parameters).filter_map(question).collect()
+}
+
+/// What to ask of a run so that the suspend nodes that `selector` matches go on with `answers`.
+pub(crate) fn plan_resume(
+    workflow: &Workflow,
+    selector: &Selector,
+    answers: &BTreeMap<String, String>,
+) -> Result<Vec<Request>, ResumeError> {
+    let waiting = workflow.status.nodes.values().filter(|node| is_waiting(node));
+    let chosen: Vec<_> =
+        waiting.filter(|node| selector.matches(|name| field(node, name))).map(|node| (node, questions(node))).collect();
+    let resumes_workflow = selector.is_empty() && workflow.spec.suspend == Some(true);
+    if chosen.is_empty() && !resumes_workflow {
+        return Err(if selector.is_empty() { ResumeError::NotSuspended } else { ResumeError::NoMatch });
+    }
+    let is_asked = |name: &String| chosen.iter().flat_map(|(_, asked)| asked).any(|question| question.name == *name);
+    if let Some(name) = answers.keys().find(|name| !is_asked(name)) {
+        return Err(ResumeError::Unasked(name.clone()));
+    }
+    let answer = |question: &Question| {
+        Ok((question.name.clone(), question.accept(answers.get(&question.name).map(String::as_str))?))
+    };
+    let nodes = chosen.iter().map(|(node, asked)| {
+        Ok(Request::ResumeNode { node: node.id.clone(), outputs: asked.iter().map(answer).collect::<Result<_, _>>()? })
+    });
+    nodes.chain(resumes_workflow.then_some(Ok(Request::ResumeWorkflow))).collect()
+}
+
+/// The fields of `--node-field-selector`.
+fn field<'a>(node: &'a NodeStatus, name: &str) -> Option<&'a str> {
+    match name {
+        "id" => Some(&node.id),
+        "name" => Some(&node.name),
+        "displayName" => Some(&node.display_name),
+        "templateName" => Some(template_name(node)),
+        "phase" => Some(node.phase.as_str()),
+        "templateRef.name" => Some(&node.template_ref.as_ref()?.name),
+        "templateRef.template" => Some(&node.template_ref.as_ref()?.template),
+        _ => {
+            let parameter = name.strip_prefix("inputs.parameters.")?.strip_suffix(".value")?;
+            node.inputs.as_ref()?.parameter(parameter)?.value.as_deref()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tiphys_api::json::Json;
+
+    use super::*;
+
+    fn plan(selector: &str, answers: &[(&str, &str)]) -> Result<Vec<Request>, ResumeError> {
+        let workflow = Workflow::from_json(json!({"status": {"nodes": {
+            "a": {"id": "a", "displayName": "approve", "type": "Suspend", "phase": "Running",
+                  "inputs": {"parameters": [{"name": "go", "enum": ["yes", "no"]}]},
+                  "outputs": {"parameters": [{"name": "go", "valueFrom": {"supplied": {}}},
+                                             {"name": "note", "valueFrom": {"supplied": {}, "default": "none"}}]}},
+            "b": {"id": "b", "displayName": "pause", "type": "Suspend", "phase": "Running"},
+        }}}));
+        let answers = answers.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+        plan_resume(&workflow.unwrap(), &selector.parse().unwrap(), &answers)
+    }
+
+    #[test]
+    fn every_waiting_node_goes_on_with_its_answers_and_defaults() {
+        let outputs = [("go".into(), "yes".into()), ("note".into(), "none".into())].into();
+        let pause = Request::ResumeNode { node: "b".into(), outputs: BTreeMap::new() };
+        assert_eq!(
+            plan("", &[("go", "yes")]),
+            Ok(vec![Request::ResumeNode { node: "a".into(), outputs }, pause.clone()])
+        );
+        assert_eq!(plan("displayName=pause", &[]), Ok(vec![pause]));
+    }
+
+    #[test]
+    fn answers_that_do_not_fit_resume_nothing() {
+        assert_eq!(plan("", &[]), Err(ResumeError::Unanswered("go".into())));
+        assert_eq!(plan("", &[("og", "yes")]), Err(ResumeError::Unasked("og".into())));
+        assert!(matches!(plan("", &[("go", "maybe")]), Err(ResumeError::NotAChoice { .. })));
+        assert_eq!(plan("displayName=other", &[]), Err(ResumeError::NoMatch));
+    }
+}

@@ -1,0 +1,101 @@
+//! `tiphys list`.
+
+use clap::Args;
+use tiphys_api::json::Json;
+use tiphys_api::workflow::{NodePhase, NodeType, Workflow};
+use tiphys_operations::local::{Detail, Record};
+
+use super::flags::{Backend, Filters, Format};
+use crate::exit::{Failure, Verdict};
+use crate::print::{Line, Stream, Tone, phase, table, time};
+
+const MAX_VALUE_WIDTH: usize = 50;
+const MAX_MESSAGE_WIDTH: usize = 100;
+
+#[derive(Debug, Args)]
+pub(crate) struct List {
+    #[command(flatten)]
+    backend: Backend,
+    /// Look in every namespace, and show it
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Print names, whole Workflows, or more columns
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// Leave out the line of column names
+    #[arg(long)]
+    no_headers: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl List {
+    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+        let runs = self.backend.open()?;
+        let filter = self.filters.within(self.backend.namespace.filter(|_| !self.all_namespaces));
+        let detail = if matches!(self.output, None | Some(Format::Name)) { Detail::Outline } else { Detail::Whole };
+        let listing = runs.list(&filter, detail)?;
+        let warning = |error: &tiphys_operations::Error| Line::of(Tone::Warning, "warning: ").plain(error.to_string());
+        Stream::stderr().lines(listing.unreadable.iter().map(warning));
+
+        let records = &listing.records;
+        let mut stdout = Stream::stdout();
+        if let Some(syntax) = self.output.and_then(Format::syntax) {
+            stdout.write(syntax.render(&records.iter().map(|record| record.workflow.to_json()).collect()));
+        } else if self.output == Some(Format::Name) {
+            stdout.lines(records.iter().map(|record| Line::of(Tone::Plain, &record.key.name)));
+        } else if records.is_empty() {
+            Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
+        } else {
+            let is_mixed = records.iter().any(|record| record.key.namespace != records[0].key.namespace);
+            let columns = columns(self.all_namespaces || is_mixed, self.output == Some(Format::Wide));
+            let header = columns.iter().map(|(name, _)| Line::of(Tone::Strong, name)).collect();
+            let rows = records.iter().map(|record| columns.iter().map(|(_, cell)| cell(record)).collect());
+            stdout.lines(table((!self.no_headers).then_some(header).into_iter().chain(rows).collect()));
+        }
+        stdout.finish().map(|()| Verdict::Success)
+    }
+}
+
+type Column = (&'static str, fn(&Record) -> Line);
+
+fn columns(with_namespace: bool, wide: bool) -> Vec<Column> {
+    let namespace: Column = ("NAMESPACE", |record| plain(&record.key.namespace));
+    let usual: [Column; 6] = [
+        ("NAME", |record| plain(&record.key.name)),
+        ("STATUS", |record| phase::status(&record.workflow, record.liveness)),
+        ("AGE", |record| span(time::between(record.workflow.metadata.creation_timestamp.as_ref(), None))),
+        ("DURATION", |Record { workflow: Workflow { status, .. }, .. }| {
+            span(time::between(status.started_at.as_ref(), status.finished_at.as_ref()))
+        }),
+        ("PRIORITY", |record| plain(record.workflow.spec.priority.unwrap_or(0).to_string())),
+        ("MESSAGE", |record| plain(&record.workflow.status.message).cut(MAX_MESSAGE_WIDTH)),
+    ];
+    let more: [Column; 2] = [("P/R/C", pod_counts), ("PARAMETERS", parameters)];
+    let namespace = with_namespace.then_some(namespace);
+    namespace.into_iter().chain(usual).chain(more.into_iter().filter(|_| wide)).collect()
+}
+
+fn plain(text: impl AsRef<str>) -> Line {
+    Line::of(Tone::Plain, text)
+}
+
+fn span(duration: Option<jiff::SignedDuration>) -> Line {
+    plain(time::whole(duration.unwrap_or_default()))
+}
+
+/// Pending, running and completed.
+fn pod_counts(record: &Record) -> Line {
+    let pods = || record.workflow.status.nodes.values().filter(|node| node.type_ == NodeType::Pod);
+    let count = |phase| pods().filter(|node| node.phase == phase).count();
+    let (pending, running) = (count(NodePhase::Pending), count(NodePhase::Running));
+    plain(format!("{pending}/{running}/{}", pods().count() - pending - running))
+}
+
+fn parameters(record: &Record) -> Line {
+    let given =
+        record.workflow.spec.arguments.parameters.iter().filter_map(|one| Some((&one.name, one.value.as_ref()?)));
+    given.enumerate().fold(Line::default(), |line, (index, (name, value))| {
+        line.plain(if index == 0 { "" } else { "," }).plain(format!("{name}=")).then(plain(value).cut(MAX_VALUE_WIDTH))
+    })
+}

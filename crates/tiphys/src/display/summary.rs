@@ -1,0 +1,103 @@
+//! How a run ended, and what to type next.
+
+use jiff::SignedDuration;
+use tiphys_api::workflow::{Outputs, Workflow, WorkflowPhase};
+use tiphys_operations::local::{self, Liveness, RunKey, Runs};
+use tiphys_operations::nodes::{self, Place, Tree};
+
+use crate::print::text::{self, shell_word};
+use crate::print::{Line, Tone, phase, time};
+
+const LOG_LINES: usize = 10;
+/// `get -o json` and `logs` have the whole of a long value or line.
+const MAX_TEXT_WIDTH: usize = 400;
+
+pub(crate) struct Summary<'a> {
+    pub(crate) runs: &'a Runs,
+    pub(crate) key: &'a RunKey,
+    pub(crate) workflow: &'a Workflow,
+    pub(crate) duration: SignedDuration,
+    pub(crate) exported_artifacts: bool,
+}
+
+impl Summary<'_> {
+    pub(crate) fn lines(&self) -> Vec<Line> {
+        let failure = (self.workflow.status.phase != WorkflowPhase::Succeeded).then(|| Tree::of(self.workflow));
+        let cause = failure.as_ref().and_then(|tree| Some((tree, nodes::first_cause(self.workflow, tree)?)));
+        // After a stop, the steps that failed are its victims.
+        let cause = cause.filter(|_| self.workflow.spec.shutdown.is_none());
+        let log = cause.map(|(tree, place)| self.runs.end_of_log(self.key, self.workflow, tree, place, LOG_LINES));
+        let log = log.unwrap_or_default();
+
+        let mut lines = vec![self.headline()];
+        lines.extend(self.explanation(cause));
+        lines.extend(
+            log.iter().map(|line| Line::of(Tone::Faint, "  │ ").plain(text::last_drawn(line)).cut(MAX_TEXT_WIDTH)),
+        );
+        lines.extend(self.outputs());
+        lines.push(Line::default());
+        lines.extend(self.next_commands(cause.filter(|_| !log.is_empty())));
+        lines
+    }
+
+    fn headline(&self) -> Line {
+        let phase = phase::of_workflow(self.workflow);
+        Line::of(phase::tone(phase), format!("{} ", phase::symbol(phase)))
+            .with(Tone::Strong, format!("{} ", self.workflow.name()))
+            .then(phase::status(self.workflow, Liveness::Finished))
+            .plain(format!(" in {}", time::precise(self.duration)))
+    }
+
+    fn explanation(&self, cause: Option<(&Tree, Place)>) -> Vec<Line> {
+        let own = &self.workflow.status.message;
+        let inner = cause.map(|(tree, place)| (tree.path(place), &tree[place].node.message));
+        let adds_something = !own.starts_with("child '") && inner.as_ref().is_none_or(|(_, message)| *message != own);
+        let mut lines = Vec::new();
+        if adds_something {
+            lines.extend(own.lines().map(|line| Line::of(Tone::Plain, "  ").plain(line)));
+        }
+        if let Some((path, message)) = inner {
+            let mut message = message.lines();
+            lines.push(Line::of(Tone::Bad, format!("  {path}: ")).plain(message.next().unwrap_or("failed")));
+            lines.extend(message.map(|line| Line::of(Tone::Plain, "    ").plain(line)));
+        }
+        lines
+    }
+
+    /// The global outputs, and those of the entrypoint.
+    fn outputs(&self) -> Vec<Line> {
+        let status = &self.workflow.status;
+        let entrypoint = status.nodes.get(self.workflow.name()).and_then(|node| node.outputs.as_deref());
+        let mut values: Vec<(&str, &str)> = Vec::new();
+        for Outputs { parameters, result, .. } in [status.outputs.as_deref(), entrypoint].into_iter().flatten() {
+            let parameters = parameters.iter().filter_map(|one| Some((one.name.as_str(), one.value.as_deref()?)));
+            for value in parameters.chain(result.as_deref().map(|result| ("result", result))) {
+                if !values.contains(&value) {
+                    values.push(value);
+                }
+            }
+        }
+        let line = |(name, value)| Line::of(Tone::Faint, format!("  {name}: ")).plain(value).cut(MAX_TEXT_WIDTH);
+        values.into_iter().map(line).collect()
+    }
+
+    fn next_commands(&self, cause: Option<(&Tree, Place)>) -> Vec<Line> {
+        let namespace = match self.workflow.namespace() {
+            local::DEFAULT_NAMESPACE => String::new(),
+            other => format!(" -n {other}"),
+        };
+        let hint = |purpose: &str, verb: &str, rest: &str| {
+            let command = format!("tiphys {verb} --local {}{namespace}{rest}", self.workflow.name());
+            Line::of(Tone::Faint, format!("  {purpose:<11}")).plain(command)
+        };
+        let step = cause.map(|(tree, place)| format!(" {}", shell_word(&tree.path(place)))).unwrap_or_default();
+        let mut hints = vec![hint("Logs", "logs", &step)];
+        if local::has_artifacts(self.workflow) && !self.exported_artifacts {
+            hints.push(hint("Artifacts", "get", " --artifacts out"));
+        }
+        if self.workflow.status.phase != WorkflowPhase::Succeeded {
+            hints.push(hint("Retry", "retry", ""));
+        }
+        hints
+    }
+}

@@ -1,0 +1,62 @@
+//! How a verb ends.
+
+use std::io;
+use std::process::ExitCode;
+
+use tiphys_operations::Error;
+
+use crate::diagnostics;
+use crate::print::{Line, Stream, Tone};
+
+/// The exit status. Of several, the last in this order counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Success = 0,
+    /// A workflow ran and did not succeed, or what it made could not be had.
+    Failed = 1,
+    /// The input or the usage was bad, so nothing was done.
+    Refused = 2,
+}
+
+impl From<Verdict> for ExitCode {
+    fn from(verdict: Verdict) -> Self {
+        Self::from(verdict as u8)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("clusters are not supported yet: add --local for the workflows that ran on this machine")]
+    NoCluster,
+    #[error("{0}")]
+    Usage(&'static str),
+    #[error("cannot {action}: {source}")]
+    System { action: String, source: io::Error },
+    #[error("cannot write the result: {0}")]
+    Output(io::Error),
+    #[error(transparent)]
+    Operation(#[from] Error),
+}
+
+impl Failure {
+    pub(crate) fn trying_to(action: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { action: action.into(), source }
+    }
+
+    /// Tells the user, on standard error.
+    pub(crate) fn report(&self) -> Verdict {
+        if let Self::Operation(Error::Refused(refused)) = self {
+            diagnostics::report(&refused.diagnostics);
+            return Verdict::Refused;
+        }
+        let message = self.to_string();
+        let mut lines = message.lines();
+        let mut stderr = Stream::stderr();
+        stderr.line(&Line::of(Tone::Bad, "error: ").plain(lines.next().unwrap_or_default()));
+        lines.for_each(|line| stderr.line(&Line::of(Tone::Plain, line)));
+        match self {
+            Self::Output(_) | Self::Operation(Error::Abandoned { .. }) => Verdict::Failed,
+            Self::NoCluster | Self::Usage(_) | Self::System { .. } | Self::Operation(_) => Verdict::Refused,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Durations and times for people.
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use tiphys_api::k8s::Time;
+
+/// To a tenth of a second while that matters: `0.4s`, `12s`, `3m05s`.
+pub(crate) fn precise(duration: SignedDuration) -> String {
+    match duration.as_millis().max(0) / 100 {
+        tenths @ ..100 => format!("{}.{}s", tenths / 10, tenths % 10),
+        _ => whole(duration),
+    }
+}
+
+/// For times from a status, which count whole seconds: `0s`, `3m05s`, `2h10m`, `4d3h`.
+pub(crate) fn whole(duration: SignedDuration) -> String {
+    let seconds = duration.as_secs().max(0);
+    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m{:02}s", seconds % 60),
+        3600..86_400 => format!("{hours}h{:02}m", minutes % 60),
+        _ => format!("{}d{}h", hours / 24, hours % 24),
+    }
+}
+
+/// From `start` to `end`, or to now if there is no end yet.
+pub(crate) fn between(start: Option<&Time>, end: Option<&Time>) -> Option<SignedDuration> {
+    Some(start?.0.duration_until(end.map_or_else(Timestamp::now, |end| end.0)))
+}
+
+/// In the local time zone, with how long ago it was.
+pub(crate) fn moment(time: &Time) -> String {
+    let local = time.0.to_zoned(TimeZone::system());
+    format!("{} ({} ago)", local.strftime("%a %b %d %H:%M:%S %z"), whole(time.0.duration_until(Timestamp::now())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn longer_durations_get_coarser_units() {
+        let shown = [-5, 450, 9_990, 12_000, 185_000, 7_800_000, 360_000_000];
+        let shown = shown.map(|millis| precise(SignedDuration::from_millis(millis)));
+        assert_eq!(shown, ["0.0s", "0.4s", "9.9s", "12s", "3m05s", "2h10m", "4d4h"]);
+    }
+}

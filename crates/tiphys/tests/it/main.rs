@@ -1,0 +1,12 @@
+//! Tests that drive the `tiphys` program as a user does.
+
+mod cases;
+mod corpus;
+mod examples;
+mod interrupts;
+mod lint;
+mod running;
+mod saved_files;
+mod stored;
+mod support;
+mod terminal;
