@@ -18,7 +18,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use super::engine::describe;
 use super::images::Present;
-use super::{Docker, PodNetwork, fetch, request};
+use super::{Docker, PodNetwork, fetch, inspect, request};
 use crate::error::Doing;
 use crate::runtime::{
     Channel, Container, ContainerSpec, Control, Endpoint, Exit, LOOPBACK, Network, Pending, Signal, Started,
@@ -182,7 +182,7 @@ pub(super) async fn wait(api: &bollard::Docker, id: &str) -> io::Result<Exit> {
             None => return Err(io::Error::other("the engine did not say how the container ended")),
         }
     };
-    let state = if code == 0 { None } else { api.inspect_container(id, None).await.ok().and_then(|found| found.state) };
+    let state = if code == 0 { None } else { inspect::container(api, id).await.ok().and_then(|found| found.state) };
     let out_of_memory = state.and_then(|state| state.oom_killed).unwrap_or(false);
     Ok(Exit { code: i32::try_from(code).unwrap_or(i32::MAX), out_of_memory })
 }

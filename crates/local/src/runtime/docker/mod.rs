@@ -5,6 +5,7 @@ mod credentials;
 mod engine;
 mod fetch;
 mod images;
+mod inspect;
 mod pause;
 mod request;
 pub(crate) mod sweeper;
@@ -126,8 +127,7 @@ impl Docker {
     }
 
     async fn network_of(&self, container: &str) -> io::Result<PodNetwork> {
-        let found = self.engine.api.inspect_container(container, None).await;
-        let settings = found.map_err(describe).doing("inspect the container")?.network_settings.unwrap_or_default();
+        let settings = inspect::container(&self.engine.api, container).await?.network_settings.unwrap_or_default();
         let ip = settings.networks.iter().flatten().find_map(|(_, network)| network.ip_address.as_ref()?.parse().ok());
         let forwarded = settings.ports.iter().flatten().filter_map(|(port, bindings)| {
             let local = bindings.as_ref()?.first()?.host_port.as_ref()?;

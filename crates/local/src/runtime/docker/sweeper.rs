@@ -1,13 +1,13 @@
 //! Removes containers by their labels, and does so from a helper if Tiphys is killed.
 
-use std::collections::HashMap;
 use std::io::{self, PipeWriter, Read, Write};
 
-use bollard::query_parameters::{KillContainerOptions, ListContainersOptions, RemoveContainerOptions};
+use bollard::query_parameters::{KillContainerOptions, RemoveContainerOptions};
 use futures_util::future::join_all;
 use tokio::process::Child;
 
 use super::engine::{self, describe};
+use super::inspect;
 use crate::error::Doing;
 use crate::helper;
 
@@ -46,9 +46,7 @@ pub(crate) fn main() -> io::Result<()> {
 
 /// Removes the containers that have `label`, given as `name=value`.
 pub(super) async fn remove_labelled(api: &bollard::Docker, label: String) -> io::Result<()> {
-    let filters = HashMap::from([("label".to_owned(), vec![label])]);
-    let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
-    let listed = api.list_containers(Some(options)).await.map_err(describe).doing("list containers")?;
+    let listed = inspect::labelled(api, label).await?;
 
     // Podman keeps a container for as long as another uses its network.
     let (holders, others): (Vec<_>, Vec<_>) =
