@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use tiphys_api::names::label;
 use tiphys_api::workflow::{Condition, NodePhase, NodeStatus, NodeType, Workflow, WorkflowPhase};
 
-use crate::run::nodes::{NodeIx, Nodes, does_work, is_finished, is_named_within};
+use crate::run::nodes::{NodeIx, Nodes, does_work, is_finished, is_named_within, was_daemon};
 
 /// How the message of a pod that a stop cut off begins. The two spaces are Argo's.
 pub(crate) const SHUTDOWN_MESSAGE: &str = "workflow shutdown with strategy:  ";
@@ -71,7 +71,7 @@ impl<'a> Rewind<'a> {
         };
         for (node, status) in nodes.iter() {
             let is_due = is_open(node) && nodes.owners(node).all(is_open) && !plan.is_hook_of_settled(node, workflow);
-            if is_daemon(status) {
+            if was_daemon(status) {
                 continue;
             } else if is_due || status.message.starts_with(SHUTDOWN_MESSAGE) {
                 plan.redo(node);
@@ -134,7 +134,7 @@ impl<'a> Rewind<'a> {
 
     fn restart_daemons(&mut self) {
         let nodes = self.nodes;
-        for (node, status) in nodes.iter().filter(|(_, status)| is_daemon(status)) {
+        for (node, status) in nodes.iter().filter(|(_, status)| was_daemon(status)) {
             let boundary = nodes.by_id(&status.boundary_id);
             let is_needed = boundary.map_or(!is_finished(status), |boundary| self.reopened.contains(&boundary));
             if is_needed && !self.removed.contains(&node) && !is_old_attempt(nodes, node) {
@@ -162,11 +162,6 @@ impl<'a> Rewind<'a> {
         });
         kept.collect()
     }
-}
-
-/// Only a daemon that became ready has an address.
-fn is_daemon(node: &NodeStatus) -> bool {
-    !node.pod_ip.is_empty()
 }
 
 fn is_old_attempt(nodes: &Nodes, node: NodeIx) -> bool {

@@ -65,6 +65,11 @@ pub(crate) fn is_finished(node: &NodeStatus) -> bool {
     node.phase.is_fulfilled() && node.task_result_synced != Some(false)
 }
 
+/// Only a daemon that became ready has an address.
+pub(crate) fn was_daemon(node: &NodeStatus) -> bool {
+    !node.pod_ip.is_empty()
+}
+
 /// Whether `inner` is named as a part of `outer`.
 pub(crate) fn is_named_within(inner: &str, outer: &str) -> bool {
     inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['.', '[', '(']))

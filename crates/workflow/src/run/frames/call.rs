@@ -304,13 +304,15 @@ impl Begun {
         if cx.nodes[node].phase == NodePhase::Pending {
             self.activation.mark_running(cx, me);
         }
-        if cx.nodes[node].is_daemoned() {
-            self.release(request, cx, me);
-        }
         while cx.nodes.by_name(&attempt_name(&request.name, self.attempts + 1)).is_some() {
             self.attempts += 1;
         }
-        self.attempt(request, cx, me)
+        let flow = self.attempt(request, cx, me);
+        // A daemon that was ready before a rebuild still counts as ready between its attempts.
+        if matches!(flow, Flow::Continue) && cx.nodes[node].is_daemoned() {
+            self.release(request, cx, me);
+        }
+        flow
     }
 
     fn spawn(&mut self, request: &Request, cx: &mut Context, me: FrameId, activation: Activation) -> Flow {

@@ -10,7 +10,7 @@ use super::request::{Request, Role};
 use crate::run::arguments;
 use crate::run::boundary::{Boundary, BoundaryId, Outcome, Site};
 use crate::run::context::Context;
-use crate::run::nodes::NodeIx;
+use crate::run::nodes::{NodeIx, is_finished};
 use crate::run::plan::Plan;
 use crate::run::scheduler::{FrameId, Signal};
 use crate::run::variables::{View, Viewer};
@@ -56,8 +56,8 @@ impl Opened {
         let id = BoundaryId(cx.boundaries.len());
         let template = &activation.definition.template;
         let node_id = &cx.nodes[activation.node].id;
-        let halted =
-            template.is_fail_fast() && cx.nodes.failed().any(|it| it.boundary_id == *node_id && trips_fail_fast(it));
+        let halted = template.is_fail_fast()
+            && cx.nodes.failed().any(|it| it.boundary_id == *node_id && is_finished(it) && trips_fail_fast(it));
         cx.boundaries.push(Boundary {
             frame: me,
             node: activation.node,

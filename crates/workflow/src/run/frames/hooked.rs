@@ -114,7 +114,7 @@ impl Hooked {
         let Some(hook) = &step.exit else { return };
         let is_workflow = self.request.role == Role::Entrypoint;
         let request = self.hook_request(hook, format!("{}.onExit", self.request.name), subject, true);
-        let is_allowed = (is_workflow || cx.nodes[subject].phase.is_completed())
+        let is_allowed = (is_workflow || (cx.nodes[subject].phase.is_completed() && !self.is_dead_daemon(cx, subject)))
             && cx.head.spec.shutdown != Some(ShutdownStrategy::Terminate);
         // As in Argo, the workflow's own exit hook runs whatever its expression says.
         let verdict = match cx.nodes.by_name(&request.name) {
@@ -138,6 +138,9 @@ impl Hooked {
         if cx.nodes.by_name(&request.name).is_some() {
             return Ok(true);
         }
+        if self.is_dead_daemon(cx, subject) {
+            return Ok(false);
+        }
         if hook.expression.is_empty() {
             return Err(format!("Expression required for hook {}", request.name));
         }
@@ -157,6 +160,12 @@ impl Hooked {
             }
         }
         verdict.transpose().map(|held| held.is_some())
+    }
+
+    /// A daemon's step is over once it is ready, so its hooks do not hear of its end.
+    fn is_dead_daemon(&self, cx: &Context, subject: NodeIx) -> bool {
+        let attempts = cx.nodes.members(subject).filter(|_| cx.nodes[subject].type_ == NodeType::Retry);
+        cx.nodes[subject].phase.is_completed() && attempts.chain([subject]).any(|it| nodes::was_daemon(&cx.nodes[it]))
     }
 
     /// A short step can end before anyone has seen it run, but its `Running` hook must not depend on that.

@@ -190,6 +190,11 @@ impl Pod {
         if matches!(self.stage, Stage::New | Stage::AtGate) {
             self.leave(cx, me);
             self.enter(cx, metadata);
+            // The status was too stale to have the node, so the pod is older than it.
+            let (node, created) = (self.activation.node, &metadata.creation_timestamp);
+            if created.is_some() && *created < cx.nodes[node].started_at {
+                cx.nodes.edit(node).started_at.clone_from(created);
+            }
         }
     }
 
@@ -352,11 +357,8 @@ impl Pod {
                 Stage::Ended { assessment, .. } => assessment.finished_at.unwrap_or(cx.now),
                 Stage::New | Stage::AtGate | Stage::Exists => cx.now,
             };
-            // The kubelet's times have whole seconds, and a rebuilt run may have begun the node after its pod.
-            let started_at = cx.nodes[node].started_at.as_ref().map_or(at, |time| time.0);
-            if at < started_at {
-                cx.nodes.edit(node).started_at = Some(k8s::Time(at));
-            }
+            // The kubelet's times have whole seconds, and its clock is not ours.
+            let at = cx.nodes[node].started_at.as_ref().map_or(at, |started| at.max(started.0));
             cx.nodes.finish(node, phase, message, at);
         }
         let (phase, message) = (cx.nodes[node].phase, cx.nodes[node].message.clone());

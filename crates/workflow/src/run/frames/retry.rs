@@ -63,10 +63,9 @@ pub(super) fn judge(cx: &Context, retry: &Activation, attempts: usize, last: Nod
         None => {}
     }
     let limit = strategy.limit.as_ref().map(whole_number).transpose().map_err(|why| format!("limit: {why}"))?;
+    // From here on the times of the attempts count, in the backoff and in `lastRetry.duration`.
+    cx.depends_on(Volatility::CLOCK);
     let deadline = deadline(strategy, cx, retry.node)?;
-    if deadline.is_some() {
-        cx.depends_on(Volatility::CLOCK);
-    }
     if deadline.is_some_and(|deadline| deadline <= cx.now) {
         return done("Max duration limit exceeded");
     }
@@ -75,9 +74,6 @@ pub(super) fn judge(cx: &Context, retry: &Activation, attempts: usize, last: Nod
     }
     if !strategy.expression.is_empty() {
         let view = retry.view(cx, "retry").with_extra(Locals::attempt_variables(attempts - 1, Some(last), "-1"));
-        if strategy.expression.contains("duration") {
-            cx.depends_on(Volatility::CLOCK);
-        }
         if !view.holds(&strategy.expression).map_err(|error| view.describe(&error))? {
             return done("retryStrategy.expression evaluated to false");
         }

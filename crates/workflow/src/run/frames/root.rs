@@ -158,6 +158,12 @@ impl Root {
         for pod in cx.facts.take_strays() {
             cx.stop_if_live(&pod);
         }
+        // `retry` reopens nodes that the run may not get back to, and Argo leaves some behind.
+        let unreached: Vec<_> =
+            cx.nodes.iter().filter(|(_, it)| !it.phase.is_fulfilled()).map(|(node, _)| node).collect();
+        for node in unreached {
+            cx.nodes.finish(node, NodePhase::Failed, "the workflow ended before this did", cx.now);
+        }
         set_phase(cx, phase, message);
         let now = cx.now;
         let status = &mut cx.edit_head().status;

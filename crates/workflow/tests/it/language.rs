@@ -1,0 +1,264 @@
+//! Behaviour that depends on time or order, and so is hard to pin down with real processes.
+
+use std::sync::Arc;
+
+use jiff::SignedDuration;
+use tiphys_api::json::Json;
+use tiphys_api::k8s::ObjectMeta;
+use tiphys_api::workflow::{NodePhase, NodeResult, Progress, ShutdownStrategy, WorkflowPhase, WorkflowTaskResult};
+use tiphys_workflow::run::Event;
+use tiphys_workflow::{Library, Reach};
+
+use crate::world::{World, node, phases, said, workflow};
+
+fn run(spec: &str) -> tiphys_api::workflow::Workflow {
+    World::new(7).run(spec)
+}
+
+#[test]
+fn parallelism_one_runs_nested_templates_in_the_order_written() {
+    let mut world = World::new(1);
+    world.run(
+        "
+        templates:
+        - {name: main, parallelism: 1, steps: [[{name: s, template: two, withSequence: {count: 3}}]]}
+        - {name: two, steps: [[{name: a, template: do}], [{name: b, template: do}]]}
+        ",
+    );
+    let created: Vec<_> = world.pods.values().map(|pod| pod.created).collect();
+    assert_eq!(created.len(), 6);
+    assert!(created.is_sorted_by(|a, b| a < b), "{created:?}");
+}
+
+#[test]
+fn fail_fast_starts_no_more_items() {
+    let ended = run(r#"
+        templates:
+        - name: main
+          parallelism: 1
+          failFast: true
+          steps: [[{name: s, template: do, withItems: [ok, fail, ok], arguments: {parameters: [{name: act, value: "{{item}}"}]}}]]
+        "#);
+    assert_eq!(ended.status.message, "template has failed or errored children and failFast enabled");
+    assert!(!phases(&ended).contains_key("w[0].s(2:ok)"));
+}
+
+#[test]
+fn backoff_grows_up_to_its_cap() {
+    let mut world = World::new(1);
+    let ended = world.run(
+        "{templates: [{name: main, retryStrategy: {limit: 3, backoff: {duration: 10, factor: 3, cap: 1m}}, container: {image: i, args: [fail]}}]}",
+    );
+    let waits: Vec<_> = (0..3)
+        .map(|attempt| {
+            let ended_at = node(&ended, &format!("w({attempt})")).finished_at.as_ref().unwrap().0;
+            world.pods[&format!("w({})", attempt + 1)].created.duration_since(ended_at).as_secs()
+        })
+        .collect();
+    assert_eq!(waits, [10, 30, 60]);
+    assert_eq!(ended.status.message, "No more retries left");
+}
+
+#[test]
+fn stop_runs_exit_handlers_after_the_pod_has_ended_and_terminate_does_not() {
+    for (strategy, runs_handler) in [(ShutdownStrategy::Stop, true), (ShutdownStrategy::Terminate, false)] {
+        let mut world = World::new(1);
+        world.shutdown = Some((world.now + SignedDuration::from_secs(5), strategy));
+        let ended = world.run("{onExit: do, templates: [{name: main, container: {image: i, args: [forever]}}]}");
+        assert_eq!(ended.status.message, format!("Stopped with strategy '{strategy}'"));
+        assert_eq!(node(&ended, "w").outputs.as_ref().unwrap().exit_code.as_deref(), Some("143"));
+        assert_eq!(world.pods.contains_key("w.onExit"), runs_handler);
+    }
+}
+
+#[test]
+fn a_lock_that_can_never_be_had_is_an_error_not_a_hang() {
+    let ended = run("
+        synchronization: {mutexes: [{name: m}]}
+        templates: [{name: main, synchronization: {mutex: {name: m}}, container: {image: i, args: [ok]}}]
+        ");
+    assert_eq!(ended.status.phase, WorkflowPhase::Error);
+    assert_eq!(ended.status.message, "deadlock: nothing that is running can release n/Mutex/m (limit 1)");
+}
+
+#[test]
+fn a_memoized_step_behind_a_mutex_runs_once() {
+    let mut world = World::new(1);
+    let ended = world.run(
+        "
+        templates:
+        - {name: main, steps: [[{name: s, template: cached, withSequence: {count: 3}}]]}
+        - name: cached
+          synchronization: {mutexes: [{name: m}]}
+          memoize: {key: k, maxAge: 1h, cache: {configMap: {name: c}}}
+          container: {image: i, args: [ok, '{{node.name}}']}
+          outputs: {parameters: [{name: said, valueFrom: {path: /said}}]}
+        ",
+    );
+    assert_eq!(world.pods.len(), 1);
+    assert_eq!(said(&ended, "s(2:2)"), "w[0].s(0:0)");
+}
+
+#[test]
+fn a_running_hook_fires_even_if_the_step_was_never_seen_running() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow(
+        "{templates: [{name: main, steps: [[{name: s, template: do, hooks: {go: {template: do, expression: steps.s.status == 'Running'}}}]]}]}",
+    ));
+    world.settle(&mut run);
+    (0..10).flat_map(|_| world.tick()).for_each(|event| run.observe(event));
+    assert_eq!(node(&world.finish(&mut run), "s.hooks.go").phase, NodePhase::Succeeded);
+}
+
+#[test]
+fn a_daemon_that_dies_fails_its_steps_and_a_live_one_ends_with_them() {
+    for (act, phase) in [("forever", WorkflowPhase::Succeeded), ("ok", WorkflowPhase::Failed)] {
+        let ended = run(&format!(
+            r#"
+            templates:
+            - name: main
+              steps:
+              - - {{name: db, template: daemon}}
+              - - {{name: nap, template: nap}}
+              - - {{name: use, template: do, arguments: {{parameters: [{{name: say, value: "{{{{steps.db.ip}}}}"}}]}}}}
+            - {{name: daemon, daemon: true, container: {{image: i, args: [{act}]}}}}
+            - {{name: nap, suspend: {{duration: 20}}}}
+            "#
+        ));
+        assert_eq!(ended.status.phase, phase);
+        if phase == WorkflowPhase::Succeeded {
+            assert_eq!(said(&ended, "use"), "10.0.0.1");
+            assert_eq!(node(&ended, "db").phase, NodePhase::Succeeded);
+        }
+    }
+}
+
+#[test]
+fn a_suspend_node_waits_for_its_outputs() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow(
+        "{templates: [{name: main, suspend: {}, outputs: {parameters: [{name: answer, globalName: g, valueFrom: {supplied: {}}}]}}]}",
+    ));
+    world.settle(&mut run);
+    assert!(run.awaits_resume("w"));
+    run.observe(Event::Resumed { node_id: "w".into(), outputs: vec![] });
+    world.settle(&mut run);
+    assert!(world.warnings[0].contains("'answer' has not been set") && !run.is_finished());
+    run.observe(Event::Resumed { node_id: "w".into(), outputs: vec![("answer".into(), "yes".into())] });
+    let ended = world.finish(&mut run);
+    assert_eq!(ended.status.outputs.unwrap().parameter("g").unwrap().value.as_deref(), Some("yes"));
+}
+
+#[test]
+fn a_suspended_workflow_starts_nothing() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow(
+        "{templates: [{name: main, steps: [[{name: a, template: do}], [{name: b, template: do}]]}]}",
+    ));
+    world.settle(&mut run);
+    run.observe(Event::SuspendAsked(true));
+    for _ in 0..20 {
+        world.step(&mut run);
+    }
+    assert_eq!(world.pods.len(), 1);
+    run.observe(Event::SuspendAsked(false));
+    assert_eq!(world.finish(&mut run).status.phase, WorkflowPhase::Succeeded);
+}
+
+#[test]
+fn reported_progress_replaces_the_annotation_and_survives_a_rebuild() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow(
+        "
+        templates:
+        - {name: main, steps: [[{name: s, template: slow}]]}
+        - {name: slow, metadata: {annotations: {workflows.argoproj.io/progress: 0/100}}, container: {image: i, args: [forever]}}
+        ",
+    ));
+    world.settle(&mut run);
+    assert_eq!(run.head().status.progress, Some(Progress::new(0, 100)));
+    let metadata = ObjectMeta { name: Some(node(&run.to_workflow(), "s").id.clone()), ..ObjectMeta::default() };
+    let result = NodeResult { progress: Some(Progress::new(10, 100)), ..NodeResult::default() };
+    run.observe(Event::ResultReported(Box::new(WorkflowTaskResult { metadata, result })));
+    world.step(&mut run);
+    let mut rebuilt = world.rebuild(&run.to_workflow());
+    world.step(&mut rebuilt);
+    assert!(rebuilt.nodes().all(|node| node.progress == Some(Progress::new(10, 100))));
+    assert_eq!(rebuilt.head().status.progress, Some(Progress::new(10, 100)));
+}
+
+#[test]
+fn a_failing_expression_is_its_nodes_error_but_a_foreign_tag_stays_text() {
+    let ended = run(r#"
+        templates:
+        - name: main
+          dag:
+            tasks:
+            - {name: broken, template: broken}
+            - {name: foreign, template: do, withItems: [1], arguments: {parameters: [{name: say, value: "{{.Id}} {{$}}"}]}}
+        - {name: broken, container: {image: i, args: [ok, "{{=nope + 1}}"]}}
+        "#);
+    assert_eq!(node(&ended, "broken").phase, NodePhase::Error);
+    assert!(node(&ended, "broken").message.contains("nope"));
+    assert_eq!(said(&ended, "foreign(0:1)"), "{{.Id}} {{$}}");
+}
+
+#[test]
+fn a_quoted_item_in_when_is_judged_for_each_item() {
+    let ended = run(r#"
+        templates:
+        - name: main
+          steps:
+          - - {name: list, template: do, arguments: {parameters: [{name: say, value: '["a","b"]'}]}}
+          - - {name: s, template: do, withParam: "{{steps.list.outputs.result}}", when: "'{{item}}' == 'b'"}
+          - - {name: none, template: do, withParam: "[]"}
+          - - {name: sum, template: do, arguments: {parameters: [{name: say, value: "{{steps.none.outputs.parameters}}"}]}}
+        "#);
+    assert_eq!(node(&ended, "s(0:a)").phase, NodePhase::Skipped);
+    assert_eq!(node(&ended, "s(1:b)").phase, NodePhase::Succeeded);
+    assert_eq!(said(&ended, "sum"), "[]");
+}
+
+#[test]
+fn a_run_keeps_the_library_templates_that_it_started_with() {
+    let library = |says: &str| {
+        let template = format!("{{name: main, container: {{image: i, args: [ok, {says}]}}}}");
+        let mut library = Library::default();
+        library.add_template(Reach::Namespace, "shared", workflow(&format!("{{templates: [{template}]}}")).spec);
+        Arc::new(library)
+    };
+    let mut world = World::new(1);
+    world.library = library("old");
+    let mut run = world.rebuild(&workflow(
+        "{templates: [{name: main, steps: [[{name: a, template: do}], [{name: b, templateRef: {name: shared, template: main}}]]}]}",
+    ));
+    assert!(world.settle(&mut run), "the copy must be stored");
+    world.library = library("new");
+    let mut rebuilt = world.rebuild(&run.to_workflow());
+    let ended = world.finish(&mut rebuilt);
+    assert_eq!(world.pods["w[1].b"].args[1], "old");
+    assert!(ended.status.to_json()["storedTemplates"]["namespaced/shared/main"].is_object());
+}
+
+#[test]
+fn claims_outlive_a_failure_but_not_a_success() {
+    for (act, left) in [("ok", vec![]), ("fail", vec!["w-data"])] {
+        let mut world = World::new(1);
+        world.run(&format!("{{volumeClaimTemplates: [{{metadata: {{name: data}}}}], templates: [{{name: main, container: {{image: i, args: [{act}]}}}}]}}"));
+        assert_eq!(world.claims, left);
+    }
+}
+
+#[test]
+fn the_exit_handler_sees_the_status_and_the_failures() {
+    let ended = run(r#"
+        hooks: {exit: {template: do, arguments: {parameters: [{name: say, value: "{{workflow.status}} {{workflow.failures}}"}]}}}
+        templates: [{name: main, container: {image: i, args: [fail]}}]
+        "#);
+    let (status, failures) = said(&ended, "w.onExit").split_once(' ').unwrap();
+    let failures: serde_json::Value = serde_json::from_str(&serde_json::from_str::<String>(failures).unwrap()).unwrap();
+    assert_eq!(
+        (status, &failures[0]["templateName"], &failures[0]["phase"]),
+        ("Failed", &"main".into(), &"Failed".into())
+    );
+}

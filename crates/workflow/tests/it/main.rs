@@ -1,0 +1,10 @@
+//! The engine, driven by a simulated cluster on a simulated clock.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod generate;
+mod invariants;
+mod language;
+mod rebuild;
+mod rewind;
+mod scale;
+mod world;

@@ -1,0 +1,42 @@
+//! Benchmarks. Each compares two things measured in turn in one run, since times alone say little on another machine.
+
+mod chain;
+mod engine;
+
+use std::time::Duration;
+
+use crate::Result;
+
+const ROUNDS: usize = 7;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// All of them if none is named
+    #[command(subcommand)]
+    only: Option<Benchmark>,
+}
+
+#[derive(clap::Subcommand)]
+enum Benchmark {
+    /// The engine alone, at 10,000 and 100,000 nodes
+    Engine,
+    /// 1,000 local steps, against GNU make
+    Chain,
+    /// One measurement, in a process of its own so that its peak memory is its own
+    #[command(hide = true)]
+    EngineOnce { shape: engine::Shape, pods: usize },
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    match args.only {
+        None => engine::compare().and_then(|()| chain::compare()),
+        Some(Benchmark::Engine) => engine::compare(),
+        Some(Benchmark::Chain) => chain::compare(),
+        Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
+    }
+}
+
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64()
+}
