@@ -44,6 +44,9 @@ pub fn check(paths: &[PathBuf], with: &[PathBuf]) -> Outcome {
             }
         }
     }
+    if outcome.checked + outcome.skipped == 0 && outcome.diagnostics.is_empty() {
+        outcome.diagnostics.push(Diagnostic::warning("there is nothing to check: no manifest was found"));
+    }
     tidy(&mut outcome.diagnostics);
     outcome
 }

@@ -22,7 +22,9 @@ pub(crate) fn write(stream: &mut Stream, diagnostics: &[Diagnostic]) {
         let tone = if diagnostic.is_error() { Tone::Bad } else { Tone::Warning };
         let title = Line::of(tone, diagnostic.severity.as_str()).plain(": ").plain(&diagnostic.message);
         stream.line(&title.cut(MAX_MESSAGE_COLUMNS));
-        stream.lines(details(diagnostic).lines().map(|line| colored(line, tone)));
+        // The snippet has no path of its own, since the renderer would count its column in the shortened line.
+        let is_blank_path = |line: &&str| line.trim() == ":::";
+        stream.lines(details(diagnostic).lines().filter(|line| !is_blank_path(line)).map(|line| colored(line, tone)));
         stream.line(&Line::default());
     }
 }

@@ -314,7 +314,7 @@ fn unless_single(operands: Vec<Logic>, join: fn(Vec<Logic>) -> Logic) -> Logic {
 }
 
 fn leading_word(text: &str) -> &str {
-    let end = text.find(|c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_')).unwrap_or(text.len());
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '-').unwrap_or(text.len());
     &text[..end]
 }
 

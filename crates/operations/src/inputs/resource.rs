@@ -61,7 +61,9 @@ impl Resource {
         let meant = suggest(written, Kind::ARGO.map(Kind::as_str));
         let message = match written {
             "" if group == names::GROUP => "the resource has no kind".to_owned(),
-            _ if group == names::GROUP && meant.is_some() => format!("unknown kind '{written}'"),
+            _ if group == names::GROUP && (meant.is_some() || !written.is_ascii()) => {
+                format!("unknown kind '{written}'")
+            }
             _ => return Ok(None),
         };
         let span = span_of(source, &document, &FieldPath::root().key("kind"), None);

@@ -137,6 +137,13 @@ fn a_file_that_cannot_be_read_does_not_hide_the_others() {
 }
 
 #[test]
+fn finding_nothing_to_check_is_a_warning() {
+    let home = Home::new();
+    home.write("wf.yaml", "");
+    home.tiphys("lint wf.yaml").exits(0).prints("nothing to check");
+}
+
+#[test]
 fn standard_input_can_be_checked_and_reported_as_json() {
     let home = Home::new();
     home.workflow("\n  entrypoint: mian\n  templates: [{name: main, suspend: {}}]");

@@ -109,15 +109,26 @@ impl<'a> Checker<'a> {
         // Argo checks no other tags of steps or of a DAG.
         report.at_most(Severity::error_if(!is_flow), |report| {
             variables::check(report, &take_field(&mut json, "metrics"), &path.key("metrics"), &scope.in_metrics());
-            // Arguments replace the values of inputs, and only the workflow's arguments are known to leave some be.
-            let keeps_inputs = self.called_by_workflow.iter().any(|called| std::ptr::eq(*called, template))
-                && !template.inputs.parameters.iter().any(|it| self.workflow.arguments.parameter(&it.name).is_some())
-                && self.workflow.arguments.artifacts.is_empty();
-            report.at_most(Severity::error_if(keeps_inputs), |report| {
-                variables::check(report, &take_field(&mut json, "inputs"), &path.key("inputs"), scope);
-            });
+            self.check_input_variables(report, site, take_field(&mut json, "inputs"), scope);
             variables::check(report, &json, path, scope);
         });
+    }
+
+    /// An argument replaces most of its input, tags and all, and only the workflow's are known to leave one alone.
+    fn check_input_variables(&self, report: &mut Report, site: Site<'a, '_>, mut inputs: Value, scope: &Scope<'_>) {
+        let is_called_by_workflow = self.called_by_workflow.iter().any(|called| std::ptr::eq(*called, site.template));
+        let arguments = &self.workflow.arguments;
+        for (list, kept) in [("parameters", "default"), ("artifacts", "path")] {
+            let Value::Array(inputs) = take_field(&mut inputs, list) else { continue };
+            for (index, mut input) in inputs.into_iter().enumerate() {
+                let path = site.path.key("inputs").key(list).index(index);
+                variables::check(report, &take_field(&mut input, kept), &path.key(kept), scope);
+                let name = input["name"].as_str().unwrap_or_default();
+                let stays =
+                    is_called_by_workflow && arguments.parameter(name).is_none() && arguments.artifact(name).is_none();
+                report.at_most(Severity::error_if(stays), |report| variables::check(report, &input, &path, scope));
+            }
+        }
     }
 
     /// Checks what a call names and passes, and returns its template if that is known before the run.

@@ -10,7 +10,7 @@ use super::graph::{Graph, describe_cycle};
 use super::names::{Named, check_names, listed};
 use super::policies::check_count;
 use super::problem::{Report, Severity};
-use super::text::{is_templated, words};
+use super::text::{is_templated, is_templated_early, words};
 use crate::depends::{Depends, DependsError, TaskResult};
 
 /// How the calls of a template follow each other.
@@ -63,7 +63,7 @@ impl<'a> Dag<'a> {
             dag,
             calls,
             positions: calls.iter().enumerate().rev().map(|(index, call)| (call.name, index)).collect(),
-            has_templated_name: calls.iter().any(|call| is_templated(call.name)),
+            has_templated_name: calls.iter().any(|call| is_templated_early(call.name)),
             uses_depends: dag.tasks.iter().any(|task| !task.depends.is_empty()),
             is_traced: true,
         }
@@ -106,7 +106,7 @@ impl<'a> Dag<'a> {
         let mut parents: Vec<_> = listed(path.key("dependencies"), &task.dependencies)
             .filter_map(|(path, name)| self.find(report, "dependency", name, || path))
             .collect();
-        if is_templated(&task.depends) {
+        if is_templated_early(&task.depends) {
             self.is_traced = false;
         } else if !task.depends.is_empty() {
             parents.extend(self.check_depends(report, &task.depends, &path.key("depends")));
@@ -159,7 +159,7 @@ impl<'a> Dag<'a> {
     fn find(&mut self, report: &mut Report, role: &str, name: &str, path: impl FnOnce() -> FieldPath) -> Option<usize> {
         let position = self.positions.get(name).copied();
         self.is_traced &= position.is_some();
-        if position.is_none() && !self.has_templated_name && !is_templated(name) {
+        if position.is_none() && !self.has_templated_name && !is_templated_early(name) {
             let names = self.calls.iter().map(|call| call.name);
             report.error(path(), format!("{role} '{name}' is not defined")).excerpt(name).suggest(name, names);
         }

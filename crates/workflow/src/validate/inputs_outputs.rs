@@ -4,12 +4,12 @@ use tiphys_api::FieldPath;
 use tiphys_api::workflow::{Template, TemplateKind, ValueFrom};
 
 use super::artifacts;
-use super::names::{Named, check_name, check_value_names, listed};
+use super::names::{Named, check_declared_names, check_name, check_value_names, listed};
 use super::problem::{Report, Severity};
 
 pub(super) fn check_inputs(report: &mut Report, template: &Template, path: &FieldPath) {
     let (inputs, path) = (&template.inputs, path.key("inputs"));
-    check_value_names(report, &inputs.parameters, &inputs.artifacts, &path);
+    check_declared_names(report, &inputs.parameters, &inputs.artifacts, &path);
     for (path, artifact) in listed(path.key("artifacts"), &inputs.artifacts) {
         artifacts::check_path(report, artifact, &path, template);
         artifacts::check_location(report, &artifact.location, &path);

@@ -7,7 +7,7 @@ use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{Artifact, Parameter};
 
 use super::problem::Report;
-use super::text::fill_tags;
+use super::text::{fill_tags, is_templated_early};
 
 const MAX_NODE_NAME_LENGTH: usize = 128;
 
@@ -36,8 +36,8 @@ impl Named {
 
     /// The rule that `name` breaks, if any.
     fn broken_rule(self, name: &str) -> Option<&'static str> {
-        // Tags are filled in before every name but a template's is used.
-        let name = if self == Self::Template { name.to_owned() } else { fill_tags(name, "x") };
+        let is_filled_in = self != Self::Template && is_templated_early(name);
+        let name = if is_filled_in { fill_tags(name, "x") } else { name.to_owned() };
         let consists_of = |others: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c));
         match self {
             Self::Parameter | Self::Artifact => (!consists_of("-_")).then_some("use letters, digits, '-' and '_'"),
@@ -79,6 +79,21 @@ pub(super) fn check_value_names(
     check_names(report, Named::Artifact, listed(path.key("artifacts"), artifacts).map(|(at, it)| (at, &*it.name)));
 }
 
+/// Checks the names of a template's inputs or a workflow's arguments, which are read before any tag is filled in.
+pub(super) fn check_declared_names(
+    report: &mut Report,
+    parameters: &[Parameter],
+    artifacts: &[Artifact],
+    path: &FieldPath,
+) {
+    check_value_names(report, parameters, artifacts, path);
+    let parameters = listed(path.key("parameters"), parameters).map(|(at, it)| (at, &it.name));
+    let artifacts = listed(path.key("artifacts"), artifacts).map(|(at, it)| (at, &it.name));
+    for (path, _) in parameters.chain(artifacts).filter(|(_, name)| is_templated_early(name)) {
+        report.error(path.key("name"), "this name cannot hold a tag");
+    }
+}
+
 /// The items of the list at `path`, each with its own path.
 pub(super) fn listed<T>(path: FieldPath, items: &[T]) -> impl Iterator<Item = (FieldPath, &T)> {
     items.iter().enumerate().map(move |(index, item)| (path.index(index), item))
@@ -96,7 +111,15 @@ pub(super) fn check_resource_name(report: &mut Report, metadata: &ObjectMeta, li
         report.error(path.key(field), message);
     } else if !name.split('.').all(is_dns_label) {
         let rule = "lower-case letters, digits, '-' and '.', with a letter or a digit at each end";
-        report.blocker(path.key(field), format!("Kubernetes refuses the {field} '{written}': use {rule}"));
+        let message = format!("Kubernetes refuses the {field} '{written}': use {rule}");
+        // Off a cluster, it is enough that the name can be part of a file's and a container's.
+        let is_usable = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if is_usable {
+            report.warning(path.key(field), message)
+        } else {
+            report.blocker(path.key(field), message)
+        };
     }
 }
 

@@ -7,7 +7,7 @@ use tiphys_api::workflow::{Template, TemplateRef, WorkflowSpec};
 
 use super::call::Call;
 use super::problem::Severity;
-use super::text::is_templated;
+use super::text::{is_templated, is_templated_early};
 use crate::{Library, Reach};
 
 /// A template of the library, or `None` for the resource being checked.
@@ -96,7 +96,7 @@ impl<'a> Resolver<'a> {
         });
         match positions.get(name) {
             Some(&index) => Lookup::Found(Definition { home, index }),
-            None if is_templated(name) => Lookup::Templated,
+            None if is_templated_early(name) || (target.reference.is_some() && is_templated(name)) => Lookup::Templated,
             None => Lookup::NoTemplate(home),
         }
     }

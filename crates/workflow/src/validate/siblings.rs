@@ -12,7 +12,7 @@ use super::flow::Order;
 use super::graph::Graph;
 use super::problem::Severity;
 use super::scope::{Names, Unknown, Usage, Viewer};
-use super::text::{is_templated, visit_strings, words};
+use super::text::{is_templated_early, visit_strings, words};
 
 pub(super) struct Siblings<'a> {
     calls: &'a [Call<'a>],
@@ -45,7 +45,7 @@ impl<'a> Siblings<'a> {
             callees,
             order,
             positions,
-            has_templated_name: calls.iter().any(|call| is_templated(call.name)),
+            has_templated_name: calls.iter().any(|call| is_templated_early(call.name)),
             first_loop: calls.iter().position(Call::is_loop),
             ancestry,
             facts: calls.iter().map(|_| OnceCell::new()).collect(),

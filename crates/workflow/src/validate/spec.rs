@@ -10,11 +10,11 @@ use tiphys_api::workflow::{Arguments, WorkflowSpec};
 use super::arguments::{Giver, Supply};
 use super::checker::Checker;
 use super::globals::Globals;
-use super::names::{Named, check_names, check_value_names, listed};
+use super::names::{Named, check_declared_names, check_names, listed};
 use super::problem::{Lack, Report, Severity};
 use super::resolve::{Home, Resolver, Target};
 use super::scope::Scope;
-use super::text::take_field;
+use super::text::{is_templated, take_field};
 use super::{Purpose, arguments, policies, variables};
 use crate::{Library, Reach};
 
@@ -157,7 +157,10 @@ pub(super) fn report_unseen(report: &mut Report, path: FieldPath, library: &Libr
 fn check_arguments(report: &mut Report, effective: &Effective<'_>, library: &Library) {
     let subject = effective.subject;
     let own = &subject.spec.arguments;
-    check_value_names(report, &own.parameters, &own.artifacts, &subject.path.key("arguments"));
+    // Merging with a template's arguments drops a repeated name before Argo can object to it.
+    report.at_most(Severity::error_if(subject.spec.workflow_template_ref.is_none()), |report| {
+        check_declared_names(report, &own.parameters, &own.artifacts, &subject.path.key("arguments"));
+    });
     // A name that one layer sets hides the same name in the next.
     let (mut parameters, mut artifacts) = (HashSet::new(), HashSet::new());
     for layer in effective.layers() {
@@ -194,6 +197,10 @@ fn call_with_workflow_arguments<'a>(
     field: &str,
     name: &str,
 ) {
+    if effective.home.id.is_some() && is_templated(name) {
+        // Argo takes it for a `templateRef`, which may hold tags.
+        return;
+    }
     let path = effective.path_of(layer).key(field);
     let templates = &effective.home.spec.templates;
     let Some(index) = templates.iter().position(|template| template.name == name) else {

@@ -2,11 +2,18 @@
 
 use serde_json::Value;
 use tiphys_api::Segment;
-use tiphys_template::tags;
+use tiphys_template::{TagKind, tags};
 
 /// Whether the text is only known once its tags are filled in.
 pub(super) fn is_templated(text: &str) -> bool {
     tags(text).next().is_some()
+}
+
+/// Whether the text has tags, and all are filled in when their template starts. Only these can shape its steps or
+/// tasks: `{{item}}` and `{{steps.*}}` come too late to name one, or to name its template.
+pub(super) fn is_templated_early(text: &str) -> bool {
+    let is_early = |name: &str| name.starts_with("workflow.") || name.starts_with("inputs.") || name == "retries";
+    is_templated(text) && tags(text).all(|tag| tag.kind == TagKind::Expression || is_early(tag.body))
 }
 
 /// The text with `filler` in place of each tag, so that its fixed parts can be checked.

@@ -99,9 +99,9 @@ impl Field<'_> {
 
     fn check_unclosed(&self, report: &mut Report, after_braces: &str) {
         let name = after_braces.split(|c: char| c.is_whitespace() || "{}'\"".contains(c)).next().unwrap_or_default();
-        if is_claimed(name) {
+        if is_claimed(name) || name == "item" {
             // Argo reads on to the next `}}` of the template's JSON, and then judges the name by how it begins.
-            let unknown = self.scope.look_up(&format!("{name}}}"), Usage::Tag).err();
+            let unknown = self.scope.look_up(&format!("{name}}}"), Usage::Tag).err().filter(|_| is_claimed(name));
             let severity = unknown.map_or(Severity::Warning, |unknown| unknown.severity);
             report.add(severity, self.path(), format!("the tag {{{{{name} is not closed with }}}}")).excerpt(name);
         }
@@ -122,6 +122,9 @@ impl Field<'_> {
     }
 
     fn check_when(&self, report: &mut Report) {
+        if tags(self.text).any(|tag| tag.body.contains("{{")) {
+            return;
+        }
         let Err(error) = check_when(&fill_tags(self.text, "x")) else { return };
         // A tag may stand for a number as well as a word, or even for an operator.
         let fills = |filler| check_when(&fill_tags(self.text, filler)).is_ok();

@@ -102,6 +102,7 @@ fn a_workflow_template_ref_brings_its_entrypoint_and_arguments() {
     let run =
         |more: &str| check(decode(&format!("{{workflowTemplateRef: {{name: base}}, {more}}}")), &base, Purpose::Run);
     expect(run("arguments: {parameters: [{name: who, value: me}]}"), &[]);
+    expect(run("entrypoint: '{{workflow.parameters.who}}', arguments: {parameters: [{name: who, value: say}]}"), &[]);
     expect(run(""), &["error: WorkflowTemplate 'base'*parameter 'who' has no value"]);
     expect(
         run("entrypoint: mian, arguments: {parameters: [{name: who, value: me}]}"),
@@ -162,4 +163,11 @@ fn problems_past_the_limit_are_counted() {
     let found = check(chain(MAX_PROBLEMS + 6, |_| "{{inputs.nothing}}".into()), &Library::default(), Purpose::Lint);
     assert_eq!(found.len(), MAX_PROBLEMS + 1);
     assert_eq!(found[MAX_PROBLEMS], "error: 5 more errors are past the limit of 1000");
+}
+
+#[test]
+fn only_tags_that_are_known_when_the_template_starts_can_name_a_step() {
+    let step = |fields: &str| lint(&format!("steps: [[{{withItems: [noop], {fields}}}]]"));
+    expect(step("name: 'in-{{workflow.namespace}}', template: '{{workflow.name}}'"), &[]);
+    expect(step("name: 'for-{{item}}', template: '{{item}}'"), &["error*is invalid", "error*undefined"]);
 }

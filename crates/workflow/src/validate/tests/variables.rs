@@ -107,3 +107,10 @@ fn an_inline_template_sees_its_own_inputs_and_those_of_its_call() {
     );
     expect(found, &["error*inline.container.args[0]*item.z"]);
 }
+
+#[test]
+fn a_bad_tag_that_an_argument_may_replace_is_a_warning() {
+    let body = "inputs: {parameters: [{name: p, value: '{{workflow.parameters.gone}}'}]}, container: {image: a}";
+    expect(lint(body), &["error*no parameter 'gone'"]);
+    expect(lint_with("arguments: {parameters: [{name: p, value: v}]}", body), &["warning*no parameter 'gone'"]);
+}
