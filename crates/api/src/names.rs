@@ -23,6 +23,10 @@ pub mod annotation {
     pub const NODE_ID: &str = "workflows.argoproj.io/node-id";
     pub const NODE_NAME: &str = "workflows.argoproj.io/node-name";
     pub const POD_NAME_FORMAT: &str = "workflows.argoproj.io/pod-name-format";
+    /// On a task result: the pod whose executor wrote it.
+    pub const POD_UID: &str = "tiphys.dev/pod-uid";
+    /// On a last report: the containers that it speaks for, separated by commas.
+    pub const CONTAINERS: &str = "tiphys.dev/containers";
     pub const PROGRESS: &str = "workflows.argoproj.io/progress";
     pub const SCHEDULED_TIME: &str = "workflows.argoproj.io/scheduled-time";
 }

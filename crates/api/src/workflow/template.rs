@@ -71,7 +71,14 @@ record! {
     }
 
     pub struct Cache {
-        config_map: Option<k8s::LocalObjectReference>,
+        config_map: Option<CacheConfigMap>,
+    }
+
+    pub struct CacheConfigMap {
+        name: String,
+        /// Argo 3 took a key selector here, and never read the key.
+        key: String,
+        optional: Option<bool>,
     }
 }
 

@@ -7,8 +7,19 @@ use tiphys_api::workflow::{Http, NodeResult, ShutdownStrategy, WorkflowTaskResul
 /// A fact from outside. Repeating one changes nothing.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// A pod of this run appeared or changed. Only its metadata and status are read.
+    /// A pod of this run appeared or changed. Of its spec, only the node's and the containers' names are read.
     PodChanged(Box<Pod>),
+    /// The pod could not be created for now, and the driver will try again.
+    PodDelayed {
+        node_id: String,
+        message: String,
+    },
+    /// The pod can never be created.
+    PodRefused {
+        node_id: String,
+        message: String,
+    },
+    /// The pod is gone, or was stopped before it could be created.
     PodDeleted {
         node_id: String,
     },

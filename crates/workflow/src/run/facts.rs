@@ -14,6 +14,8 @@ use crate::pod;
 pub(super) struct Seen {
     pub(super) pod: Option<Box<Pod>>,
     pub(super) deleted: bool,
+    pub(super) delay: Option<String>,
+    pub(super) refusal: Option<String>,
     pub(super) result: Option<Box<WorkflowTaskResult>>,
     pub(super) answer: Option<Box<NodeResult>>,
     pub(super) supplied: Option<Vec<(String, String)>>,
@@ -22,7 +24,7 @@ pub(super) struct Seen {
 impl Seen {
     pub(super) fn pod_changed(&mut self, pod: Box<Pod>) {
         self.pod = Some(pod);
-        self.deleted = false;
+        (self.deleted, self.delay) = (false, None);
     }
 
     fn shows_a_pod(&self) -> bool {

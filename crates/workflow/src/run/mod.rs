@@ -66,6 +66,11 @@ impl Run {
         self
     }
 
+    /// Later decisions use these snapshots. Templates that the run has already stored stay as they were.
+    pub fn update(&mut self, library: Arc<Library>, config: Arc<PodConfig>) {
+        (self.cx.library, self.cx.config) = (library, config);
+    }
+
     /// Records a fact. Nothing follows from it until [`Run::decide`].
     pub fn observe(&mut self, event: Event) {
         match event {
@@ -79,6 +84,8 @@ impl Run {
                 }
                 self.cx.note(id, |seen| seen.pod_changed(pod));
             }
+            Event::PodDelayed { node_id, message } => self.cx.note(node_id, |seen| seen.delay = Some(message)),
+            Event::PodRefused { node_id, message } => self.cx.note(node_id, |seen| seen.refusal = Some(message)),
             Event::PodDeleted { node_id } => self.cx.note(node_id, |seen| seen.deleted = true),
             Event::ResultReported(result) => {
                 let id = result.metadata.name.clone().unwrap_or_default();

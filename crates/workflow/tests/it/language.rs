@@ -262,3 +262,36 @@ fn the_exit_handler_sees_the_status_and_the_failures() {
         ("Failed", &"main".into(), &"Failed".into())
     );
 }
+
+#[test]
+fn only_a_report_of_success_that_covers_every_container_does_without_the_kubelet() {
+    for (act, covered, is_enough) in [("ok", "main,wait", true), ("ok", "main", false), ("fail", "main,wait", false)] {
+        let mut world = World::new(1);
+        let mut run = world
+            .rebuild(&workflow(&format!("{{templates: [{{name: main, container: {{image: i, args: [{act}]}}}}]}}")));
+        world.settle(&mut run);
+        let pod = world.pods.get_mut("w").unwrap();
+        pod.vouches_for = covered;
+        for _running_then_report in 0..2 {
+            run.observe(pod.advance(world.now, false, true));
+        }
+        world.settle(&mut run);
+        assert_eq!(run.is_finished(), is_enough, "{act} {covered}");
+    }
+}
+
+#[test]
+fn a_pod_that_cannot_be_created_says_why() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow("{templates: [{name: main, container: {image: i, args: [ok]}}]}"));
+    run.decide(world.now);
+    run.observe(Event::PodDelayed { node_id: "w".into(), message: "exceeded quota".into() });
+    world.settle(&mut run);
+    assert_eq!(
+        (run.node("w").unwrap().phase, run.node("w").unwrap().message.as_str()),
+        (NodePhase::Pending, "exceeded quota")
+    );
+    run.observe(Event::PodRefused { node_id: "w".into(), message: "invalid".into() });
+    world.settle(&mut run);
+    assert_eq!((run.head().status.phase, run.head().status.message.as_str()), (WorkflowPhase::Error, "invalid"));
+}

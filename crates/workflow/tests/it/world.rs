@@ -49,6 +49,8 @@ pub(crate) struct SimulatedPod {
     pub(crate) created: Timestamp,
     outputs: Vec<Parameter>,
     captures_result: bool,
+    /// The containers that its last report covers.
+    pub(crate) vouches_for: &'static str,
     life: Life,
     pub(crate) was_stopped: bool,
 }
@@ -76,12 +78,17 @@ impl SimulatedPod {
         let template = Template::from_json_str(&variable(env::TEMPLATE).unwrap().replace("$$", "$")).unwrap();
         let main = spec.containers.iter().find(|container| container.name == "main").unwrap();
         Self {
-            metadata: ObjectMeta { creation_timestamp: Some(Time(now)), ..pod.metadata.clone() },
+            metadata: ObjectMeta {
+                creation_timestamp: Some(Time(now)),
+                uid: pod.metadata.name.clone(),
+                ..pod.metadata.clone()
+            },
             args: main.args.clone().unwrap_or_default(),
             is_daemon: template.is_daemon(),
             created: now,
             outputs: template.outputs.parameters,
             captures_result: variable(env::INCLUDE_SCRIPT_OUTPUT).as_deref() == Some("true"),
+            vouches_for: if now.as_second() % 2 == 0 { "main,wait" } else { "main" },
             life: Life::Pending,
             was_stopped: false,
         }
@@ -129,7 +136,11 @@ impl SimulatedPod {
         };
         let container = |name: &str, state: Value| json!({"name": name, "state": state, "ready": phase == "Running"});
         let status = json!({"phase": phase, "podIP": "10.0.0.1", "containerStatuses": [container("main", main), container("wait", wait)]});
-        let pod = Pod { metadata: self.metadata.clone(), ..Pod::from_json(json!({"status": status})).unwrap() };
+        let pod = Pod {
+            metadata: self.metadata.clone(),
+            ..Pod::from_json(json!({"spec": {"containers": [{"name": "wait"}, {"name": "main"}]}, "status": status}))
+                .unwrap()
+        };
         Event::PodChanged(Box::new(pod))
     }
 
@@ -137,17 +148,29 @@ impl SimulatedPod {
         let value = self.args.get(1).cloned().unwrap_or_default();
         let parameters = self.outputs.iter().map(|output| Parameter { value: Some(value.clone()), ..output.clone() });
         let result = self.captures_result.then(|| value.clone());
-        let outputs = Outputs { parameters: parameters.collect(), result, ..Outputs::default() };
+        let Life::Exiting { code, .. } = self.life else { panic!("a pod reports when it exits") };
+        let outputs = Outputs {
+            parameters: parameters.collect(),
+            result,
+            exit_code: Some(code.to_string()),
+            artifacts: Vec::new(),
+        };
+        let claims = [
+            (annotation::POD_UID, self.metadata.uid.clone().unwrap()),
+            (annotation::CONTAINERS, self.vouches_for.to_owned()),
+        ];
         let metadata = ObjectMeta {
             name: Some(self.annotation(annotation::NODE_ID)),
             labels: Some([(label::REPORT_OUTPUTS_COMPLETED.to_owned(), "true".to_owned())].into()),
+            annotations: Some(claims.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()),
             ..ObjectMeta::default()
         };
-        let result = NodeResult { outputs: Some(Box::new(outputs)), ..NodeResult::default() };
+        let phase = Some(if code == 0 { NodePhase::Succeeded } else { NodePhase::Failed });
+        let result = NodeResult { phase, outputs: Some(Box::new(outputs)), ..NodeResult::default() };
         Event::ResultReported(Box::new(WorkflowTaskResult { metadata, result }))
     }
 
-    fn advance(&mut self, now: Timestamp, healed: bool, result_first: bool) -> Event {
+    pub(crate) fn advance(&mut self, now: Timestamp, healed: bool, result_first: bool) -> Event {
         if self.life == Life::Running {
             self.life = Life::Exiting { code: self.exit_code(healed), at: now, pod_told: false, result_told: false };
         }

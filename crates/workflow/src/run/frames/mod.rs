@@ -15,6 +15,7 @@ mod hooked;
 mod http;
 mod looping;
 mod pod;
+mod pod_report;
 mod pod_spec;
 mod request;
 mod retry;

@@ -2,10 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s;
-use tiphys_api::names::label;
 use tiphys_api::workflow::{NodePhase, WorkflowTaskResult};
 
 use super::activation::Activation;
+use super::pod_report::Reports;
 use super::{Flow, Frame, pod_spec};
 use crate::pod::{self, Assessment, Expectation};
 use crate::run::catalog::Body;
@@ -23,9 +23,7 @@ pub(super) struct Pod {
     stage: Stage,
     /// It counts against the limit on pods, and the run is waiting for it.
     is_counted: bool,
-    /// The executor has begun, so the step may have had effects.
-    has_result: bool,
-    has_final_result: bool,
+    reports: Reports,
     containers: Vec<NodeIx>,
 }
 
@@ -63,14 +61,7 @@ impl Frame for Pod {
 
 impl Pod {
     pub(super) fn new(activation: Activation) -> Self {
-        Self {
-            activation,
-            stage: Stage::New,
-            is_counted: false,
-            has_result: false,
-            has_final_result: false,
-            containers: Vec::new(),
-        }
+        Self { activation, stage: Stage::New, is_counted: false, reports: Reports::default(), containers: Vec::new() }
     }
 
     fn name(&self) -> &str {
@@ -127,24 +118,36 @@ impl Pod {
     fn absorb(&mut self, cx: &mut Context, me: FrameId, seen: Seen) -> Option<Ending> {
         if let Some(pod) = &seen.pod {
             self.exists(cx, me, &pod.metadata);
+            self.reports.pod_seen(pod);
         }
         if let Some(result) = seen.result {
             self.absorb_result(cx, *result);
         }
-        if let Some(pod) = &seen.pod
-            && let Some(ending) = self.absorb_pod(cx, me, pod)
-        {
-            return Some(ending);
+        if let Some(pod) = &seen.pod {
+            self.absorb_pod(cx, me, pod);
+        }
+        let node = self.activation.node;
+        if let Some(why) = seen.refusal {
+            cx.store_first();
+            return Some((NodePhase::Error, why));
+        }
+        if let Some(why) = seen.delay.filter(|_| cx.nodes[node].phase == NodePhase::Pending) {
+            cx.nodes.advance(node, NodePhase::Pending, &why);
+        }
+        // The kubelet would take seconds to say the same. Nothing that befalls the pod afterwards undoes it.
+        let is_daemon = self.expectation().is_some_and(|it| it.daemon);
+        if !is_daemon && self.reports.prove_success() {
+            return Some((NodePhase::Succeeded, String::new()));
         }
         match &self.stage {
             Stage::Ended { assessment, give_up_at } => {
                 let is_late = *give_up_at <= cx.now;
                 let lacks_outputs =
                     assessment.phase == NodePhase::Succeeded && self.expectation().is_some_and(|it| it.has_outputs);
-                if !self.has_final_result && is_late && lacks_outputs {
+                if !self.reports.is_final() && is_late && lacks_outputs {
                     return Some((NodePhase::Error, "the pod ended, but its outputs were never reported".to_owned()));
                 }
-                (self.has_final_result || is_late).then(|| (assessment.phase, assessment.message.clone()))
+                (self.reports.is_final() || is_late).then(|| (assessment.phase, assessment.message.clone()))
             }
             Stage::New | Stage::AtGate | Stage::Exists if seen.deleted => self.lost(cx, me),
             Stage::New | Stage::AtGate | Stage::Exists => self.heed_stop(cx, me),
@@ -153,9 +156,12 @@ impl Pod {
 
     /// There is no pod. One that cannot have started is made again.
     fn lost(&mut self, cx: &mut Context, me: FrameId) -> Option<Ending> {
-        if self.has_result || cx.nodes[self.activation.node].phase != NodePhase::Pending {
+        if self.reports.has_begun() || cx.nodes[self.activation.node].phase != NodePhase::Pending {
             cx.store_first();
-            return Some((NodePhase::Error, "pod deleted".to_owned()));
+            self.containers = pod_spec::container_nodes(cx, &self.activation);
+            let is_daemon = self.expectation().is_some_and(|it| it.daemon);
+            let verdict = self.reports.verdict_without_pod().filter(|_| !is_daemon);
+            return Some(verdict.unwrap_or_else(|| (NodePhase::Error, "pod deleted".to_owned())));
         }
         self.leave(cx, me);
         self.stage = Stage::New;
@@ -225,9 +231,7 @@ impl Pod {
 
     fn absorb_result(&mut self, cx: &mut Context, result: WorkflowTaskResult) {
         let node = self.activation.node;
-        let completed = result.metadata.labels.as_ref().and_then(|labels| labels.get(label::REPORT_OUTPUTS_COMPLETED));
-        self.has_result = true;
-        self.has_final_result |= completed.is_some_and(|completed| completed == "true");
+        self.reports.result_seen(&result);
         if let Some(progress) = result.result.progress.filter(|progress| progress.is_valid()) {
             cx.nodes.set_progress(node, progress);
         }
@@ -240,9 +244,9 @@ impl Pod {
         }
     }
 
-    fn absorb_pod(&mut self, cx: &mut Context, me: FrameId, pod: &k8s::Pod) -> Option<Ending> {
+    fn absorb_pod(&mut self, cx: &mut Context, me: FrameId, pod: &k8s::Pod) {
         let node = self.activation.node;
-        let assessment = pod::assess(pod, self.expectation()?);
+        let Some(assessment) = self.expectation().map(|expectation| pod::assess(pod, expectation)) else { return };
         if !assessment.host.is_empty() && cx.nodes[node].host_node_name != assessment.host {
             cx.nodes.edit(node).host_node_name.clone_from(&assessment.host);
         }
@@ -253,7 +257,7 @@ impl Pod {
         if self.is_stopping(cx)
             || (assessment.phase == NodePhase::Pending && cx.nodes[node].phase != NodePhase::Pending)
         {
-            return None;
+            return;
         }
         if cx.nodes.advance(node, assessment.phase, &assessment.message) {
             cx.scheduler.report(me, Report::Changed(node));
@@ -265,7 +269,6 @@ impl Pod {
             cx.store_first();
             self.mark_ready(cx, me);
         }
-        None
     }
 
     fn mark_ready(&mut self, cx: &mut Context, me: FrameId) {
@@ -291,9 +294,9 @@ impl Pod {
         }
     }
 
-    fn ended(&mut self, cx: &mut Context, me: FrameId, assessment: Assessment, has_reported: bool) -> Option<Ending> {
+    fn ended(&mut self, cx: &mut Context, me: FrameId, assessment: Assessment, has_reported: bool) {
         if matches!(self.stage, Stage::Ended { .. }) {
-            return None;
+            return;
         }
         if assessment.exit_code.is_some() {
             cx.nodes
@@ -305,14 +308,13 @@ impl Pod {
         }
         // A report that may yet come would be seen by a rebuilt run, and not by this one.
         let give_up_at = if has_reported { later(cx.now, PATIENCE) } else { cx.now };
-        if !self.has_final_result {
+        if !self.reports.is_final() {
             cx.scheduler.wake_at(me, give_up_at);
             if !has_reported {
                 cx.store_first();
             }
         }
         self.stage = Stage::Ended { assessment: Box::new(assessment), give_up_at };
-        None
     }
 
     fn heed_stop(&mut self, cx: &mut Context, me: FrameId) -> Option<Ending> {

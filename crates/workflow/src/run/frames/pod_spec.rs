@@ -1,13 +1,15 @@
 //! From an activation to the Pod that runs it.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
-use tiphys_api::k8s::Pod;
+use tiphys_api::k8s::{NodeSelectorRequirement, Pod};
 use tiphys_api::workflow::{NodeStatus, NodeType, Template};
 
 use super::activation::Activation;
 use crate::pod::{self, PodRequest};
 use crate::run::context::Context;
-use crate::run::nodes::NodeIx;
+use crate::run::nodes::{NodeIx, is_named_within};
 use crate::run::variables::{Rigour, View, Viewer};
 
 /// The pod, and what in the template had no effect.
@@ -32,9 +34,43 @@ pub(super) fn build(cx: &Context, activation: &Activation, pod_name: &str) -> Re
     };
     let view = activation.view(cx, "pod");
     let built = pod::build(&request, &mut |json| fill_from_spec(cx, activation, &view, json));
-    let built = built.map_err(|error| error.to_string())?;
+    let mut built = built.map_err(|error| error.to_string())?;
+    avoid_failed_hosts(cx, activation, &mut built.pod);
     warnings.extend(built.warnings);
     Ok((built.pod, warnings))
+}
+
+/// `retryStrategy.affinity.nodeAntiAffinity`: keeps an attempt off the hosts where its earlier attempts failed.
+fn avoid_failed_hosts(cx: &Context, activation: &Activation, pod: &mut Pod) {
+    let enclosing = std::iter::successors(activation.site.boundary, |&inner| cx.boundary(inner).site.boundary);
+    let enclosing = enclosing.map(|id| (&cx.boundary(id).definition, cx.boundary(id).node));
+    let mut attempts = [(&activation.definition, activation.node)].into_iter().chain(enclosing);
+    let Some((strategy, attempt)) =
+        attempts.find_map(|(it, node)| Some((it.policy.plain.retry_strategy.as_ref()?, node)))
+    else {
+        return;
+    };
+    let wants_other_host = strategy.affinity.as_ref().is_some_and(|it| it.node_anti_affinity.is_some());
+    let Some(retry) = cx.nodes.owners(attempt).next().filter(|_| wants_other_host) else { return };
+    let failed = cx.nodes.failed().filter(|it| is_named_within(&it.name, &cx.nodes[retry].name));
+    let hosts: BTreeSet<_> = failed.map(|it| it.host_node_name.clone()).filter(|host| !host.is_empty()).collect();
+    if hosts.is_empty() {
+        return;
+    }
+    let elsewhere = NodeSelectorRequirement {
+        key: "kubernetes.io/hostname".to_owned(),
+        operator: "NotIn".to_owned(),
+        values: Some(hosts.into_iter().collect()),
+    };
+    let affinity =
+        pod.spec.get_or_insert_default().affinity.get_or_insert_default().node_affinity.get_or_insert_default();
+    let terms =
+        &mut affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default().node_selector_terms;
+    if terms.is_empty() {
+        terms.push(<_>::default());
+    }
+    // Terms are alternatives, so each must have it.
+    terms.iter_mut().for_each(|term| term.match_expressions.get_or_insert_default().push(elsewhere.clone()));
 }
 
 /// Parts of the spec, its `volumes` above all, may also use the inputs and steps of the templates around the pod.
