@@ -21,14 +21,15 @@ pub(crate) fn forward(commands: UnboundedSender<Command>) -> io::Result<()> {
     tokio::spawn(async move {
         let mut first: Option<Instant> = None;
         loop {
-            let insists = tokio::select! {
-                _ = interrupt.recv() => first.is_some(),
-                _ = terminate.recv() => first.is_some_and(|first| first.elapsed() > ECHO_WINDOW),
+            let is_echo = tokio::select! {
+                _ = interrupt.recv() => false,
+                _ = terminate.recv() => first.is_some_and(|first| first.elapsed() < ECHO_WINDOW),
                 // A closing terminal and its shell each send one, and nobody is left to lose patience.
-                Some(()) = next(&mut hangup) => false,
+                Some(()) = next(&mut hangup) => first.is_some(),
             };
+            let command = if first.is_some() { Command::Kill } else { Command::Stop };
             first.get_or_insert_with(Instant::now);
-            if commands.send(if insists { Command::Kill } else { Command::Stop }).is_err() {
+            if !is_echo && commands.send(command).is_err() {
                 // The run is over and its steps have gone. Only output that nobody reads can be holding us.
                 std::process::exit(INTERRUPTED);
             }

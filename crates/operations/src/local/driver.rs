@@ -1,20 +1,19 @@
 //! The loop between the engine and this machine: take in facts, decide, store, act.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tiphys_api::k8s::Pod;
-use tiphys_api::workflow::{Http, ShutdownStrategy, Workflow};
+use tiphys_api::workflow::{ShutdownStrategy, Workflow};
 use tiphys_local::{Machine, Report};
 use tiphys_store::{Error, Extent, Request, Writer};
 use tiphys_workflow::run::{Decision, Effect, Event, Run};
-use tokio::sync::{Semaphore, mpsc};
-use tokio::task::JoinSet;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::console::Outbox;
+use super::http::HttpRequests;
 use super::{Command, Console, Update};
 use crate::{nodes, suspension};
 
@@ -29,8 +28,7 @@ pub(super) struct Driver<'a> {
     machine: Machine,
     /// The node id of each pod that has not ended, by the pod's name.
     pods: HashMap<String, String>,
-    http: JoinSet<Event>,
-    http_slots: Arc<Semaphore>,
+    http: HttpRequests,
     /// Whether the run has observed anything since it last decided.
     has_news: bool,
     wake_at: Option<Timestamp>,
@@ -43,12 +41,11 @@ pub(super) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub(super) fn new(run: Run, writer: Writer<'a>, machine: Machine, jobs: usize) -> Self {
         Self {
+            http: HttpRequests::new(machine.executor(), jobs),
             run,
             writer,
             machine,
             pods: HashMap::new(),
-            http: JoinSet::new(),
-            http_slots: Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS))),
             has_news: true,
             wake_at: None,
             next_tick: Instant::now() + TICK,
@@ -70,7 +67,7 @@ impl<'a> Driver<'a> {
         if outcome.is_err() {
             self.machine.kill_all();
         }
-        self.http.shutdown().await;
+        self.http.cancel_all();
         self.machine.shutdown().await;
         // What could not be cleaned up is told last.
         std::iter::from_fn(|| reports.try_recv().ok()).for_each(|report| self.take_in(report));
@@ -105,17 +102,23 @@ impl<'a> Driver<'a> {
         if head_changed {
             self.writer.head_changed();
         }
+        let mut extent = Extent::Outcomes;
         for node in changed_nodes.iter().filter_map(|id| self.run.node(id)) {
             self.writer.node_changed(node);
             self.outbox.push(Update::Node { node: Box::new(nodes::brief(node)), at: now });
+            if node.phase.is_fulfilled() {
+                self.http.cancel(&node.id);
+            }
             if self.run.awaits_resume(&node.id) && self.announced_waits.insert(node.id.clone()) {
                 let questions = suspension::questions(node);
                 self.outbox.push(Update::Waiting { node_id: Some(node.id.clone()), questions });
+                // Whoever hears of it may at once look for the node in the store.
+                extent = Extent::Everything;
             }
         }
         // Before any effect: a step that starts must find the end of those before it stored, or a `retry` after a
         // crash would run them again.
-        self.save(Extent::Outcomes)?;
+        self.save(extent)?;
         effects.into_iter().try_for_each(|effect| self.carry_out(effect))
     }
 
@@ -127,20 +130,12 @@ impl<'a> Driver<'a> {
                 self.machine.create_pod(*pod);
             }
             Effect::StopPod { name } => self.machine.stop_pod(&name),
-            Effect::SendHttp { node_id, request } => self.send_http(node_id, request),
+            Effect::SendHttp { node_id, request } => self.http.enqueue(node_id, request),
             Effect::CreateClaim(claim) => self.machine.create_claim(&claim),
             Effect::DeleteClaim { name } => self.machine.delete_claim(&name),
             Effect::Warn { node_id, message } => self.outbox.push(Update::Warning { node_id, message }),
         }
         Ok(())
-    }
-
-    fn send_http(&mut self, node_id: String, request: Box<Http>) {
-        let (executor, slots) = (self.machine.executor(), Arc::clone(&self.http_slots));
-        self.http.spawn(async move {
-            let _slot = slots.acquire().await;
-            Event::HttpAnswered { node_id, result: Box::new(executor.send_http(&request).await) }
-        });
     }
 
     fn save(&mut self, extent: Extent) -> Result<(), Error> {
@@ -160,10 +155,7 @@ impl<'a> Driver<'a> {
                 batch.retain(|report| !(matches!(report, Report::Log { .. }) && self.outbox.is_full()));
                 batch.into_iter().for_each(|report| self.take_in(report));
             }
-            Some(answer) = self.http.join_next() => match answer {
-                Ok(event) => self.observe(event),
-                Err(failure) => std::panic::resume_unwind(failure.into_panic()),
-            },
+            Some(answer) = self.http.next_answer() => self.observe(answer),
             room = console.updates.reserve(), if !self.outbox.is_empty() => {
                 let updates = self.outbox.take();
                 if let Ok(room) = room {

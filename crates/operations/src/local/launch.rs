@@ -21,6 +21,8 @@ use crate::{Error, identity, nodes};
 /// A name has 14 million suffixes, so this many collisions in a row do not happen by chance.
 const NAMING_ATTEMPTS: usize = 20;
 
+const NO_TTL: &str = "spec.ttlStrategy has no effect: a local run is kept until it is deleted";
+
 /// A workflow to run.
 #[derive(Debug)]
 pub struct Submission {
@@ -71,7 +73,8 @@ impl Runs {
         let writer = self.store_under_a_free_name(&mut workflow, &setup, lease)?;
         let renamed = wanted.filter(|wanted| wanted != workflow.name());
         let notice = renamed.map(|taken| format!("a run named {taken} is stored, so this one is {}", workflow.name()));
-        Ok(Ready { workflow, setup, writer, machine, notices: Vec::from_iter(notice) })
+        let ttl = workflow.spec.ttl_strategy.as_ref().map(|_| NO_TTL.to_owned());
+        Ok(Ready { workflow, setup, writer, machine, notices: notice.into_iter().chain(ttl).collect() })
     }
 
     fn store_under_a_free_name<'a>(

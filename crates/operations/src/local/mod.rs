@@ -4,6 +4,7 @@ mod artifacts;
 mod capacity;
 mod console;
 mod driver;
+mod http;
 mod launch;
 mod logs;
 mod record;

@@ -7,7 +7,7 @@ use tiphys_store::{Error, RunKey, Store};
 
 use super::Detail;
 
-const KILLED: &str = "the process that ran this workflow was killed";
+const KILLED: &str = "the process that ran this workflow was killed, or could not store its end";
 
 #[derive(Clone, Debug)]
 pub struct Record {

@@ -16,8 +16,11 @@ pub fn first_cause(workflow: &Workflow, tree: &Tree) -> Option<Place> {
 fn cause_within(workflow: &Workflow, tree: &Tree, outer: Place) -> Option<Place> {
     let node = &tree[outer].node;
     let failures = tree[outer].nested.iter().copied().filter(|inner| failed(tree, *inner));
-    if node.type_ == NodeType::Retry {
-        return failures.max();
+    match (node.type_, node.phase) {
+        (NodeType::Retry, _) => return failures.max(),
+        // The pod could not be run, and its containers only suffered from that.
+        (NodeType::Pod, NodePhase::Error) => return None,
+        _ => {}
     }
     let blamed = node.message.strip_prefix("child '").and_then(|rest| rest.strip_suffix("' failed"));
     failures.min_by_key(|inner| {

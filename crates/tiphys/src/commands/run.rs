@@ -34,10 +34,10 @@ pub(crate) struct Run {
     #[arg(long, value_name = "PREFIX", conflicts_with = "name")]
     generate_name: Option<String>,
     /// Override metadata.namespace
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = namespace)]
     namespace: Option<String>,
     /// Add labels, separated by commas
-    #[arg(short, long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = name_and_value)]
+    #[arg(short, long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
     labels: Vec<(String, String)>,
     #[command(flatten)]
     machine: Machine,
@@ -66,6 +66,30 @@ impl Run {
         let runs = Runs::open()?;
         self.watch.through(&runs, |console| runs.run(Submission { inputs, settings }, console))
     }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    let is_valid = is_name(text, "-") && !text.contains(|character: char| character.is_ascii_uppercase());
+    is_valid.then(|| text.to_owned()).ok_or("expected at most 63 lower-case letters and digits, with '-' between them")
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = name_and_value(text)?;
+    let (domain, name) = key.split_once('/').map_or((None, key.as_str()), |(domain, name)| (Some(domain), name));
+    let is_valid = domain.is_none_or(|domain| domain.split('.').all(|part| namespace(part).is_ok()))
+        && is_name(name, "-_.")
+        && (value.is_empty() || is_name(&value, "-_."));
+    let rule =
+        "a key (after any DOMAIN/) and a value have at most 63 letters and digits, with '-', '_' or '.' between them";
+    is_valid.then_some((key, value)).ok_or(rule)
+}
+
+/// Kubernetes' rule for short names, which may have `separators` but not at either end.
+fn is_name(text: &str, separators: &str) -> bool {
+    let is_separator = |character| separators.contains(character);
+    (1..=63).contains(&text.len())
+        && text.trim_matches(is_separator) == text
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || is_separator(character))
 }
 
 #[derive(Debug, Args)]

@@ -96,9 +96,21 @@ impl Board {
             let value = question.default.as_deref().unwrap_or("VALUE");
             format!(" -p {}", shell_word(&format!("{}={value}", question.name)))
         };
-        let command = format!("tiphys resume --local {}{}", self.name, questions.iter().map(flag).collect::<String>());
+        let command = format!(
+            "tiphys resume --local {}{}",
+            shell_word(&self.name),
+            questions.iter().map(flag).collect::<String>()
+        );
         Line::of(Tone::Warning, format!("{subject} is suspended. ")).plain("To go on: ").with(Tone::Strong, command)
     }
+}
+
+/// Every pod passes through these states, so they tell nothing.
+pub(super) fn without_routine_message(mut node: NodeStatus) -> NodeStatus {
+    if node.phase == NodePhase::Pending && matches!(node.message.as_str(), "PodInitializing" | "ContainerCreating") {
+        node.message.clear();
+    }
+    node
 }
 
 pub(super) fn notice(text: &str) -> Line {

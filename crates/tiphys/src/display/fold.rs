@@ -7,7 +7,7 @@ use tiphys_api::workflow::NodePhase;
 use tiphys_operations::nodes::{Place, Tree};
 
 /// So that one loop cannot crowd out the rest of the run.
-const MAX_SHOWN_SIBLINGS: usize = 12;
+const MAX_SHOWN_ITEMS: usize = 12;
 
 /// Lower is drawn sooner.
 type Rank = (u8, isize);
@@ -33,17 +33,22 @@ pub(super) fn choose(tree: &Tree, height: usize) -> HashSet<Place> {
         if let Some(parent) = parent {
             *shown_within.entry(parent).or_default() += 1;
         }
-        candidates.extend(best_within(tree, place).into_iter().map(Reverse));
+        candidates.extend(best_within(tree, place, height).into_iter().map(Reverse));
     }
     shown
 }
 
-fn best_within(tree: &Tree, outer: Place) -> Vec<(Rank, Place)> {
-    let mut ranked: Vec<_> = tree[outer].nested.iter().map(|place| (rank(tree, *place), *place)).collect();
+fn best_within(tree: &Tree, outer: Place, height: usize) -> Vec<(Rank, Place)> {
+    let ranked = tree[outer].nested.iter().map(|place| (rank(tree, *place), *place));
+    let (items, others) = ranked.partition(|(_, place)| tree[*place].node.name.ends_with(')'));
+    [best(items, MAX_SHOWN_ITEMS), best(others, height)].concat()
+}
+
+fn best(mut ranked: Vec<(Rank, Place)>, count: usize) -> Vec<(Rank, Place)> {
     // A row that says "1 more" could as well show it.
-    if ranked.len() > MAX_SHOWN_SIBLINGS + 1 {
-        ranked.select_nth_unstable(MAX_SHOWN_SIBLINGS);
-        ranked.truncate(MAX_SHOWN_SIBLINGS);
+    if ranked.len() > count + 1 {
+        ranked.select_nth_unstable(count);
+        ranked.truncate(count);
     }
     ranked
 }
@@ -104,7 +109,7 @@ mod tests {
     #[test]
     fn what_runs_and_what_failed_are_shown_and_the_rest_is_counted() {
         let tree = large_run();
-        let shown = choose(&tree, 7);
+        let shown = choose(&tree, 8);
         for id in ["wf.a(500)", "wf.b(500)"] {
             assert!(shown.contains(&tree.place_of(id).unwrap()), "{id}");
         }

@@ -55,9 +55,9 @@ fn title(board: &Board, row: &Row, spinner: &str, max_width: usize) -> Line {
 }
 
 fn tally(phases: &BTreeMap<NodePhase, usize>) -> Line {
-    let mut line = Line::of(Tone::Faint, format!("… {} more: ", phases.values().sum::<usize>()));
+    let mut line = Line::of(Tone::Faint, "… ");
     for (index, (phase, count)) in phases.iter().enumerate() {
-        let counted = format!("{count} {}", phase.as_str().to_lowercase());
+        let counted = format!("{count} {}{}", if index == 0 { "more " } else { "" }, phase.as_str().to_lowercase());
         line = line.faint(if index == 0 { "" } else { ", " }).with(phase::tone(*phase), counted);
     }
     line

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use tiphys_api::workflow::NodePhase;
+use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
 use tiphys_operations::local::{Command, Update};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -14,7 +14,7 @@ use super::frame::Painter;
 use super::keyboard::Keyboard;
 use super::prompt::Prompt;
 use super::screen::{Screen, Size};
-use crate::print::{Line, Stream, text};
+use crate::print::{Line, Stream, Tone, text};
 
 const FRAME_INTERVAL: Duration = Duration::from_millis(80);
 const KEY_INTERVAL: Duration = Duration::from_millis(20);
@@ -49,6 +49,15 @@ impl Live {
             prompts: VecDeque::new(),
             keyboard: None,
             commands,
+        }
+    }
+
+    /// Makes room for a pod's name before it prints, so that the output of steps that start together lines up.
+    fn put(&mut self, node: NodeStatus, at: Timestamp) {
+        let is_new_pod = node.type_ == NodeType::Pod && self.board.node(&node.id).is_none();
+        if let Some(place) = self.board.put(node, at).filter(|_| is_new_pod) {
+            let width = Line::of(Tone::Plain, self.board.tree.path(place)).width();
+            self.source_width = self.source_width.max(width.min(MAX_SOURCE_WIDTH));
         }
     }
 
@@ -104,7 +113,7 @@ impl View for Live {
                 self.board = Board::new(name, earlier);
                 self.screen.scroll(&self.board.started(&runtime));
             }
-            Update::Node { node, at } => drop(self.board.put(*node, at)),
+            Update::Node { node, at } => self.put(board::without_routine_message(*node), at),
             Update::Log { node_id, container, line } => self.show_output(&node_id, &container, &line),
             Update::Notice(text) => self.screen.scroll(&board::notice(&text)),
             Update::Warning { node_id, message } => {

@@ -64,7 +64,7 @@ impl View for Plain {
                 self.board = Board::new(name, earlier);
                 Some(self.board.started(&runtime))
             }
-            Update::Node { node, at } => self.describe(*node, at),
+            Update::Node { node, at } => self.describe(board::without_routine_message(*node), at),
             Update::Log { node_id, container, line } => {
                 let (tone, source) = self.board.source(&node_id, &container);
                 Some(board::output(Line::of(tone, text::ending(&source, MAX_PREFIX_LENGTH)), " | ", &line))

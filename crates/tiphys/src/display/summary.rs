@@ -84,10 +84,10 @@ impl Summary<'_> {
     fn next_commands(&self, cause: Option<(&Tree, Place)>) -> Vec<Line> {
         let namespace = match self.workflow.namespace() {
             local::DEFAULT_NAMESPACE => String::new(),
-            other => format!(" -n {other}"),
+            other => format!(" -n {}", shell_word(other)),
         };
         let hint = |purpose: &str, verb: &str, rest: &str| {
-            let command = format!("tiphys {verb} --local {}{namespace}{rest}", self.workflow.name());
+            let command = format!("tiphys {verb} --local {}{namespace}{rest}", shell_word(self.workflow.name()));
             Line::of(Tone::Faint, format!("  {purpose:<11}")).plain(command)
         };
         let step = cause.map(|(tree, place)| format!(" {}", shell_word(&tree.path(place)))).unwrap_or_default();

@@ -4,10 +4,11 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::Time;
 
-/// To a tenth of a second while that matters: `0.4s`, `12s`, `3m05s`.
+/// To a part of a second while that matters: `40ms`, `0.4s`, `12s`, `3m05s`.
 pub(crate) fn precise(duration: SignedDuration) -> String {
-    match duration.as_millis().max(0) / 100 {
-        tenths @ ..100 => format!("{}.{}s", tenths / 10, tenths % 10),
+    match duration.as_millis().max(0) {
+        millis @ ..100 => format!("{millis}ms"),
+        millis @ ..10_000 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
         _ => whole(duration),
     }
 }
@@ -43,6 +44,6 @@ mod tests {
     fn longer_durations_get_coarser_units() {
         let shown = [-5, 450, 9_990, 12_000, 185_000, 7_800_000, 360_000_000];
         let shown = shown.map(|millis| precise(SignedDuration::from_millis(millis)));
-        assert_eq!(shown, ["0.0s", "0.4s", "9.9s", "12s", "3m05s", "2h10m", "4d4h"]);
+        assert_eq!(shown, ["0ms", "0.4s", "9.9s", "12s", "3m05s", "2h10m", "4d4h"]);
     }
 }

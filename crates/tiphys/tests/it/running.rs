@@ -52,7 +52,7 @@ fn flags_override_the_file() {
     home.write("values.yaml", "a: lost\nb: 7\n");
     let flags = "-p a=x=y --parameter-file values.yaml --name mine -n lab --labels team=data,env=test";
     home.tiphys(&format!("{RUN} {flags}")).exits(0).says("| x=y 7 mine lab data\n");
-    home.tiphys(&format!("{RUN} --entrypoint other")).exits(0).says("| elsewhere");
+    home.tiphys(&format!("{RUN} --entrypoint other -l team=data")).exits(0).says("| elsewhere");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn bad_flags_run_nothing_and_store_nothing() {
         ("--runtime process -p a", "NAME=VALUE"),
         ("--runtime process --jobs 0", "--jobs"),
         ("--runtime process --entrypoint nowhere", "nowhere"),
-        ("--runtime process --name Not_A_Name", "Not_A_Name"),
+        (&format!("--runtime process --name {}", "x".repeat(64)), "63"),
         ("--runtime process -n Not_A_Namespace", "Not_A_Namespace"),
         ("--runtime process --labels a=b/c", "b/c"),
         ("--runtime process --with absent", "absent"),
@@ -186,6 +186,36 @@ fn an_http_template_gets_its_answer() {
     let workflow =
         home.spawn(home.command(&format!("{RUN} -o json")).env("NO_PROXY", "127.0.0.1")).wait().exits(0).json();
     assert_eq!(node(&workflow, "wf")["outputs"]["result"], "pong");
+}
+
+#[test]
+fn http_requests_that_wait_their_turn_are_not_sent_after_a_stop() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let home = Home::new();
+    let address = listener.local_addr().unwrap();
+    home.workflow(&format!(
+        "
+  entrypoint: main
+  onExit: report
+  templates:
+    - {{name: main, steps: [[{{name: each, template: each, withSequence: {{count: 5}}}}]]}}
+    - {{name: each, http: {{url: 'http://{address}/each', timeoutSeconds: 3600}}}}
+    - {{name: report, http: {{url: 'http://{address}/report'}}}}"
+    ));
+    let run = home.spawn(home.command(&format!("{RUN} --jobs 1")).env("NO_PROXY", "127.0.0.1"));
+    let next_request = || {
+        let stream = listener.accept().unwrap().0;
+        let head: Vec<_> =
+            BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        (head.first().cloned().unwrap_or_default(), stream)
+    };
+    let (_, _unanswered) = next_request();
+    run.signal(rustix::process::Signal::INT);
+    // A request that was cancelled while it connected has no head.
+    let (request, mut stream) = std::iter::repeat_with(next_request).find(|(head, _)| !head.is_empty()).unwrap();
+    assert!(request.contains("/report"), "{request}");
+    stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
+    run.wait().exits(1);
 }
 
 #[test]

@@ -71,10 +71,10 @@ fn a_large_loop_is_folded_and_only_the_last_picture_stays() {
     );
     let Some(terminal) = Terminal::running(&home, "run wf.yaml --runtime process") else { return };
     let shown = terminal.wait_for("40/160");
-    assert!(shown.contains("━") && shown.contains(" more: "), "{shown}");
+    assert!(shown.contains("━") && shown.contains(" more running"), "{shown}");
     home.write("go", "");
     let shown = terminal.wait_for("exit=0");
-    assert_eq!((shown.matches("│ hello").count(), shown.matches(" more: ").count()), (40, 1), "{shown}");
+    assert_eq!((shown.matches("│ hello").count(), shown.matches(" more ").count()), (40, 1), "{shown}");
 }
 
 #[test]
