@@ -95,6 +95,7 @@ fn write_config(dir: &Path) {
         [engine]
         cgroup_manager = "cgroupfs"
         events_logger = "file"
+        exit_command_delay = 3
         runtime = "runc"
         [network]
         network_backend = "netavark"

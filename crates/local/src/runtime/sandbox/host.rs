@@ -20,7 +20,7 @@ pub(super) struct Host {
     pub(super) folders: Vec<PathBuf>,
     /// System folders that are links, as `/bin` is on most hosts, with where they lead.
     pub(super) links: Vec<(PathBuf, PathBuf)>,
-    /// Paths under system folders that steps must not read.
+    /// Paths under system folders that steps must not read. None lies in another.
     pub(super) hidden: BTreeSet<PathBuf>,
     pub(super) shared: Vec<SharedPath>,
     pub(super) search_path: String,
@@ -47,6 +47,8 @@ impl Host {
             hidden.extend(Path::new("/sys/firmware").canonicalize());
         }
         hidden.retain(|path| folders.iter().any(|folder| path.starts_with(folder) && path != folder));
+        let all = hidden.clone();
+        hidden.retain(|path| !path.ancestors().skip(1).any(|above| all.contains(above)));
 
         let is_system = |path: &Path| {
             folders.iter().any(|folder| path.starts_with(folder)) && !hidden.iter().any(|h| path.starts_with(h))

@@ -231,13 +231,9 @@ impl Layout {
             binds.push(Bind { source: mount.source.clone().into(), target: target.clone().into(), access });
             mounted.mounts.insert(target.clone(), mount.clone());
         }
-        for hidden in &self.hidden {
-            // A device cannot be opened through a mount that allows none, so a hidden file gives "Permission denied".
-            let source = if hidden.is_dir() { self.aside.join("empty") } else { "/dev/null".into() };
-            files::create_open_dir(&source)?;
-            if hidden.ancestors().skip(1).all(|above| !self.hidden.contains(above)) && hidden.exists() {
-                binds.push(Bind { source: source.into(), target: hidden.clone().into(), access: Access::ReadOnly });
-            }
+        for hidden in self.hidden.iter().filter(|hidden| hidden.exists()) {
+            let source = self.cover_for(hidden)?.into();
+            binds.push(Bind { source, target: hidden.clone().into(), access: Access::ReadOnly });
         }
         files::create_dir(&self.view.resolve(&self.working_dir)?)?;
         for folder in &self.folders {
@@ -247,6 +243,15 @@ impl Layout {
             }
         }
         Ok(binds)
+    }
+
+    fn cover_for(&self, hidden: &Path) -> io::Result<PathBuf> {
+        if !hidden.is_dir() {
+            // A device cannot be opened through a mount that allows none, so the file gives "Permission denied".
+            return Ok("/dev/null".into());
+        }
+        let empty = self.aside.join("empty");
+        files::create_dir(&empty).map(|()| empty)
     }
 }
 
