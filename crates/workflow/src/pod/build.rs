@@ -7,7 +7,7 @@ use tiphys_api::k8s::{ObjectMeta, Pod, Volume};
 use tiphys_api::workflow::{ArtifactLocation, Template, WorkflowSpec};
 
 use super::containers::{self, Containers};
-use super::{BuildError, PodConfig, credentials, environment, metadata, mounts, patch, settings, volumes};
+use super::{BuildError, PodConfig, credentials, environment, launcher, metadata, mounts, patch, settings, volumes};
 
 /// All that a pod depends on.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +59,7 @@ pub fn build(request: &PodRequest<'_>, substitute: &mut Substitute<'_>) -> Resul
 
     let mut containers = Containers::new(request, task.archive_location.as_deref(), &mut tags)?;
     let mut own_volumes = mounts::mount_step_files(request.template, &mut containers)?;
-    own_volumes.extend(credentials::mount(request, &task, &mut containers, &mut tags)?);
+    own_volumes.extend(credentials::mount(request, &task, containers.executors().collect(), &mut tags)?);
     environment::set(request, &task, &mut containers, &mut warnings);
     containers.move_into(&mut spec);
     spec.volumes = Some(volumes::gather(request, own_volumes, &spec, &mut tags)?);
@@ -70,6 +70,9 @@ pub fn build(request: &PodRequest<'_>, substitute: &mut Substitute<'_>) -> Resul
     metadata::check_progress(&metadata, &mut warnings);
     containers::check(request.template, &spec)?;
     volumes::check(&spec)?;
+    if request.config.launcher {
+        launcher::wrap(request, &task, &mut spec)?;
+    }
     Ok(Built { pod: Pod { metadata, spec: Some(spec), status: None }, warnings })
 }
 
@@ -105,7 +108,7 @@ fn executor_task(
 }
 
 /// Substitutes what does not come from the template. A part without a tag is passed through untouched.
-pub(super) struct Tags<'s, 'a>(&'s mut Substitute<'a>);
+pub(super) struct Tags<'s, 'a>(pub(super) &'s mut Substitute<'a>);
 
 impl Tags<'_, '_> {
     pub(super) fn fill<T: Json>(&mut self, part: &'static str, value: T) -> Result<T, BuildError> {

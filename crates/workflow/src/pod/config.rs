@@ -16,6 +16,8 @@ pub struct PodConfig {
     /// The default is a `plugin` location with a key and no name, which stands for the executor's own folder.
     pub artifact_repository: ArtifactLocation,
     pub instance_id: Option<String>,
+    /// Whether commands are wrapped in the launcher. A cluster needs that; a local runtime does its work itself.
+    pub launcher: bool,
 }
 
 impl Default for PodConfig {
@@ -26,6 +28,7 @@ impl Default for PodConfig {
             main_container: None,
             artifact_repository: ArtifactLocation { plugin: Some(Box::new(folder)), ..ArtifactLocation::default() },
             instance_id: None,
+            launcher: false,
         }
     }
 }

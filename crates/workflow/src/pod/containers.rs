@@ -101,10 +101,10 @@ fn over_defaults(main: &Container, defaults: &Container) -> Result<Container, Bu
     Container::from_json(merged).map_err(|source| BuildError::Decode { part: "mainContainer defaults", source })
 }
 
-fn executor(name: &str, verb: &str, template: &Template, config: &PodConfig) -> Container {
+pub(super) fn executor(name: &str, verb: &str, template: &Template, config: &PodConfig) -> Container {
     let configured = &config.executor;
-    // A resource template's pod holds no image of the user's, so it can be locked down without asking.
-    let locked_down = || template.resource.as_ref().map(|_| least_privilege());
+    // The pod of a resource or HTTP template holds no image of the user's, so it can be locked down without asking.
+    let locked_down = || (template.resource.is_some() || template.http.is_some()).then(least_privilege);
     Container {
         name: name.into(),
         command: Some(vec!["tiphys".into(), "executor".into(), verb.into()]),

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tiphys_api::k8s::{KeyToPath, SecretKeySelector, SecretVolumeSource, Volume, VolumeMount};
+use tiphys_api::k8s::{Container, KeyToPath, SecretKeySelector, SecretVolumeSource, Volume, VolumeMount};
+use tiphys_api::names::path::SECRETS;
 use tiphys_api::workflow::{ArtifactLocation, HttpAuth, Store, Template};
 
 use super::build::Tags;
-use super::containers::Containers;
 use super::{BuildError, PodRequest, mounts, settings};
 
-const SECRETS_PATH: &str = "/argo/secret";
 const TOKEN_VOLUME: &str = "exec-sa-token";
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -17,15 +16,17 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub(super) fn mount(
     request: &PodRequest<'_>,
     task: &Template,
-    containers: &mut Containers,
+    mut executors: Vec<&mut Container>,
     tags: &mut Tags<'_, '_>,
 ) -> Result<Vec<Volume>, BuildError> {
     let mut volumes = Vec::new();
     let mut add = |name: String, path: &str, secret_name: String, items: Option<Vec<KeyToPath>>| {
-        for executor in containers.executors() {
+        for executor in &mut executors {
             mounts::add(executor, [VolumeMount { read_only: Some(true), ..mounts::mount(&name, path) }]);
         }
-        let secret = SecretVolumeSource { secret_name: Some(secret_name), items, ..SecretVolumeSource::default() };
+        // A request whose Secret is missing fails at once, as in Argo, where any other pod waits for it.
+        let optional = (task.http.is_some() && items.is_some()).then_some(true);
+        let secret = SecretVolumeSource { secret_name: Some(secret_name), items, optional, default_mode: None };
         volumes.push(Volume { name, secret: Some(secret), ..Volume::default() });
     };
     if let Some(account) = settings::executor_account(request) {
@@ -35,7 +36,7 @@ pub(super) fn mount(
     for (index, (secret, keys)) in keys_by_secret(task).into_iter().enumerate() {
         let items = keys.into_iter().map(|key| KeyToPath { key: key.into(), path: key.into(), mode: None }).collect();
         // Not the Secret's name, which may be no valid name for a volume, or be that of one of the user's.
-        add(format!("argo-secret-{index}"), &format!("{SECRETS_PATH}/{secret}"), secret.into(), Some(items));
+        add(format!("argo-secret-{index}"), &format!("{SECRETS}/{secret}"), secret.into(), Some(items));
     }
     Ok(volumes)
 }
@@ -49,7 +50,8 @@ pub(super) fn locations(template: &Template) -> impl Iterator<Item = &ArtifactLo
 fn keys_by_secret(task: &Template) -> BTreeMap<&str, BTreeSet<&str>> {
     let stores = locations(task).chain(task.archive_location.as_deref()).filter_map(ArtifactLocation::store);
     let mut keys = BTreeMap::<_, BTreeSet<_>>::new();
-    for selector in stores.flat_map(selectors).flatten() {
+    let headers = task.http.iter().flat_map(|http| &http.headers).filter_map(|header| header.value_from.as_ref());
+    for selector in stores.flat_map(selectors).chain(headers.map(|from| &from.secret_key_ref)).flatten() {
         if !selector.name.is_empty() && !selector.key.is_empty() {
             keys.entry(selector.name.as_str()).or_default().insert(selector.key.as_str());
         }

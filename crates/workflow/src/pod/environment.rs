@@ -8,7 +8,8 @@ use tiphys_api::workflow::Template;
 use super::containers::Containers;
 use super::{PodRequest, deadline};
 
-const INSTANCE_ID: &str = "ARGO_INSTANCE_ID";
+/// Linux starts no program with an argument or a `NAME=value` of this length or more.
+pub(super) const MAX_STRING_BYTES: usize = 128 << 10;
 /// Go's zero time, which Argo writes when there is no deadline.
 const NO_DEADLINE: &str = "0001-01-01T00:00:00Z";
 
@@ -27,17 +28,48 @@ pub(super) fn set(request: &PodRequest<'_>, task: &Template, containers: &mut Co
         ]);
     }
     for executor in containers.executors() {
-        let variables = executor.env.get_or_insert_default();
-        variables.extend([
-            pod_field(env::POD_NAME, "metadata.name"),
-            pod_field(env::POD_UID, "metadata.uid"),
-            literal(env::WORKFLOW_UID, request.workflow.uid.as_deref().unwrap_or_default()),
-        ]);
-        variables.extend(request.config.instance_id.as_ref().map(|id| literal(INSTANCE_ID, id)));
+        identify(request, executor);
     }
+    hand_over(request, task, &mut containers.init);
+}
+
+/// Tells an executor's container what it needs to report.
+pub(super) fn identify(request: &PodRequest<'_>, executor: &mut Container) {
+    let variables = executor.env.get_or_insert_default();
+    variables.extend([
+        pod_field(env::POD_NAME, "metadata.name"),
+        pod_field(env::POD_UID, "metadata.uid"),
+        literal(env::WORKFLOW_UID, request.workflow.uid.as_deref().unwrap_or_default()),
+        literal(env::NODE_NAME, unexpanded(request.node_name)),
+    ]);
+    variables.extend(request.config.instance_id.as_ref().map(|id| literal(env::INSTANCE_ID, id)));
+}
+
+pub(super) fn hand_over(request: &PodRequest<'_>, task: &Template, executor: &mut Container) {
     // The kubelet would expand `$(NAME)` and halve `$$` in a script's source. JSON has another way to write a dollar.
     let task = task.to_json_string().replace('$', r"\u0024");
-    containers.init.env.get_or_insert_default().push(literal(env::TEMPLATE, task));
+    // A local runtime starts no process with this variable, so no limit applies.
+    let pieces = if request.config.launcher { pieces(&task) } else { vec![task.as_str()] };
+    executor.env.get_or_insert_default().extend(pieces.into_iter().enumerate().map(|(index, piece)| match index {
+        0 => literal(env::TEMPLATE, piece),
+        _ => literal(&format!("{}_{index}", env::TEMPLATE), piece),
+    }));
+}
+
+/// Cuts a text into parts that each fit a variable or an argument, with room for a name.
+pub(super) fn pieces(mut text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(MAX_STRING_BYTES - 1024));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
+}
+
+/// The spelling of a variable's value or an argument that the kubelet turns back into `text`.
+pub(super) fn unexpanded(text: &str) -> String {
+    text.replace('$', "$$")
 }
 
 /// Comes after the patches, since only they can set the grace period.
@@ -53,7 +85,7 @@ fn warn_of_debug_pause(container: &Container, warnings: &mut Vec<String>) {
     warnings.extend(pauses.map(|variable| format!("{} has no effect: debug pauses are not built yet", variable.name)));
 }
 
-fn literal(name: &str, value: impl Into<String>) -> EnvVar {
+pub(super) fn literal(name: &str, value: impl Into<String>) -> EnvVar {
     EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
 }
 

@@ -2,6 +2,7 @@ use tiphys_api::duration::DurationError;
 use tiphys_api::json::DecodeError;
 
 use super::PatchError;
+use super::environment::MAX_STRING_BYTES;
 
 /// Why a template gives no pod. The text becomes the node's message.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -35,6 +36,14 @@ pub enum BuildError {
     ActiveDeadline(String),
     #[error("invalid timeout: {0}")]
     Timeout(#[source] DurationError),
+    #[error("containerSet.retryStrategy: {0}")]
+    ContainerSetRetries(String),
+    #[error(
+        "variable {name} of container '{container}' is longer than the {limit} KiB that Linux allows; \
+         pass the value as an artifact",
+        limit = MAX_STRING_BYTES >> 10
+    )]
+    VariableTooLong { container: String, name: String },
     #[error("executor.serviceAccountName must not be empty if automountServiceAccountToken is false")]
     NoExecutorAccount,
 }

@@ -89,6 +89,14 @@ fn as_the_executor_sees_it(mount: &VolumeMount) -> VolumeMount {
     VolumeMount { mount_path, read_only: None, recursive_read_only: None, mount_propagation: None, ..mount.clone() }
 }
 
+/// The paths of `main` at which an executor's container sees the same files.
+pub(super) fn shared<'a>(main: &'a Container, executor: &'a Container) -> impl Iterator<Item = &'a str> {
+    let is_mirrored = |mount: &&VolumeMount| {
+        executor.volume_mounts.iter().flatten().any(|own| *own == as_the_executor_sees_it(mount))
+    };
+    main.volume_mounts.iter().flatten().filter(is_mirrored).map(|mount| mount.mount_path.as_str())
+}
+
 pub(super) fn mount(volume: &str, path: &str) -> VolumeMount {
     VolumeMount { name: volume.into(), mount_path: path.into(), ..VolumeMount::default() }
 }

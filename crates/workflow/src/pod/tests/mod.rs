@@ -1,5 +1,6 @@
 mod assess;
 mod build;
+mod launcher;
 mod patch;
 
 use std::fmt::Debug;
