@@ -1,11 +1,15 @@
 //! `cargo xtask`: the project's own tasks.
 
 mod bench;
+mod cargo;
+mod image;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
 
 use clap::Parser;
+
+use crate::cargo::Profile;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -13,13 +17,22 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Task {
     /// Measure speed and memory
     Bench(bench::Args),
+    /// Write the container image to target/tiphys-image.tar
+    Image {
+        #[arg(long, default_value = image::TAG)]
+        tag: String,
+    },
+    /// Write the images of the test cluster: Tiphys as a debug build, and stand-ins for public ones
+    TestImages {
+        folder: PathBuf,
+        /// A `tiphys` that is built already
+        #[arg(long)]
+        program: Option<PathBuf>,
+    },
 }
 
 fn main() -> ExitCode {
-    let outcome = match Task::parse() {
-        Task::Bench(args) => bench::run(&args),
-    };
-    outcome.map_or_else(
+    run(Task::parse()).map_or_else(
         |error| {
             eprintln!("error: {error}");
             ExitCode::FAILURE
@@ -28,15 +41,31 @@ fn main() -> ExitCode {
     )
 }
 
-/// Builds the program for release, and returns its path.
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Bench(args) => bench::run(&args),
+        Task::Image { tag } => image::write_release(&tag),
+        Task::TestImages { folder, program } => {
+            let tiphys = program.map_or_else(|| cargo::build_tiphys(Profile::Debug), Ok)?;
+            image::write_test_images(&tiphys, &cargo::build_launcher(Profile::Debug)?, &folder)
+        }
+    }
+}
+
 fn build_tiphys() -> Result<PathBuf> {
-    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    succeed(Command::new(cargo).args(["build", "--quiet", "--release", "--package", "tiphys"]).current_dir(workspace))?;
-    Ok(std::env::current_exe()?.with_file_name("tiphys"))
+    cargo::build_tiphys(Profile::Release)
 }
 
 fn succeed(command: &mut Command) -> Result<()> {
     let status = command.status().map_err(|error| format!("{command:?}: {error}"))?;
     if status.success() { Ok(()) } else { Err(format!("{command:?}: {status}").into()) }
+}
+
+/// The standard output of a command that must succeed.
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().map_err(|error| format!("{command:?}: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("{command:?}: {}", output.status).into());
+    }
+    Ok(String::from_utf8(output.stdout)?)
 }

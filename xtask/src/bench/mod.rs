@@ -1,17 +1,20 @@
 //! Benchmarks. Each compares two things measured in turn in one run, since times alone say little on another machine.
 
 mod chain;
+mod cluster;
 mod engine;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::Result;
+use crate::cargo::Profile;
 
 const ROUNDS: usize = 7;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// All of them if none is named
+    /// All that need no cluster if none is named
     #[command(subcommand)]
     only: Option<Benchmark>,
 }
@@ -22,6 +25,15 @@ enum Benchmark {
     Engine,
     /// 1,000 local steps, against GNU make
     Chain,
+    /// A step on the test cluster, against a bare pod; needs root
+    Cluster {
+        /// Use debug builds, to try the benchmark itself
+        #[arg(long)]
+        debug: bool,
+    },
+    /// The measurements of `cluster`, once the cluster is up
+    #[command(hide = true)]
+    ClusterInside { tiphys: PathBuf },
     /// One measurement, in a process of its own so that its peak memory is its own
     #[command(hide = true)]
     EngineOnce { shape: engine::Shape, pods: usize },
@@ -32,6 +44,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         None => engine::compare().and_then(|()| chain::compare()),
         Some(Benchmark::Engine) => engine::compare(),
         Some(Benchmark::Chain) => chain::compare(),
+        Some(Benchmark::Cluster { debug }) => cluster::compare(if debug { Profile::Debug } else { Profile::Release }),
+        Some(Benchmark::ClusterInside { ref tiphys }) => cluster::measure(tiphys),
         Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
     }
 }

@@ -1,0 +1,38 @@
+//! Container images, made from this machine's files with no container engine.
+//!
+//! The same files give the same bytes: entries are sorted, and carry no time or owner of the machine's.
+
+mod archive;
+mod layer;
+mod product;
+mod stand_ins;
+
+use std::fs;
+use std::path::Path;
+
+use self::archive::Compression;
+use crate::Result;
+use crate::cargo::{self, Profile};
+
+pub(crate) const TAG: &str = "localhost/tiphys:dev";
+
+pub(crate) fn write_release(tag: &str) -> Result<()> {
+    if !cfg!(target_os = "linux") {
+        return Err("the image is made of this machine's libraries, so it must be built on Linux".into());
+    }
+    let (tiphys, launcher) = (cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?);
+    let path = cargo::target_folder().join("tiphys-image.tar");
+    product::image(&tiphys, &launcher, tag)?.write(&path, Compression::Gzip)?;
+    println!("{}", path.canonicalize()?.display());
+    Ok(())
+}
+
+/// One uncompressed archive for each image, as `scripts/with-cluster` takes them.
+pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    product::image(tiphys, launcher, TAG)?.write(&folder.join("tiphys.tar"), Compression::None)?;
+    for (name, image) in stand_ins::images()? {
+        image.write(&folder.join(name).with_extension("tar"), Compression::None)?;
+    }
+    Ok(())
+}

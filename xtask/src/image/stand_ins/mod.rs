@@ -1,0 +1,103 @@
+//! Stand-ins for the public images that workflows name, so that tests need no registry.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::archive::Image;
+use super::layer::{Layer, read};
+use crate::{Result, output_of};
+
+/// From Debian's `busybox-static`.
+const BUSYBOX: &str = "/bin/busybox";
+const PYTHON: &str = "/usr/bin/python3";
+/// The parts of Python's library folder that no script imports.
+const PYTHON_BALLAST: [&str; 6] = ["__pycache__", "config-", "ensurepip", "lib2to3", "pydoc_data", "test"];
+
+/// Each with a name for its file.
+pub(super) fn images() -> Result<Vec<(&'static str, Image)>> {
+    let shell = shell()?.to_tar()?;
+    let on_shell = |names: &[&str], layer: Option<Layer>, command| -> Result<Image> {
+        Ok(Image {
+            names: names.iter().map(|name| format!("docker.io/{name}")).collect(),
+            layers: std::iter::once(Ok(shell.clone()))
+                .chain(layer.map(|layer| layer.to_tar()))
+                .collect::<Result<_>>()?,
+            command,
+            ..Image::default()
+        })
+    };
+    let shells = ["library/busybox:latest", "library/busybox:1.37", "library/alpine:latest", "library/alpine:3.23"];
+    let pythons = ["library/python:alpine3.23", "library/python:3"];
+    let argosay = on_shell(&["argoproj/argosay:v1", "argoproj/argosay:v2"], Some(argosay()), &[])?;
+    Ok(vec![
+        ("pause", alone("localhost/pause:1", &["/busybox", "sleep", "2147483647"])?),
+        ("scratch", alone("localhost/scratch:1", &["/busybox"])?),
+        ("busybox", on_shell(&shells, None, &["sh"])?),
+        ("bash", on_shell(&["library/bash:5"], Some(host_program("/bin/bash")?), &["bash"])?),
+        ("curl", on_shell(&["curlimages/curl:latest"], Some(host_program("/usr/bin/curl")?), &["curl"])?),
+        ("python", on_shell(&pythons, Some(python()?), &["python3"])?),
+        ("nginx", on_shell(&["library/nginx:1.13"], Some(nginx()), &["nginx"])?),
+        ("argosay", Image { entrypoint: &["/argosay"], ..argosay }),
+    ])
+}
+
+/// One static program, and no other file.
+fn alone(name: &str, entrypoint: &'static [&'static str]) -> Result<Image> {
+    let mut layer = Layer::default();
+    layer.executable("/busybox", read(Path::new(BUSYBOX))?);
+    Ok(Image { names: vec![name.to_owned()], layers: vec![layer.to_tar()?], entrypoint, ..Image::default() })
+}
+
+fn shell() -> Result<Layer> {
+    let mut layer = Layer::default();
+    for applet in output_of(Command::new(BUSYBOX).arg("--list"))?.lines() {
+        layer.link(format!("/bin/{applet}"), BUSYBOX);
+    }
+    layer.executable(BUSYBOX, read(Path::new(BUSYBOX))?);
+    layer.link("/usr/bin/env", BUSYBOX);
+    layer.file("/etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
+    layer.shared_folder("/tmp");
+    Ok(layer)
+}
+
+fn host_program(path: &str) -> Result<Layer> {
+    let mut layer = Layer::default();
+    layer.host_program(path)?;
+    Ok(layer)
+}
+
+fn python() -> Result<Layer> {
+    let mut layer = host_program(PYTHON)?;
+    layer.link("/usr/bin/python", "python3");
+    // The interpreter is named as its library folder is: python3.11, say.
+    let interpreter = fs::canonicalize(PYTHON)?;
+    let mut folders = vec![Path::new("/usr/lib").join(interpreter.file_name().unwrap_or_default())];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let (path, name) = (entry.path(), entry.file_name());
+            if path.is_file() {
+                layer.host_file(path)?;
+            } else if path.is_dir() && !PYTHON_BALLAST.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+                folders.push(path);
+            }
+        }
+    }
+    Ok(layer)
+}
+
+fn argosay() -> Layer {
+    let mut layer = Layer::default();
+    layer.executable("/argosay", include_str!("argosay.sh"));
+    layer.executable("/usr/bin/cowsay", "#!/bin/sh\necho \"< $* >\"\n");
+    layer
+}
+
+/// Serves one page on port 80, whatever its arguments are.
+fn nginx() -> Layer {
+    let mut layer = Layer::default();
+    layer.executable("/usr/sbin/nginx", "#!/bin/sh\nexec httpd -f -p 80 -h /srv\n");
+    layer.file("/srv/index.html", "It works.\n");
+    layer
+}
