@@ -38,6 +38,8 @@ pub enum Error {
     Store(#[from] tiphys_store::Error),
     #[error(transparent)]
     Machine(#[from] tiphys_local::Error),
+    #[error(transparent)]
+    Install(#[from] crate::install::Error),
     #[error("{source}\nThe steps were stopped. Once that is put right, `tiphys retry --local {name}` goes on.")]
     Abandoned { name: String, source: tiphys_store::Error },
 }

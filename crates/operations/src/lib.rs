@@ -4,6 +4,7 @@ mod error;
 mod filter;
 mod identity;
 pub mod inputs;
+pub mod install;
 pub mod lint;
 pub mod local;
 pub mod nodes;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tiphys_api::workflow::ShutdownStrategy;
 
-use crate::commands::{control, delete, get, list, logs, run};
+use crate::commands::{control, delete, get, install, list, logs, run};
 use crate::lint;
 
 /// Runs Argo workflows on this machine, with no cluster
@@ -38,6 +38,8 @@ enum Verb {
     Terminate(control::Shutdown),
     /// Delete workflows with their logs and artifacts
     Delete(delete::Delete),
+    /// Install the CRDs and the controller in a cluster
+    Install(install::Install),
 }
 
 impl Cli {
@@ -53,6 +55,7 @@ impl Cli {
             Verb::Stop(stop) => stop.execute(ShutdownStrategy::Stop),
             Verb::Terminate(terminate) => terminate.execute(ShutdownStrategy::Terminate),
             Verb::Delete(delete) => delete.execute(),
+            Verb::Install(install) => install.execute(),
         };
         outcome.unwrap_or_else(|failure| failure.report()).into()
     }

@@ -1,6 +1,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helper fails the test by panicking")]
 
 mod corpus;
+mod crd;
 mod decoding;
 mod limits;
 mod location;

@@ -5,6 +5,7 @@ pub(crate) mod control;
 pub(crate) mod delete;
 mod flags;
 pub(crate) mod get;
+pub(crate) mod install;
 pub(crate) mod list;
 pub(crate) mod logs;
 pub(crate) mod run;

@@ -1,0 +1,151 @@
+//! The CustomResourceDefinitions of the Workflows kinds, under the names that Argo's clients expect.
+//!
+//! Below its top level a resource is left open. A schema would make the API server prune the fields that it does not
+//! list, and refuse a `{{tag}}` where a number will stand; the controller checks a spec, and names what is wrong.
+
+use serde_json::{Value, json};
+
+use crate::names::GROUP;
+use crate::workflow::{
+    ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowArtifactGcTask, WorkflowEventBinding, WorkflowTaskResult,
+    WorkflowTaskSet, WorkflowTemplate,
+};
+
+const VERSION: &str = "v1alpha1";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Definition {
+    pub kind: &'static str,
+    pub namespaced: bool,
+    short_names: &'static [&'static str],
+    shape: Shape,
+    columns: &'static [Column],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Shape {
+    SpecOnly,
+    /// The status is part of the resource, since `argo resume` and `retry` rewrite it with a plain update.
+    SpecAndStatus,
+    /// The status is a subresource, so that a pod may report without being able to change its orders.
+    SpecAndStatusSubresource,
+    /// The fields of a node's result lie at the top level.
+    Result,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Column {
+    name: &'static str,
+    kind: &'static str,
+    path: &'static str,
+}
+
+const WORKFLOW_COLUMNS: &[Column] = &[
+    Column { name: "Status", kind: "string", path: ".status.phase" },
+    Column { name: "Age", kind: "date", path: ".status.startedAt" },
+    Column { name: "Message", kind: "string", path: ".status.message" },
+];
+
+pub const ALL: [Definition; 8] = [
+    Definition { columns: WORKFLOW_COLUMNS, ..define(Workflow::KIND, &["wf"], Shape::SpecAndStatus) },
+    define(WorkflowTemplate::KIND, &["wftmpl"], Shape::SpecOnly),
+    Definition {
+        namespaced: false,
+        ..define(ClusterWorkflowTemplate::KIND, &["clusterwftmpl", "cwft"], Shape::SpecOnly)
+    },
+    define(CronWorkflow::KIND, &["cwf", "cronwf"], Shape::SpecAndStatus),
+    define(WorkflowEventBinding::KIND, &["wfeb"], Shape::SpecOnly),
+    define(WorkflowTaskResult::KIND, &[], Shape::Result),
+    define(WorkflowTaskSet::KIND, &["wfts"], Shape::SpecAndStatusSubresource),
+    define(WorkflowArtifactGcTask::KIND, &["wfat"], Shape::SpecAndStatusSubresource),
+];
+
+const fn define(kind: &'static str, short_names: &'static [&'static str], shape: Shape) -> Definition {
+    Definition { kind, namespaced: true, short_names, shape, columns: &[] }
+}
+
+impl Definition {
+    pub fn plural(&self) -> String {
+        self.kind.to_lowercase() + "s"
+    }
+
+    pub fn manifest(&self) -> Value {
+        let mut names = json!({
+            "kind": self.kind, "listKind": format!("{}List", self.kind),
+            "singular": self.kind.to_lowercase(), "plural": self.plural(),
+        });
+        if !self.short_names.is_empty() {
+            names["shortNames"] = json!(self.short_names);
+        }
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{}.{GROUP}", self.plural())},
+            "spec": {
+                "group": GROUP, "names": names, "versions": [self.version()],
+                "scope": if self.namespaced { "Namespaced" } else { "Cluster" },
+            },
+        })
+    }
+
+    fn version(&self) -> Value {
+        let schema = json!({"openAPIV3Schema": self.shape.schema()});
+        let mut version = json!({"name": VERSION, "served": true, "storage": true, "schema": schema});
+        if self.shape == Shape::SpecAndStatusSubresource {
+            version["subresources"] = json!({"status": {}});
+        }
+        if !self.columns.is_empty() {
+            let column = |column: &Column| json!({"name": column.name, "type": column.kind, "jsonPath": column.path});
+            version["additionalPrinterColumns"] = self.columns.iter().map(column).collect();
+        }
+        version
+    }
+}
+
+impl Shape {
+    fn schema(self) -> Value {
+        let text = json!({"type": "string"});
+        // Atomic, so that server-side apply records one owner for the whole, and not one for each of a run's nodes.
+        let open =
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"});
+        let (mut properties, required) = match self {
+            Self::SpecOnly => (json!({"spec": open}), json!(["metadata", "spec"])),
+            Self::SpecAndStatus | Self::SpecAndStatusSubresource => {
+                (json!({"spec": open, "status": open}), json!(["metadata", "spec"]))
+            }
+            Self::Result => {
+                (json!({"phase": text, "message": text, "progress": text, "outputs": open}), json!(["metadata"]))
+            }
+        };
+        properties["apiVersion"] = text.clone();
+        properties["kind"] = text;
+        properties["metadata"] = json!({"type": "object"});
+        json!({"type": "object", "properties": properties, "required": required})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::wire::Record;
+
+    fn assert_keeps_every_field<T: Record>(kind: &str) {
+        let schema = ALL.iter().find(|definition| definition.kind == kind).unwrap().shape.schema();
+        let listed: BTreeSet<_> = schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+        assert_eq!(listed, T::field_names().into_iter().collect(), "{kind}");
+    }
+
+    #[test]
+    fn no_field_of_a_resource_would_be_pruned() {
+        assert_keeps_every_field::<Workflow>(Workflow::KIND);
+        assert_keeps_every_field::<WorkflowTemplate>(WorkflowTemplate::KIND);
+        assert_keeps_every_field::<ClusterWorkflowTemplate>(ClusterWorkflowTemplate::KIND);
+        assert_keeps_every_field::<CronWorkflow>(CronWorkflow::KIND);
+        assert_keeps_every_field::<WorkflowEventBinding>(WorkflowEventBinding::KIND);
+        assert_keeps_every_field::<WorkflowTaskResult>(WorkflowTaskResult::KIND);
+        assert_keeps_every_field::<WorkflowTaskSet>(WorkflowTaskSet::KIND);
+        assert_keeps_every_field::<WorkflowArtifactGcTask>(WorkflowArtifactGcTask::KIND);
+    }
+}

@@ -1,0 +1,112 @@
+//! Who may do what. Each rule is here because some call needs it.
+
+use serde_json::{Value, json};
+use tiphys_api::names::GROUP;
+
+use super::{CONTROLLER, Controller, Scope};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CLUSTER_TEMPLATES: &str = "tiphys-cluster-templates";
+const EXECUTOR: &str = "tiphys-executor";
+const LEADER: &str = "tiphys-leader";
+
+/// An API group, its resources and the verbs.
+type Rule = (&'static str, &'static [&'static str], &'static [&'static str]);
+
+const READ: &[&str] = &["get", "list", "watch"];
+
+/// In each namespace whose workflows the controller runs.
+const CONTROLLER_RULES: &[Rule] = &[
+    (GROUP, &["workflows"], &["get", "list", "watch", "patch"]),
+    // To own an object with `blockOwnerDeletion`.
+    (GROUP, &["workflows/finalizers"], &["update"]),
+    (GROUP, &["workflowtemplates"], READ),
+    (GROUP, &["workflowtaskresults"], &["get", "list", "watch", "delete"]),
+    ("", &["pods"], &["get", "list", "watch", "create", "patch", "delete"]),
+    // To signal a step. A WebSocket upgrade counts as `get`, and on newer servers as `create` too.
+    ("", &["pods/exec"], &["get", "create"]),
+    ("", &["configmaps"], READ),
+    ("", &["serviceaccounts"], &["get"]),
+    ("", &["persistentvolumeclaims"], &["get", "create", "patch", "delete"]),
+    ("policy", &["poddisruptionbudgets"], &["get", "create", "delete"]),
+    ("", &["events"], &["create"]),
+];
+
+const CLUSTER_TEMPLATE_RULES: &[Rule] = &[(GROUP, &["clusterworkflowtemplates"], READ)];
+
+/// In the controller's own namespace.
+const LEADER_RULES: &[Rule] = &[("coordination.k8s.io", &["leases"], &["get", "create", "patch"])];
+
+/// For the service account of a workflow.
+const EXECUTOR_RULES: &[Rule] = &[(GROUP, &["workflowtaskresults"], &["create", "patch"])];
+
+const USERS_KINDS: &[&str] = &["workflows", "workflowtemplates", "cronworkflows", "workfloweventbindings"];
+const VIEW_RULES: &[Rule] =
+    &[(GROUP, USERS_KINDS, READ), (GROUP, &["clusterworkflowtemplates", "workflowtaskresults"], READ)];
+const EDIT_RULES: &[Rule] = &[
+    (GROUP, USERS_KINDS, &["create", "update", "patch", "delete", "deletecollection"]),
+    // `retry` deletes results, and only a holder of the executor's rights may grant them in a namespace.
+    (GROUP, &["workflowtaskresults"], &["create", "patch", "delete", "deletecollection"]),
+];
+
+pub(super) fn manifests(controller: &Controller) -> Vec<Value> {
+    let account = Account { namespace: &controller.namespace, name: CONTROLLER };
+    let metadata = json!({"name": CONTROLLER, "namespace": controller.namespace});
+    vec![
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+        cluster_role(CONTROLLER, CONTROLLER_RULES),
+        cluster_role(CLUSTER_TEMPLATES, CLUSTER_TEMPLATE_RULES),
+        cluster_role(LEADER, LEADER_RULES),
+        cluster_role(EXECUTOR, EXECUTOR_RULES),
+        // Kubernetes passes `view` on to `edit`, and `edit` on to `admin`.
+        aggregated("view", VIEW_RULES),
+        aggregated("edit", EDIT_RULES),
+        account.binding(CONTROLLER, controller.scope),
+        account.binding(CLUSTER_TEMPLATES, Scope::Cluster),
+        account.binding(LEADER, Scope::OwnNamespace),
+        Account { name: "default", ..account }.binding(EXECUTOR, Scope::OwnNamespace),
+    ]
+}
+
+/// The binding that an earlier install with the other scope would have left.
+pub(super) fn superseded(controller: &Controller) -> Value {
+    let other = match controller.scope {
+        Scope::Cluster => Scope::OwnNamespace,
+        Scope::OwnNamespace => Scope::Cluster,
+    };
+    Account { namespace: &controller.namespace, name: CONTROLLER }.binding(CONTROLLER, other)
+}
+
+fn cluster_role(name: &str, rules: &[Rule]) -> Value {
+    let rule = |(group, resources, verbs): &Rule| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
+    let rules: Value = rules.iter().map(rule).collect();
+    json!({"apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules})
+}
+
+/// Rules that Kubernetes adds to one of its built-in roles.
+fn aggregated(built_in: &str, rules: &[Rule]) -> Value {
+    let mut role = cluster_role(&format!("tiphys-{built_in}"), rules);
+    role["metadata"]["labels"] = json!({format!("{RBAC}/aggregate-to-{built_in}"): "true"});
+    role
+}
+
+#[derive(Clone, Copy)]
+struct Account<'a> {
+    namespace: &'a str,
+    name: &'a str,
+}
+
+impl Account<'_> {
+    fn binding(self, role: &str, scope: Scope) -> Value {
+        let (kind, metadata) = match scope {
+            // Named after the namespace too, so that several installations can share a cluster.
+            Scope::Cluster => ("ClusterRoleBinding", json!({"name": format!("{role}:{}", self.namespace)})),
+            Scope::OwnNamespace => ("RoleBinding", json!({"name": role, "namespace": self.namespace})),
+        };
+        json!({
+            "apiVersion": format!("{RBAC}/v1"), "kind": kind, "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}],
+        })
+    }
+}
