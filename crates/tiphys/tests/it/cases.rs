@@ -1,7 +1,7 @@
 //! Each `cases/NAME.yaml` stands for a kind of behaviour, and `NAME.expect.json` holds what Argo makes of it.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -12,26 +12,40 @@ fn every_case_gives_its_expected_result() {
     if !has_sandbox() {
         return;
     }
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let mut cases: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    cases.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
-    assert!(!cases.is_empty());
-
-    let home = Home::new();
+    let (home, cases) = (Home::new(), all());
     let runs: Vec<_> =
         cases.iter().map(|case| home.spawn(home.command("run --runtime sandbox -o json").arg(case))).collect();
-    let mut problems = Vec::new();
+    let mut found = Vec::new();
     for (case, run) in cases.iter().zip(runs) {
-        let name = case.file_stem().unwrap().display().to_string();
-        let want: Value = serde_json::from_slice(&fs::read(case.with_extension("expect.json")).unwrap()).unwrap();
         let outcome = run.wait();
-        if outcome.code == Some(i32::from(want["phase"] != "Succeeded")) {
-            compare(&want, &digest(&outcome.json()["status"]), &name, &mut problems);
+        if outcome.code == Some(i32::from(expectation(case)["phase"] != "Succeeded")) {
+            found.extend(problems(case, &outcome.json()));
         } else {
-            problems.push(format!("{name}: exit {:?}\n{}", outcome.code, outcome.stderr));
+            found.push(format!("{}: exit {:?}\n{}", case.display(), outcome.code, outcome.stderr));
         }
     }
-    assert!(problems.is_empty(), "\n{}", problems.join("\n"));
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+pub(crate) fn all() -> Vec<PathBuf> {
+    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).expect("the cases are there");
+    let mut cases: Vec<_> = folder.map(|entry| entry.expect("the folder is readable").path()).collect();
+    cases.retain(|path| path.extension().is_some_and(|extension| extension == "yaml"));
+    assert!(!cases.is_empty());
+    cases
+}
+
+/// How a finished Workflow differs from what its case expects.
+pub(crate) fn problems(case: &Path, workflow: &Value) -> Vec<String> {
+    let name = case.file_stem().unwrap_or_default().display().to_string();
+    let mut problems = Vec::new();
+    compare(&expectation(case), &digest(&workflow["status"]), &name, &mut problems);
+    problems
+}
+
+fn expectation(case: &Path) -> Value {
+    let text = fs::read(case.with_extension("expect.json")).expect("each case has an expectation");
+    serde_json::from_slice(&text).expect("an expectation is JSON")
 }
 
 /// A status in the shape of an expectation.

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use crate::support::{Home, has_sandbox, repository};
 
 /// Each attempt of these fails by a roll of dice, and about one run in a hundred uses up its retries.
-const RANDOM: [&str; 2] = ["retry-container.yaml", "retry-script.yaml"];
+pub(crate) const RANDOM: [&str; 2] = ["retry-container.yaml", "retry-script.yaml"];
 const AT_ONCE: usize = 6;
 
 #[test]

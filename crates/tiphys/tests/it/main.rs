@@ -1,6 +1,7 @@
 //! Tests that drive the `tiphys` program as a user does.
 
 mod cases;
+mod cluster;
 mod corpus;
 mod examples;
 mod interrupts;

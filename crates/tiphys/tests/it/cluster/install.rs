@@ -1,0 +1,114 @@
+//! `tiphys install`, and the controller that it installs.
+
+use serde_json::{Value, json};
+
+use super::harness::{IMAGE, Namespace, Node, in_own_cluster};
+use super::minio;
+use crate::support::{node, repository};
+
+const PASS_AN_ARTIFACT: &str = r#"
+entrypoint: main
+templates:
+- name: main
+  steps:
+  - [{name: write, template: write}]
+  - - name: read
+      template: read
+      arguments: {artifacts: [{name: note, from: "{{steps.write.outputs.artifacts.note}}"}]}
+- name: write
+  container: {image: "busybox:1.37", command: [sh, -c, "printf carried > /tmp/note"]}
+  outputs: {artifacts: [{name: note, path: /tmp/note}]}
+- name: read
+  inputs: {artifacts: [{name: note, path: /in/note}]}
+  container: {image: "busybox:1.37", command: [cp, /in/note, /tmp/copy]}
+  outputs: {parameters: [{name: note, valueFrom: {path: /tmp/copy}}]}
+"#;
+
+/// Installs into `argo`, and runs a workflow in another namespace, which is set up as the manual says.
+fn install_and_pass_an_artifact(argo: &Namespace) {
+    let team = Namespace::uncreated("team");
+    team.kubectl("create namespace team").exits(0);
+    team.kubectl("create rolebinding tiphys-executor --clusterrole tiphys-executor --serviceaccount team:default")
+        .exits(0);
+    argo.kubectl("create namespace argo").exits(0);
+    argo.kubectl("label namespace argo pod-security.kubernetes.io/enforce=restricted").exits(0);
+    argo.configure(json!({"artifactRepository": minio::repository_for(&team)}));
+    let config = argo.get("configmap workflow-controller-configmap");
+
+    argo.tiphys(&format!("install --image {IMAGE}")).exits(0).prints("deployment/tiphys-controller created");
+    argo.wait_for("deployment", "tiphys-controller", |deployment| deployment["status"]["availableReplicas"] == 1);
+    assert_eq!(argo.get("configmap workflow-controller-configmap"), config);
+
+    team.submit("pass", PASS_AN_ARTIFACT);
+    let workflow = team.succeeded("pass");
+    assert_eq!(node(&workflow, "read")["outputs"]["parameters"][0]["value"], "carried");
+    let key = node(&workflow, "write")["outputs"]["artifacts"][0]["s3"]["key"].as_str().expect("an S3 key");
+    assert!(minio::holds(key), "MinIO has no {key}");
+
+    let log = argo.kubectl("logs deployment/tiphys-controller").exits(0).stdout;
+    assert!(!log.contains("forbidden"), "the controller lacks a right:\n{log}");
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn the_installed_controller_passes_an_artifact_through_minio() {
+    in_own_cluster(Node::Present, || install_and_pass_an_artifact(&Namespace::uncreated("argo")));
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn argos_own_crds_are_kept_and_the_installed_controller_runs_on_them() {
+    let crds = repository().join("../shared/corpus/workflows/crds-full");
+    if !crds.exists() {
+        return eprintln!("skipped: {} is absent", crds.display());
+    }
+    in_own_cluster(Node::Present, || {
+        let argo = Namespace::uncreated("argo");
+        argo.home.spawn(argo.program("kubectl", "create --validate=false -f").arg(&crds)).wait().exits(0);
+        let outcome = argo.tiphys("install --crds-only").exits(0);
+        assert_eq!(outcome.stdout.lines().filter(|line| line.contains(" kept")).count(), 8, "{}", outcome.stdout);
+        install_and_pass_an_artifact(&argo);
+        let generations = argo.kubectl("get crd -o jsonpath={.items[*].metadata.generation}").exits(0).stdout;
+        assert_eq!(generations, "1 1 1 1 1 1 1 1");
+    });
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn installing_again_changes_only_what_the_flags_change() {
+    in_own_cluster(Node::Absent, || {
+        let team = Namespace::uncreated("team");
+        let may = |action: &str| {
+            let account = "system:serviceaccount:team:tiphys-controller";
+            team.kubectl(&format!("auth can-i {action} --as {account}")).code == Some(0)
+        };
+        team.tiphys("install -n team").exits(0).prints("customresourcedefinition/workflows.argoproj.io created");
+        team.kubectl("get wf,wftmpl,cwft,cwf").exits(0);
+        assert!(may("create pods -n default") && !may("get secrets") && !may("create leases -n default"));
+
+        team.kubectl("scale deployment tiphys-controller --replicas 2").exits(0);
+        let again = team.tiphys("install -n team").exits(0).stdout;
+        assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
+
+        team.kubectl("run argo --image argo --labels app=workflow-controller").exits(0);
+        let narrowed = team.tiphys("install -n team --namespaced").exits(0).says("Argo's controller is running");
+        narrowed.prints("clusterrolebinding/tiphys-controller:team deleted").prints("tiphys-controller configured");
+        assert!(may("create pods") && !may("create pods -n default"));
+        assert_eq!(team.get("deployment tiphys-controller")["spec"]["replicas"], 2);
+    });
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn the_built_in_view_and_edit_roles_cover_workflows() {
+    let namespace = Namespace::new("aggregated-roles");
+    for (role, verb) in [("view", "watch"), ("edit", "create"), ("admin", "create")] {
+        let has = |list: &Value, word: &str| list.as_array().is_some_and(|list| list.iter().any(|item| item == word));
+        namespace.wait_for("clusterrole", role, |role| {
+            let mut rules = role["rules"].as_array().into_iter().flatten();
+            rules.any(|rule| has(&rule["resources"], "workflows") && has(&rule["verbs"], verb))
+        });
+    }
+    namespace.kubectl("create rolebinding viewer --clusterrole view --user viewer").exits(0);
+    namespace.kubectl("auth can-i create workflows --as viewer").exits(1);
+}
