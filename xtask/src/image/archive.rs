@@ -112,3 +112,33 @@ impl Layout {
 fn sha256(content: &[u8]) -> String {
     digest(&SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn every_digest_leads_from_the_index_to_the_uncompressed_layer() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("image.tar");
+        let image = Image { names: vec!["localhost/a:1".into()], layers: vec![b"layer".into()], ..Image::default() };
+        image.write(&path, Compression::Gzip).unwrap();
+        tar::Archive::new(fs::File::open(path).unwrap()).unpack(&folder).unwrap();
+
+        let parse = |bytes: Vec<u8>| serde_json::from_slice::<Value>(&bytes).unwrap();
+        let follow = |descriptor: &Value| {
+            let hash = descriptor["digest"].as_str().unwrap().strip_prefix("sha256:").unwrap();
+            let blob = fs::read(folder.path().join("blobs/sha256").join(hash)).unwrap();
+            assert_eq!((sha256(&blob).as_str(), &json!(blob.len())), (hash, &descriptor["size"]));
+            blob
+        };
+        let index = parse(fs::read(folder.path().join("index.json")).unwrap());
+        let manifest = parse(follow(&index["manifests"][0]));
+        let mut layer = Vec::new();
+        flate2::read::GzDecoder::new(follow(&manifest["layers"][0]).as_slice()).read_to_end(&mut layer).unwrap();
+        assert_eq!(layer, b"layer");
+        assert_eq!(parse(follow(&manifest["config"]))["rootfs"]["diff_ids"][0], format!("sha256:{}", sha256(&layer)));
+    }
+}
