@@ -25,7 +25,7 @@ pub use crate::error::Error;
 pub use crate::files::FileError;
 pub use crate::http::HttpError;
 pub use crate::resource::ResourceError;
-pub use crate::store::StoreError;
+pub use crate::store::{BucketError, FieldError, GitError, StoreError};
 pub use crate::task::Task;
 
 /// The files of one step.
@@ -59,11 +59,31 @@ pub struct Collected {
 pub struct Executor {
     folder: store::Folder,
     http: http::Client,
+    buckets: store::Buckets,
+    access: store::Access,
 }
 
 impl Executor {
     /// `artifact_dir` is the run's artifact repository: it holds every artifact that names no store of its own.
     pub fn new(artifact_dir: PathBuf, secrets: Arc<dyn Secrets>) -> Self {
-        Self { folder: store::Folder::new(Arc::<Path>::from(artifact_dir)), http: http::Client::new(secrets) }
+        Self {
+            folder: store::Folder::new(Arc::<Path>::from(artifact_dir)),
+            http: http::Client::new(secrets.clone()),
+            buckets: store::Buckets::default(),
+            access: store::Access::new(secrets),
+        }
+    }
+
+    /// In a pod, an artifact that names no credentials uses the pod's workload identity. Anywhere else the identity
+    /// at hand is the user's own, and an artifact gets it only with `useSDKCreds`.
+    pub fn in_pod(mut self) -> Self {
+        self.access.setting = store::Setting::Pod;
+        self
+    }
+
+    /// Gives the stores these variables in place of the environment of the process.
+    pub fn with_environment(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.access.variables = Some(variables.into_iter().collect());
+        self
     }
 }

@@ -8,7 +8,7 @@ use flate2::Compression;
 use tiphys_api::workflow::{ArchiveStrategy, Artifact, ArtifactLocation, LocationError, Parameter};
 
 use crate::files::{self, Content, Packing, blocking};
-use crate::store::Address;
+use crate::store::{self, Address, Setting};
 use crate::{Collected, Error, Executor, StepFiles, StoreError, Task};
 
 /// As in Argo, a longer result keeps its end.
@@ -93,13 +93,13 @@ impl Executor {
         repository: Option<&ArtifactLocation>,
     ) -> Result<(), StoreError> {
         if !location.has_location_or_key() {
-            if location.store().is_some() {
-                // A bucket without a key still names a store.
-                Address::of(location, None)?;
-            }
             let repository = repository.ok_or(LocationError::NoRepository)?;
             *location = ArtifactLocation { archive_logs: None, ..repository.clone() };
             location.append_to_key(&file_name)?;
+            // A local run's repository is its folder, so any store here is the template's own, which later steps lack.
+            if self.access.setting == Setting::Pod {
+                *location = store::key_only(location)?;
+            }
         }
         let address = Address::of(location, repository)?;
         let folder = self.folder.clone();

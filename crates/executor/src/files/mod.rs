@@ -58,7 +58,7 @@ pub enum FileError {
 }
 
 impl FileError {
-    fn at<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
+    pub(crate) fn at<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
         move |source| Self::At { path: path.to_owned(), source: source.into() }
     }
 }
@@ -156,12 +156,26 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::NONBLO
 
 /// Opens a regular file, and refuses anything else that a step may have left under its name.
 pub(crate) fn open_file(path: &Path) -> io::Result<File> {
-    let irregular = || io::Error::other("not a regular file");
-    let file = match rustix::fs::open(path, READ, Mode::empty()) {
-        Err(rustix::io::Errno::LOOP) => return Err(irregular()),
-        opened => File::from(opened?),
-    };
+    match rustix::fs::open(path, READ, Mode::empty()) {
+        Err(rustix::io::Errno::LOOP) => Err(irregular()),
+        opened => regular(opened?.into()),
+    }
+}
+
+/// Opens the regular file at `relative` below `root`, or `root` itself if that is empty, through no link.
+pub(crate) fn open_below(root: &Path, relative: &Path) -> io::Result<File> {
+    let root = rustix::fs::open(root.components().as_path(), READ, Mode::empty())?;
+    let opened =
+        relative.iter().try_fold(root, |folder, name| rustix::fs::openat(folder, name, READ, Mode::empty()))?;
+    regular(opened.into())
+}
+
+fn regular(file: File) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(irregular()) }
+}
+
+fn irregular() -> io::Error {
+    io::Error::other("not a regular file")
 }
 
 /// Whether an error means that nothing is at the path.

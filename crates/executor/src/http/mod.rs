@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, HeaderValue};
-use reqwest::{Identity, Response, Url};
+use reqwest::{ClientBuilder, Identity, Response, Url};
 use tiphys_api::k8s::SecretKeySelector;
 use tokio::sync::OnceCell;
 
@@ -24,6 +24,11 @@ use crate::files::{self, blocking};
 /// As many as Go's client follows.
 const MAX_REDIRECTS: usize = 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// The pauses before the second, third and fourth attempt to move an artifact.
+pub(crate) const RETRY_PAUSES: [Duration; 3] =
+    [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
+/// How long a server may stay silent while an artifact is on its way.
+pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(300);
 /// The largest response that is held in memory. Artifacts go to files and have no such limit.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -68,7 +73,14 @@ impl Client {
     async fn pool(&self, request: &Request) -> Result<reqwest::Client, HttpError> {
         let (insecure, direct) = (request.insecure, is_loopback(&request.url));
         // Building reads the system's root certificates.
-        let build = |identity| blocking(move || build_pool(insecure, direct, identity));
+        let build = |identity: Option<Identity>| {
+            blocking(move || {
+                build_pool(direct, |builder| {
+                    let builder = builder.tls_danger_accept_invalid_certs(insecure);
+                    identity.iter().cloned().fold(builder, ClientBuilder::identity)
+                })
+            })
+        };
         match &request.identity {
             Some(identity) => build(Some(identity.clone())).await,
             None => {
@@ -82,17 +94,20 @@ impl Client {
     }
 }
 
-fn build_pool(insecure: bool, direct: bool, identity: Option<Identity>) -> Result<reqwest::Client, HttpError> {
+/// A `direct` pool passes no proxy.
+pub(crate) fn build_pool(
+    direct: bool,
+    adjust: impl Fn(ClientBuilder) -> ClientBuilder,
+) -> Result<reqwest::Client, HttpError> {
     install_crypto();
     let builder = || {
         let builder = reqwest::Client::builder()
             .user_agent(concat!("tiphys/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .http1_title_case_headers()
-            .tls_danger_accept_invalid_certs(insecure);
-        let builder = if direct { builder.no_proxy() } else { builder };
-        identity.iter().cloned().fold(builder, reqwest::ClientBuilder::identity)
+            .http1_only()
+            .http1_title_case_headers();
+        adjust(if direct { builder.no_proxy() } else { builder })
     };
     // A machine without root certificates can trust no server, but can still speak plain HTTP.
     Ok(builder().build().or_else(|_| builder().tls_certs_only([]).build())?)
@@ -105,7 +120,7 @@ fn install_crypto() {
 }
 
 /// As in Go, `HTTP_PROXY` does not apply to this machine itself.
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
@@ -122,7 +137,21 @@ pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) ->
     tokio::time::timeout(limit, work).await.map_err(|_| HttpError::TimedOut(limit))
 }
 
-async fn read_body(mut response: Response) -> Result<Vec<u8>, HttpError> {
+pub(crate) async fn with_retries<T, E, F>(is_transient: fn(&E) -> bool, attempt: impl Fn() -> F) -> Result<T, E>
+where
+    F: Future<Output = Result<T, E>>,
+{
+    for pause in RETRY_PAUSES {
+        match attempt().await {
+            Err(error) if is_transient(&error) => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(pause).await;
+    }
+    attempt().await
+}
+
+pub(crate) async fn read_body(mut response: Response) -> Result<Vec<u8>, HttpError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > MAX_BODY_BYTES {

@@ -3,18 +3,32 @@
 //! A store is a variant of [`Address`] with an arm in `fetch`, `put` and `list`. It moves bytes and nothing else:
 //! packing, unpacking and placing are the same for all.
 
+mod access;
+mod address;
+mod bucket;
 mod folder;
+mod git;
 mod web;
 
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
-use tiphys_api::workflow::{ArtifactLocation, HttpArtifact, HttpAuth, LocationError, Store};
+use tiphys_api::workflow::LocationError;
 
+pub use self::access::FieldError;
+pub(crate) use self::access::{Access, Setting};
+pub(crate) use self::address::{Address, key_only};
+pub use self::bucket::BucketError;
+pub(crate) use self::bucket::Buckets;
 pub(crate) use self::folder::Folder;
+pub use self::git::GitError;
 use crate::files::{Content, Scratch, blocking};
 use crate::{Executor, FileError, HttpError};
+
+// The step may run as another user, so our umask must not decide what it can read.
+const FILE_MODE: u32 = 0o644;
+const FOLDER_MODE: u32 = 0o755;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -26,12 +40,16 @@ pub enum StoreError {
     KeyBelowFile { key: String, file: String },
     #[error("key {0:?} does not name a place inside the artifact folder")]
     IllegalKey(String),
-    #[error(
-        "`{0}` artifact stores are not built yet; an artifact with only a key is kept in the run's artifact folder"
-    )]
+    #[error("`{0}` artifact stores are not built; s3, gcs, azure, git, http, artifactory and raw are")]
     NotBuilt(&'static str),
     #[error("{0}")]
     Unsupported(&'static str),
+    #[error("{object}: {source}")]
+    Bucket { object: String, source: BucketError },
+    #[error("git repository {repo}: {source}")]
+    Git { repo: String, source: GitError },
+    #[error(transparent)]
+    Field(#[from] FieldError),
     #[error(transparent)]
     Location(#[from] LocationError),
     #[error(transparent)]
@@ -45,6 +63,7 @@ impl StoreError {
     pub(crate) fn is_not_found(&self) -> bool {
         match self {
             Self::NoSuchKey(_) | Self::KeyBelowFile { .. } => true,
+            Self::Bucket { source, .. } => matches!(source, BucketError::NoSuchKey(_)),
             Self::Http(error) => error.is_not_found(),
             _ => false,
         }
@@ -54,48 +73,6 @@ impl StoreError {
 impl From<io::Error> for StoreError {
     fn from(error: io::Error) -> Self {
         Self::File(error.into())
-    }
-}
-
-/// A complete address in a store that is built.
-pub(crate) enum Address {
-    Folder { key: String },
-    Raw { data: String },
-    Web(Box<HttpArtifact>),
-}
-
-impl Address {
-    /// A location that has only a key lies in `repository`; if that names no store either, in the artifact folder.
-    pub(crate) fn of(location: &ArtifactLocation, repository: Option<&ArtifactLocation>) -> Result<Self, StoreError> {
-        match location.store().ok_or(LocationError::NoStore)? {
-            store if is_key_only(store) => {
-                let key = location.key()?;
-                let Some(mut moved) = repository.filter(|repository| repository.store().is_some()).cloned() else {
-                    return Ok(Self::Folder { key: key.into_owned() });
-                };
-                moved.set_key(&key)?;
-                Self::of(&moved, None)
-            }
-            Store::Raw(raw) => Ok(Self::Raw { data: raw.data.clone() }),
-            Store::Http(http) => Ok(Self::Web(Box::new(http.clone()))),
-            Store::Artifactory(artifactory) => {
-                let auth = Some(HttpAuth { basic_auth: artifactory.auth.clone(), ..HttpAuth::default() });
-                Ok(Self::Web(Box::new(HttpArtifact { url: artifactory.url.clone(), auth, ..HttpArtifact::default() })))
-            }
-            store => Err(StoreError::NotBuilt(store.field())),
-        }
-    }
-}
-
-fn is_key_only(store: Store<'_>) -> bool {
-    match store {
-        Store::S3(at) => at.bucket.bucket.is_empty() && at.bucket.endpoint.is_empty(),
-        Store::Oss(at) => at.bucket.bucket.is_empty() && at.bucket.endpoint.is_empty(),
-        Store::Gcs(at) => at.bucket.bucket.is_empty(),
-        Store::Azure(at) => at.container.container.is_empty() && at.container.endpoint.is_empty(),
-        Store::Hdfs(at) => at.config.addresses.is_empty(),
-        Store::Plugin(at) => at.name.is_empty(),
-        Store::Artifactory(_) | Store::Git(_) | Store::Http(_) | Store::Raw(_) => false,
     }
 }
 
@@ -110,9 +87,15 @@ impl Executor {
             }
             Address::Raw { data } => tokio::fs::write(&download, data).await?,
             Address::Web(artifact) => web::download(&self.http, artifact, &download).await?,
+            Address::Bucket(object) => self.buckets.download(object, &self.access, &download).await?,
+            Address::Git(artifact) => {
+                let folder = self.folder.clone();
+                let private = blocking(move || folder.scratch()).await?;
+                git::clone(artifact, &self.access, private.path(), &download).await?;
+            }
         }
-        // The step may run as another user, so our umask must not decide what it can read.
-        tokio::fs::set_permissions(&download, Permissions::from_mode(0o644)).await?;
+        let mode = if tokio::fs::metadata(&download).await?.is_dir() { FOLDER_MODE } else { FILE_MODE };
+        tokio::fs::set_permissions(&download, Permissions::from_mode(mode)).await?;
         Ok(Content::Disposable(download))
     }
 
@@ -125,6 +108,8 @@ impl Executor {
             }
             Address::Raw { .. } => Err(StoreError::Unsupported("a raw artifact cannot be an output")),
             Address::Web(artifact) => web::upload(&self.http, artifact, content.path()).await,
+            Address::Bucket(object) => self.buckets.upload(object, &self.access, content.path()).await,
+            Address::Git(_) => Err(StoreError::Unsupported("git output artifacts unsupported")),
         }
     }
 
@@ -135,8 +120,9 @@ impl Executor {
                 let (folder, key) = (self.folder.clone(), key.clone());
                 blocking(move || folder.list(&key)).await
             }
-            Address::Raw { .. } | Address::Web(_) => {
-                Err(StoreError::Unsupported("raw and HTTP artifacts have no paths to list"))
+            Address::Bucket(object) => self.buckets.list(object, &self.access).await,
+            Address::Raw { .. } | Address::Web(_) | Address::Git(_) => {
+                Err(StoreError::Unsupported("raw, git and HTTP artifacts have no paths to list"))
             }
         }
     }

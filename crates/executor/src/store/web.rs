@@ -1,22 +1,16 @@
 //! HTTP artifacts: GET for an input, PUT for an output.
 
 use std::path::Path;
-use std::time::Duration;
 
 use reqwest::Method;
 use tiphys_api::workflow::HttpArtifact;
 use tokio::io::AsyncWriteExt;
 
 use super::StoreError;
-use crate::http::{Body, Client, HttpError, Request, accept, within};
-
-/// The pauses before the second, third and fourth attempt.
-const RETRY_PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
-/// How long a server may stay silent during a download.
-const MAX_SILENCE: Duration = Duration::from_secs(300);
+use crate::http::{Body, Client, HttpError, MAX_SILENCE, Request, accept, with_retries, within};
 
 pub(super) async fn download(client: &Client, artifact: &HttpArtifact, to: &Path) -> Result<(), HttpError> {
-    with_retries(|| async {
+    with_retries(HttpError::is_transient, || async {
         let request = request(client, artifact, Method::GET).await?;
         let mut response = accept(within(MAX_SILENCE, client.send(request)).await??, "loading content from")?;
         let mut file = tokio::fs::File::create(to).await?;
@@ -32,7 +26,7 @@ pub(super) async fn upload(client: &Client, artifact: &HttpArtifact, file: &Path
     if tokio::fs::symlink_metadata(file).await?.is_dir() {
         return Err(StoreError::Unsupported("a folder cannot be sent over HTTP unless it is packed as tar or zip"));
     }
-    let sent = with_retries(|| async {
+    let sent = with_retries(HttpError::is_transient, || async {
         let request = Request { body: Body::File(file.to_owned()), ..request(client, artifact, Method::PUT).await? };
         accept(client.send(request).await?, "saving file to").map(drop)
     });
@@ -48,14 +42,4 @@ async fn request(client: &Client, artifact: &HttpArtifact, method: Method) -> Re
         client.authenticate(&mut request, auth).await?;
     }
     Ok(request)
-}
-
-async fn with_retries<F: Future<Output = Result<(), HttpError>>>(attempt: impl Fn() -> F) -> Result<(), HttpError> {
-    for pause in RETRY_PAUSES {
-        match attempt().await {
-            Err(error) if error.is_transient() => tokio::time::sleep(pause).await,
-            outcome => return outcome,
-        }
-    }
-    attempt().await
 }

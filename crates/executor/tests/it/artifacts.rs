@@ -177,8 +177,8 @@ async fn an_output_with_only_a_key_keeps_it_and_is_found_by_it() {
 async fn a_store_that_is_not_built_is_named_even_for_an_optional_artifact() {
     let (run, maker) = (Run::new(), Step::new().with("out", ""));
     let stores = json!({
-        "s3": {"bucket": "b", "key": "k"}, "gcs": {"bucket": "b", "key": "k"}, "git": {"repo": "r"},
-        "azure": {"container": "c", "blob": "k"}, "plugin": {"name": "p", "key": "k"},
+        "oss": {"endpoint": "e", "bucket": "b", "key": "k"}, "hdfs": {"addresses": ["a"], "path": "k"},
+        "plugin": {"name": "p", "key": "k"},
     });
     for (store, address) in stores.as_object().unwrap() {
         let artifact = json!({"name": "a", "path": "/out", "optional": true, store: address});

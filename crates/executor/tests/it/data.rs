@@ -23,6 +23,6 @@ async fn the_keys_below_a_prefix_pass_through_each_expression() {
 #[tokio::test]
 async fn a_failure_names_the_source_or_the_step() {
     assert!(evaluate(json!({"s3": {"key": "log"}}), &[]).await.unwrap_err().contains("no key found of name log"));
-    assert!(evaluate(json!({"s3": {"bucket": "b"}}), &[]).await.unwrap_err().contains("not built"));
+    assert!(evaluate(json!({"plugin": {"name": "p"}}), &[]).await.unwrap_err().contains("not built"));
     assert!(evaluate(json!({"s3": {}}), &["data", "data +"]).await.unwrap_err().contains("data step 1"));
 }

@@ -17,6 +17,12 @@ impl Seen {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
+
+    /// A value of the query, or else of a form in the body.
+    pub(crate) fn field(&self, name: &str) -> Option<String> {
+        let fields = self.line.split_once('?').map_or(self.body.as_slice(), |(_, query)| query.as_bytes());
+        form_urlencoded::parse(fields).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
 }
 
 pub(crate) struct Server {
@@ -47,6 +53,30 @@ impl Server {
             std::future::pending::<()>().await;
         });
         server
+    }
+
+    /// Answers each request with what `respond` makes of it.
+    pub(crate) async fn answering(mut respond: impl FnMut(&Seen) -> Vec<u8> + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let server = Self { port: listener.local_addr().unwrap().port(), seen: Arc::default() };
+        let seen = server.seen.clone();
+        tokio::spawn(async move {
+            loop {
+                let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+                // A client may open a connection that it then does not need.
+                if stream.fill_buf().await.is_ok_and(|start| !start.is_empty()) {
+                    let request = read_request(&mut stream).await;
+                    let answer = respond(&request);
+                    seen.lock().unwrap().push(request);
+                    let _client_may_hang_up = stream.write_all(&answer).await;
+                }
+            }
+        });
+        server
+    }
+
+    pub(crate) fn lines(&self) -> Vec<String> {
+        self.seen().into_iter().map(|seen| seen.line).collect()
     }
 
     pub(crate) fn url(&self, path: &str) -> String {

@@ -24,6 +24,12 @@ pub(crate) fn secret(value: &str) -> Value {
     json!({"name": "echo", "key": value})
 }
 
+/// The fields of both objects.
+pub(crate) fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
 pub(crate) fn task(mut template: Value) -> Task {
     let fields = template.as_object_mut().unwrap();
     fields.entry("archiveLocation").or_insert(json!({"plugin": {"key": "wf/pod"}}));
@@ -38,8 +44,29 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn new() -> Self {
+        Self::with_environment(&[])
+    }
+
+    /// Whatever a test leaves unset leads to a closed port of this machine, never to a cloud or its metadata service.
+    pub(crate) fn with_environment(variables: &[(&str, &str)]) -> Self {
+        let closed = "http://127.0.0.1:1";
+        let path = std::env::var("PATH").unwrap();
+        let sealed = [
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", closed),
+            ("AWS_ENDPOINT_URL_STS", closed),
+            ("AZURE_AUTHORITY_HOST", closed),
+            ("IDENTITY_ENDPOINT", closed),
+            ("GCE_METADATA_HOST", "127.0.0.1:1"),
+            ("STORAGE_EMULATOR_HOST", closed),
+            ("PATH", &path),
+        ];
+        let variables = sealed.iter().chain(variables).map(|(name, value)| (name.to_string(), value.to_string()));
         let home = Step::new();
-        Self { executor: Executor::new(home.path("artifacts"), Arc::new(Echo)), home }
+        Self { executor: Executor::new(home.path("artifacts"), Arc::new(Echo)).with_environment(variables), home }
+    }
+
+    pub(crate) fn in_pod(self) -> Self {
+        Self { executor: self.executor.in_pod(), ..self }
     }
 
     pub(crate) async fn collect(&self, step: &Step, template: Value) -> Collected {
@@ -56,6 +83,13 @@ impl Run {
     pub(crate) async fn load(&self, artifact: Value) -> Result<Step, String> {
         let step = Step::new();
         self.load_into(&step, artifact).await.map(|()| step)
+    }
+
+    /// What a data template with no transformation makes of the location.
+    pub(crate) async fn list(&self, location: Value) -> Result<Value, String> {
+        let task = task(json!({"data": {"source": {"artifactPaths": location}}}));
+        let outputs = self.executor.evaluate_data(&task).await.map_err(|error| error.to_string())?;
+        Ok(serde_json::from_str(&outputs.result.unwrap()).unwrap())
     }
 
     pub(crate) async fn load_into(&self, step: &Step, mut artifact: Value) -> Result<(), String> {
