@@ -27,7 +27,7 @@ mod variables;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tiphys_api::workflow::{NodeStatus, Workflow};
+use tiphys_api::workflow::{NodeStatus, Workflow, WorkflowSpec};
 
 use self::context::Context;
 pub use self::event::{Decision, Effect, Event};
@@ -145,6 +145,11 @@ impl Run {
     /// The Workflow without `status.nodes`.
     pub fn head(&self) -> &Workflow {
         &self.cx.head
+    }
+
+    /// The spec in effect, with global variables filled in and without `templates`. Empty before the first decision.
+    pub fn spec(&self) -> &WorkflowSpec {
+        &self.cx.spec
     }
 
     pub fn node(&self, id: &str) -> Option<&NodeStatus> {

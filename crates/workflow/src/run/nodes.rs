@@ -216,6 +216,12 @@ impl Nodes {
         found.into_iter().filter(|&container| !self.children(container).any(|child| is_container(&child))).collect()
     }
 
+    /// Whether the node, or one of its attempts, was a ready daemon at some time.
+    pub(super) fn has_served_as_daemon(&self, node: NodeIx) -> bool {
+        was_daemon(&self[node])
+            || self[node].type_ == NodeType::Retry && self.members(node).any(|it| was_daemon(&self[it]))
+    }
+
     pub(super) fn failed(&self) -> impl Iterator<Item = &NodeStatus> {
         self.failed.iter().map(|&node| &self[node])
     }

@@ -248,7 +248,10 @@ impl World {
                 let pod = self.pods.values_mut().find(|pod| pod.metadata.name.as_ref() == Some(&name));
                 pod.into_iter().for_each(|pod| pod.was_stopped = true);
             }
-            Effect::SendHttp { node_id, request } => drop(self.requests.insert(node_id, request.url)),
+            Effect::SendHttp { node_id, request } => {
+                // A driver does not send again what is still in flight.
+                self.requests.entry(node_id).or_insert(request.url);
+            }
             Effect::CreateClaim(claim) => self.claims.extend(claim.metadata.name),
             Effect::DeleteClaim { name } => self.claims.retain(|claim| *claim != name),
             Effect::Warn { message, .. } => self.warnings.push(message),

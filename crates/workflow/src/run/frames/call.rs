@@ -7,7 +7,7 @@ use tiphys_api::workflow::{
 };
 
 use super::activation::{Activation, render_policy};
-use super::flow::FAIL_FAST_MESSAGE;
+use super::flow::{FAIL_FAST_MESSAGE, heed_fail_fast};
 use super::request::{Refusal, Request};
 use super::retry::{self, Verdict};
 use super::{Flow, Frame};
@@ -375,19 +375,14 @@ impl Begun {
     }
 
     fn body_settled(&mut self, request: &Request, cx: &mut Context, me: FrameId, body: NodeIx) -> Flow {
-        let status = &cx.nodes[body];
-        if status.is_daemoned() {
+        if cx.nodes[body].is_daemoned() {
             if !self.released {
                 cx.nodes.edit(self.activation.node).daemoned = Some(true);
                 self.release(request, cx, me);
             }
             return Flow::Continue;
         }
-        if super::flow::trips_fail_fast(status)
-            && let Some(guard) = request.site.guard.filter(|&it| Some(it) == request.site.boundary)
-        {
-            super::flow::halt(cx, guard);
-        }
+        heed_fail_fast(cx, request.site, body);
         if self.retry_strategy().is_some() {
             self.consider_retry(request, cx, me, body)
         } else {
@@ -423,6 +418,7 @@ impl Begun {
         cx.store_first();
         cx.locks.cancel(me);
         cx.nodes.finish(self.activation.node, phase, message, cx.now);
+        heed_fail_fast(cx, request.site, self.activation.node);
         self.end(request, cx, me)
     }
 

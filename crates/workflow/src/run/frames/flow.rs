@@ -18,14 +18,16 @@ use crate::run::variables::{View, Viewer};
 pub(super) const FAIL_FAST_MESSAGE: &str = "template has failed or errored children and failFast enabled";
 
 /// As in Argo, that includes a failed attempt that could be retried, and a failure that `continueOn` allows.
-pub(super) fn trips_fail_fast(node: &NodeStatus) -> bool {
+fn trips_fail_fast(node: &NodeStatus) -> bool {
     node.phase.failed_or_error()
         && matches!(node.type_, NodeType::Pod | NodeType::Steps | NodeType::Dag)
         && !node.is_hook()
 }
 
-pub(super) fn halt(cx: &mut Context, boundary: BoundaryId) {
-    if !std::mem::replace(&mut cx.boundary_mut(boundary).halted, true) {
+/// Halts the template at `site`, if it has `failFast` and `node` has just tripped it.
+pub(super) fn heed_fail_fast(cx: &mut Context, site: Site, node: NodeIx) {
+    let Some(boundary) = site.guard.filter(|&guard| Some(guard) == site.boundary) else { return };
+    if trips_fail_fast(&cx.nodes[node]) && !std::mem::replace(&mut cx.boundary_mut(boundary).halted, true) {
         cx.store_first();
         cx.scheduler.wake_subtree(cx.boundary(boundary).frame);
     }

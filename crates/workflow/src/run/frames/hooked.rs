@@ -164,8 +164,7 @@ impl Hooked {
 
     /// A daemon's step is over once it is ready, so its hooks do not hear of its end.
     fn is_dead_daemon(&self, cx: &Context, subject: NodeIx) -> bool {
-        let attempts = cx.nodes.members(subject).filter(|_| cx.nodes[subject].type_ == NodeType::Retry);
-        cx.nodes[subject].phase.is_completed() && attempts.chain([subject]).any(|it| nodes::was_daemon(&cx.nodes[it]))
+        cx.nodes[subject].phase.is_completed() && cx.nodes.has_served_as_daemon(subject)
     }
 
     /// A short step can end before anyone has seen it run, but its `Running` hook must not depend on that.

@@ -51,7 +51,11 @@ impl Frame for Pod {
                 if matches!(self.stage, Stage::Exists) {
                     cx.stop_pod(self.name().to_owned());
                 }
-                Some((NodePhase::Succeeded, String::new()))
+                Some(if cx.nodes[self.activation.node].is_daemoned() {
+                    (NodePhase::Succeeded, String::new())
+                } else {
+                    (NodePhase::Skipped, "its template ended before this attempt was ready".to_owned())
+                })
             }
             _ => None,
         };

@@ -66,6 +66,10 @@ impl<'a> StepScope<'a> {
         };
         let nodes = &self.cx.nodes;
         let attempt = if nodes[node].type_ == NodeType::Retry { nodes.members(node).next_back() } else { None };
+        if nodes.has_served_as_daemon(node) {
+            // It may die or be retried at any moment.
+            self.cx.depends_on(Volatility::RACE);
+        }
         let source = Source {
             node: &nodes[node],
             attempt: &nodes[attempt.unwrap_or(node)],
