@@ -3,6 +3,7 @@
 //! It knows nothing of runtimes. One tells it where a step's files are through [`StepFiles`], and gives it
 //! credentials through [`Secrets`].
 
+mod cluster;
 mod data;
 mod error;
 mod expression;
@@ -10,6 +11,7 @@ mod files;
 mod http;
 mod inputs;
 mod outputs;
+pub mod pod;
 pub mod progress;
 mod resource;
 mod store;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 
 use tiphys_api::workflow::Outputs;
 
+pub use crate::cluster::ApiError;
 pub use crate::error::Error;
 pub use crate::files::FileError;
 pub use crate::http::HttpError;

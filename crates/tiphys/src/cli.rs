@@ -40,11 +40,18 @@ enum Verb {
     Delete(delete::Delete),
     /// Install the CRDs and the controller in a cluster
     Install(install::Install),
+    /// Run the workflows of a cluster
+    Controller(crate::controller::Args),
+    /// Do the work around a step, inside its pod
+    #[command(hide = true)]
+    Executor(crate::executor::Args),
 }
 
 impl Cli {
     pub(crate) fn execute(self) -> ExitCode {
         let outcome = match self.verb {
+            Verb::Controller(args) => return crate::controller::run(&args),
+            Verb::Executor(args) => return crate::executor::run(&args),
             Verb::Lint(args) => return lint::run(&args),
             Verb::Run(run) => run.execute(),
             Verb::List(list) => list.execute(),

@@ -2,8 +2,10 @@
 
 mod cli;
 mod commands;
+mod controller;
 mod diagnostics;
 mod display;
+mod executor;
 mod exit;
 mod lint;
 mod print;

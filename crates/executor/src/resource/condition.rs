@@ -4,10 +4,44 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde_json::Value;
+use tiphys_api::workflow::ResourceTemplate;
+
+use super::ResourceError;
+
+pub(super) struct Conditions {
+    /// All must hold.
+    success: Vec<Requirement>,
+    /// Any one is enough, and beats success.
+    failure: Vec<Requirement>,
+}
+
+impl Conditions {
+    pub(super) fn of(resource: &ResourceTemplate) -> Result<Self, ResourceError> {
+        let parse = |kind, text: &str| {
+            parse(text).map_err(|part| ResourceError::Condition { kind, condition: text.into(), part: part.into() })
+        };
+        Ok(Self {
+            success: parse("success", &resource.success_condition)?,
+            failure: parse("fail", &resource.failure_condition)?,
+        })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.success.is_empty() && self.failure.is_empty()
+    }
+
+    /// Whether the object has succeeded. That it has failed is an error.
+    pub(super) fn are_met_by(&self, object: &Value) -> Result<bool, ResourceError> {
+        match self.failure.iter().find(|requirement| requirement.matches(object)) {
+            Some(met) => Err(ResourceError::FailureCondition(met.to_string())),
+            None => Ok(self.success.iter().all(|requirement| requirement.matches(object))),
+        }
+    }
+}
 
 /// One comma-separated part of a condition.
 #[derive(Debug)]
-pub(super) struct Requirement {
+struct Requirement {
     path: String,
     test: Test,
 }
@@ -26,7 +60,7 @@ enum Test {
 }
 
 /// Parses a condition. The error is the part that is not a requirement.
-pub(super) fn parse(condition: &str) -> Result<Vec<Requirement>, &str> {
+fn parse(condition: &str) -> Result<Vec<Requirement>, &str> {
     if condition.trim().is_empty() {
         return Ok(Vec::new());
     }
@@ -50,7 +84,7 @@ impl Requirement {
         (!path.is_empty()).then_some(Self { path: word(path)?, test })
     }
 
-    pub(super) fn matches(&self, object: &Value) -> bool {
+    fn matches(&self, object: &Value) -> bool {
         let found = lookup(object, self.path.split('.')).map(|value| match value {
             Value::String(text) => Cow::Borrowed(text.as_str()),
             Value::Null => Cow::Borrowed(""),
@@ -117,7 +151,7 @@ fn word(text: &str) -> Option<String> {
 }
 
 /// The value at a path of field names and list positions.
-pub(super) fn lookup<'v, 'p>(object: &'v Value, mut path: impl Iterator<Item = &'p str>) -> Option<&'v Value> {
+fn lookup<'v, 'p>(object: &'v Value, mut path: impl Iterator<Item = &'p str>) -> Option<&'v Value> {
     path.try_fold(object, |value, step| match value {
         Value::Array(items) => items.get(step.parse::<usize>().ok()?),
         _ => value.get(step),

@@ -106,7 +106,6 @@ fn is_ready(status: &PodStatus) -> bool {
     containers(status).next().is_some() && containers(status).all(|container| container.ready)
 }
 
-/// A failed pod is Failed if the user's work failed, Error if ours did, and Succeeded if only sidecars were ended.
 /// Whether the executor of an ended pod is sure to have made its last report.
 pub fn has_reported(pod: &Pod) -> bool {
     pod.status.as_ref().is_some_and(|status| {
@@ -115,10 +114,14 @@ pub fn has_reported(pod: &Pod) -> bool {
     })
 }
 
+/// A failed pod is Failed if the user's work failed, Error if ours did, and Succeeded if only sidecars were ended.
 fn failure(pod: &Pod, status: &PodStatus, expectation: &Expectation) -> (NodePhase, String) {
     // The kubelet's own verdict: an eviction or a deadline.
     if !text(&status.message).is_empty() {
         return (NodePhase::Failed, text(&status.message).to_owned());
+    }
+    if was_deleted_midway(pod, status, expectation) {
+        return (NodePhase::Error, "pod deleted".to_owned());
     }
     let mut by_blame: Vec<_> = containers(status).collect();
     by_blame.sort_by_key(|container| (!expectation.is_main(&container.name), container.name != WAIT));
@@ -141,6 +144,18 @@ fn failure(pod: &Pod, status: &PodStatus, expectation: &Expectation) -> (NodePha
         (false, false) => "neither main nor wait container completed successfully",
     };
     (NodePhase::Failed, format!("pod failed: {unfinished}"))
+}
+
+/// The kubelet ends the containers of a deleted pod and reports it as failed, which is no fault of the step's.
+fn was_deleted_midway(pod: &Pod, status: &PodStatus, expectation: &Expectation) -> bool {
+    let Some(due) = &pod.metadata.deletion_timestamp else { return false };
+    let asked_at = due.0.as_second().saturating_sub(pod.metadata.deletion_grace_period_seconds.unwrap_or_default());
+    let mut mains = containers(status).filter(|container| expectation.is_main(&container.name));
+    let end = |main| Some(terminated(main)?.finished_at.as_ref()?.0.as_second());
+    let init_failed_before = init_containers(status).any(|init| {
+        terminated(init).is_some_and(|end| end.exit_code != 0) && end(init).is_some_and(|end| end < asked_at)
+    });
+    !init_failed_before && mains.any(|main| end(main).is_none_or(|end| end >= asked_at))
 }
 
 /// The node's outcome, if this container of a failed pod explains it.

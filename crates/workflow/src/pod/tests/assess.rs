@@ -113,3 +113,15 @@ fn each_member_of_a_container_set_has_its_own_phase() {
     assert_eq!(phases(&failed), [Succeeded, Failed, Error, Failed]);
     assert_eq!((failed.message.as_str(), failed.exit_code, failed.finished_at), ("b: Error (exit code 1)", None, None));
 }
+
+#[test]
+fn a_pod_that_fails_because_it_was_deleted_is_an_error() {
+    // `main` ends at second 4.
+    for (due, phase, message) in [("33", Error, "pod deleted"), ("35", Failed, "main: Error (exit code 143)")] {
+        let metadata =
+            json!({"deletionTimestamp": format!("2027-01-01T00:00:{due}Z"), "deletionGracePeriodSeconds": 30});
+        let deleted = json!({"metadata": metadata, "status": pod("Failed", &[], &[ended("main", 143)])});
+        let assessment = assess(&Pod::from_json(deleted).unwrap(), &Expectation::default());
+        assert_eq!((assessment.phase, assessment.message.as_str()), (phase, message));
+    }
+}

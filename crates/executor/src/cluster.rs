@@ -1,0 +1,192 @@
+//! Calls to the API server, as plain JSON, with retries.
+
+use std::error::Error as _;
+use std::io;
+use std::time::Duration;
+
+use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
+use http::Method;
+use http::header::CONTENT_TYPE;
+use kube::config::{Config, KubeConfigOptions};
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The API server gives up on a request after a minute.
+const CALL_LIMIT: Duration = Duration::from_secs(70);
+/// A pod outlasts a restart of the control plane. A user at a terminal wants to hear of a cluster that is down.
+const PATIENCE_IN_POD: Duration = Duration::from_secs(600);
+const PATIENCE_AT_TERMINAL: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("cannot connect to the cluster: {0}")]
+    Connect(String),
+    /// Worded as kubectl words it, since retry expressions match on that.
+    #[error("Error from server ({reason}): {message}")]
+    Refused { code: u16, reason: String, message: String },
+    #[error("the API server is out of reach: {0}")]
+    Unreachable(String),
+    #[error("the API server did not answer: {0}")]
+    NoAnswer(String),
+    #[error("cannot call the API server: {0}")]
+    Malformed(String),
+}
+
+impl ApiError {
+    pub(crate) fn is(&self, status: http::StatusCode) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == status)
+    }
+
+    /// Whether the server did nothing, and may do it next time.
+    fn was_turned_away(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Refused { code: 429 | 503, .. })
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        match self {
+            Self::NoAnswer(_) | Self::Refused { code: 408 | 500 | 502 | 504, .. } => true,
+            Self::Refused { code: 403, message, .. } => message.contains("exceeded quota"),
+            // Two writers raced for the count of a quota.
+            Self::Refused { code: 409, message, .. } => message.contains("resourcequotas"),
+            other => other.was_turned_away(),
+        }
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        let causes = || std::iter::successors(error.source(), |&cause| cause.source());
+        let cause = causes().last().map_or_else(|| error.to_string(), ToString::to_string);
+        let was_refused = causes()
+            .filter_map(|cause| cause.downcast_ref::<io::Error>())
+            .any(|error| error.kind() == io::ErrorKind::ConnectionRefused);
+        match error {
+            kube::Error::Api(status) => {
+                Self::Refused { code: status.code, reason: status.reason, message: status.message }
+            }
+            _ if was_refused => Self::Unreachable(cause),
+            kube::Error::HyperError(_) | kube::Error::Service(_) => Self::NoAnswer(cause),
+            other => Self::Malformed(other.to_string()),
+        }
+    }
+}
+
+/// The forms of a request's body.
+pub(crate) mod media {
+    pub(crate) const JSON: &str = "application/json";
+    pub(crate) const JSON_PATCH: &str = "application/json-patch+json";
+    pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
+    pub(crate) const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
+    pub(crate) const APPLY_PATCH: &str = "application/apply-patch+yaml";
+}
+
+pub(crate) struct Call<'a> {
+    method: Method,
+    path: &'a str,
+    body: Option<(&'static str, &'a Value)>,
+    is_repeatable: bool,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn get(path: &'a str) -> Self {
+        Self { method: Method::GET, path, body: None, is_repeatable: true }
+    }
+
+    pub(crate) fn write(method: Method, path: &'a str, media_type: &'static str, body: &'a Value) -> Self {
+        Self { method, path, body: Some((media_type, body)), is_repeatable: true }
+    }
+
+    /// Marks a call that would have its effect twice, so that it is not repeated when its answer is lost.
+    pub(crate) fn at_most_once(self) -> Self {
+        Self { is_repeatable: false, ..self }
+    }
+
+    fn request(&self) -> Result<http::Request<Vec<u8>>, ApiError> {
+        let request = http::Request::builder().method(&self.method).uri(self.path);
+        let built = match self.body {
+            Some((media_type, body)) => request.header(CONTENT_TYPE, media_type).body(body.to_string().into_bytes()),
+            None => request.body(Vec::new()),
+        };
+        built.map_err(|error| ApiError::Malformed(error.to_string()))
+    }
+
+    fn may_follow(&self, error: &ApiError) -> bool {
+        let may_have_acted =
+            matches!(error, ApiError::NoAnswer(_) | ApiError::Refused { code: 408 | 500 | 502 | 504, .. });
+        error.is_transient() && (self.is_repeatable || !may_have_acted)
+    }
+}
+
+pub(crate) struct Cluster {
+    client: kube::Client,
+    patience: Duration,
+    log: fn(&str),
+}
+
+impl Cluster {
+    /// The cluster that this pod runs on, as the pod's service account.
+    pub(crate) fn of_pod() -> Result<Self, ApiError> {
+        let config = Config::incluster().map_err(|error| ApiError::Connect(error.to_string()))?;
+        Self::new(config, PATIENCE_IN_POD, |line| eprintln!("{line}"))
+    }
+
+    pub(crate) async fn of_context(context: &str) -> Result<Self, ApiError> {
+        let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
+        let config = Config::from_kubeconfig(&options).await.map_err(|error| ApiError::Connect(error.to_string()))?;
+        Self::new(config, PATIENCE_AT_TERMINAL, |_| {})
+    }
+
+    pub(crate) fn new(mut config: Config, patience: Duration, log: fn(&str)) -> Result<Self, ApiError> {
+        // The client's own retries would repeat what must be done at most once.
+        config.default_retry = false;
+        let client = config.try_into().map_err(|error: kube::Error| ApiError::Connect(error.to_string()))?;
+        Ok(Self { client, patience, log })
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    /// Writes a line to the step's log, where there is one.
+    pub(crate) fn log(&self, line: &str) {
+        (self.log)(line);
+    }
+
+    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Value, ApiError> {
+        let deadline = Instant::now() + self.patience;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.attempt(&call).await {
+                Err(error) if call.may_follow(&error) && Instant::now() < deadline => {
+                    self.log(&format!("{error}; trying again"));
+                }
+                outcome => return outcome,
+            }
+            // The pods of a large workflow must not all come back at the same moment.
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    pub(crate) async fn attempt(&self, call: &Call<'_>) -> Result<Value, ApiError> {
+        let answer = timeout(CALL_LIMIT, self.client.request_text(call.request()?)).await;
+        parse(&answer.map_err(|elapsed| ApiError::NoAnswer(elapsed.to_string()))??)
+    }
+
+    /// The events of one watch request, until it ends or breaks.
+    pub(crate) async fn watch(
+        &self,
+        path: &str,
+    ) -> Result<impl Stream<Item = Result<Value, ApiError>> + use<>, ApiError> {
+        let lines = self.client.request_stream(Call::get(path).request()?).await?.lines();
+        Ok(lines
+            .map_err(|error| ApiError::NoAnswer(error.to_string()))
+            .and_then(|line| std::future::ready(parse(&line))))
+    }
+}
+
+fn parse(answer: &str) -> Result<Value, ApiError> {
+    serde_json::from_str(answer).map_err(|error| ApiError::Malformed(format!("its answer is not JSON: {error}")))
+}
