@@ -42,6 +42,20 @@ impl Library {
         self.config_maps.insert(config_map.metadata.name.clone().unwrap_or_default(), Arc::new(config_map));
     }
 
+    pub fn remove_template(&mut self, reach: Reach, name: &str) {
+        self.templates.remove(&(reach, name.to_owned()));
+    }
+
+    pub fn remove_config_map(&mut self, name: &str) {
+        self.config_maps.remove(name);
+    }
+
+    /// Shares all that `other` has, in place of anything of the same name.
+    pub fn extend(&mut self, other: &Self) {
+        self.templates.extend(other.templates.clone());
+        self.config_maps.extend(other.config_maps.clone());
+    }
+
     pub fn template(&self, reach: Reach, name: &str) -> Option<&Arc<WorkflowSpec>> {
         self.templates.get(&(reach, name.to_owned()))
     }

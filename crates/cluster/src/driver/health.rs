@@ -1,0 +1,95 @@
+//! The probes `/healthz` and `/readyz`.
+
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+
+/// A leader whose loop has not turned for so long is stuck, and had better be restarted.
+const STUCK_AFTER: Duration = Duration::from_secs(120);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_REQUEST_BYTES: u64 = 8192;
+
+#[derive(Clone, Copy, Debug, Default)]
+enum State {
+    #[default]
+    Starting,
+    /// Ready too, or a rolling update would wait for ever on the old leader.
+    StandingBy,
+    Working(Instant),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Health(Arc<Mutex<State>>);
+
+impl Health {
+    pub async fn serve(self, listener: TcpListener) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => {
+                    drop(tokio::spawn(tokio::time::timeout(REQUEST_TIMEOUT, self.clone().answer(stream))))
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a probe");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+
+    pub(super) fn standing_by(&self) {
+        self.set(State::StandingBy);
+    }
+
+    pub(super) fn beat(&self) {
+        self.set(State::Working(Instant::now()));
+    }
+
+    fn set(&self, state: State) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = state;
+    }
+
+    fn status(&self, path: &str) -> &'static str {
+        match (path, *self.0.lock().unwrap_or_else(PoisonError::into_inner)) {
+            ("/healthz" | "/readyz", State::Working(beat)) if beat.elapsed() > STUCK_AFTER => "503 Stuck",
+            ("/readyz", State::Starting) => "503 Starting",
+            ("/healthz" | "/readyz", _) => "200 OK",
+            _ => "404 Not Found",
+        }
+    }
+
+    async fn answer(self, mut stream: TcpStream) -> io::Result<()> {
+        let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
+        let request = lines.next_line().await?.unwrap_or_default();
+        // Closing with headers unread would reset the connection.
+        while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+        let status = self.status(request.split([' ', '?']).nth(1).unwrap_or_default());
+        stream
+            .write_all(format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").as_bytes())
+            .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_controller_is_alive_from_its_start_and_ready_once_it_stands_by() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, health) = (listener.local_addr().unwrap(), Health::default());
+        tokio::spawn(health.clone().serve(listener));
+        let probe = async |path: &str| {
+            let mut stream = TcpStream::connect(address).await.unwrap();
+            stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: h\r\n\r\n").as_bytes()).await.unwrap();
+            let mut reply = String::new();
+            stream.read_to_string(&mut reply).await.unwrap();
+            reply[9..12].to_owned()
+        };
+        assert_eq!([probe("/healthz").await, probe("/readyz").await, probe("/").await], ["200", "503", "404"]);
+        health.standing_by();
+        assert_eq!(probe("/readyz").await, "200");
+    }
+}

@@ -1,0 +1,10 @@
+//! The controllers: watches in, writes out.
+//!
+//! A controller is a synchronous [`Controller`](seam::Controller). It is told what changed and what its requests came
+//! to, is given the time, and answers with more requests. The [`driver`] connects one to a real API server, and the
+//! tests connect the same one to a seeded model.
+
+pub mod driver;
+mod events;
+pub mod seam;
+pub mod workflows;

@@ -1,0 +1,68 @@
+//! All that a controller knows of the API server and the clock.
+
+mod backoff;
+mod object;
+mod outbox;
+mod request;
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+pub(crate) use self::backoff::Backoff;
+pub use self::object::Object;
+pub(crate) use self::object::{merge_diff, version};
+pub(crate) use self::outbox::{Lane, Outbox};
+pub use self::request::{Address, ApiError, Failure, ImageQuery, Kind, Reply, Request, RequestId, Selection};
+
+/// Decides, and does nothing itself. All its durable state is in the cluster, so it may be dropped at any moment.
+pub trait Controller {
+    /// What it must be told about. A watch is known by its place in this list.
+    fn watches(&self) -> Vec<Watch>;
+
+    fn changed(&mut self, watch: usize, change: Change, now: Timestamp);
+
+    /// Every request gets one reply. Requests in flight together take effect in any order.
+    fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp);
+
+    /// Works out what follows from all that it has been told.
+    fn decide(&mut self, now: Timestamp) -> Plan;
+
+    /// Drops all that it knows of the cluster, since another may have led meanwhile. Its watches then start afresh, and
+    /// its requests in flight get no reply.
+    fn forget(&mut self);
+
+    /// From now on it starts nothing, and stores what it has not stored yet.
+    fn wind_down(&mut self);
+
+    /// Whether dropping it now would lose nothing that it has learnt.
+    fn is_flushed(&self) -> bool;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Watch {
+    pub selection: Selection,
+    /// If the kind is not installed or not ours to read, it counts as having no objects.
+    pub is_optional: bool,
+}
+
+/// One watch delivers its changes in order. Nothing orders those of two watches, or a change and a reply.
+#[derive(Clone, Debug)]
+pub enum Change {
+    Applied(Object),
+    /// It was deleted, or has left the selection.
+    Deleted(Object),
+    /// A full list has come as `Applied` changes, and had these UIDs. Any other object may have gone unannounced.
+    Listed(HashSet<String>),
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub requests: Vec<(RequestId, Request)>,
+    /// When to decide again if nothing comes first.
+    pub wake_at: Option<Timestamp>,
+}
+
+pub(crate) fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
+    a.into_iter().chain(b).min()
+}

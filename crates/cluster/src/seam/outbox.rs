@@ -1,0 +1,155 @@
+//! Requests on their way: so many at a time, each remembered with what it is for.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use jiff::Timestamp;
+
+use super::{Backoff, Failure, Plan, Reply, Request, RequestId};
+
+/// Events are the one thing that may be dropped, and this many may wait.
+const MAX_QUEUED_EVENTS: usize = 10_000;
+
+/// Each lane has a limit of its own, so that a flood in one does not hold up another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    /// What a whole resource waits for.
+    Control,
+    Pods,
+    /// Tidying up, which nothing waits for.
+    Chores,
+    Signals,
+    Registry,
+    Events,
+}
+
+impl Lane {
+    fn width(self) -> usize {
+        match self {
+            Self::Control | Self::Pods => 32,
+            Self::Signals | Self::Registry => 16,
+            Self::Chores => 8,
+            Self::Events => 4,
+        }
+    }
+
+    /// Whether a request is sent until the server gives an answer. In the other lanes a failure is news, or the request
+    /// may not be wanted any more by then.
+    fn persists(self) -> bool {
+        matches!(self, Self::Control | Self::Chores)
+    }
+}
+
+struct Letter<T> {
+    lane: Lane,
+    purpose: T,
+    /// Kept in flight only if it may be sent again.
+    request: Option<Request>,
+    backoff: Backoff,
+}
+
+struct Queue<T> {
+    waiting: VecDeque<Letter<T>>,
+    in_flight: usize,
+}
+
+pub(crate) struct Outbox<T> {
+    lanes: BTreeMap<Lane, Queue<T>>,
+    in_flight: HashMap<RequestId, Letter<T>>,
+    paused: BTreeMap<(Timestamp, RequestId), Letter<T>>,
+    serial: u64,
+}
+
+impl<T> Outbox<T> {
+    pub(crate) fn new() -> Self {
+        Self { lanes: BTreeMap::new(), in_flight: HashMap::new(), paused: BTreeMap::new(), serial: 0 }
+    }
+
+    /// A number that this outbox has not given before.
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub(crate) fn send(&mut self, lane: Lane, purpose: T, request: Request) {
+        let queue = self.queue(lane);
+        if lane == Lane::Events && queue.waiting.len() >= MAX_QUEUED_EVENTS {
+            return tracing::debug!("an event is dropped: {MAX_QUEUED_EVENTS} are waiting");
+        }
+        queue.waiting.push_back(Letter { lane, purpose, request: Some(request), backoff: Backoff::default() });
+    }
+
+    /// Returns what the request was for, unless it will be sent again.
+    pub(crate) fn settle(&mut self, id: RequestId, reply: &Reply, now: Timestamp) -> Option<T> {
+        let mut letter = self.in_flight.remove(&id)?;
+        self.queue(letter.lane).in_flight -= 1;
+        match (reply, &letter.request) {
+            (Err(error), Some(request)) if error.failure == Failure::Unavailable => {
+                tracing::warn!(%error, "cannot {request}; trying again");
+                self.paused.insert((now + letter.backoff.next_pause(), id), letter);
+                None
+            }
+            _ => Some(letter.purpose),
+        }
+    }
+
+    /// The requests that there is room for now.
+    pub(crate) fn release(&mut self, now: Timestamp) -> Plan {
+        while let Some(entry) = self.paused.first_entry().filter(|entry| entry.key().0 <= now) {
+            let letter = entry.remove();
+            self.queue(letter.lane).waiting.push_back(letter);
+        }
+        let mut requests = Vec::new();
+        for (lane, queue) in &mut self.lanes {
+            while queue.in_flight < lane.width()
+                && let Some(mut letter) = queue.waiting.pop_front()
+            {
+                self.serial += 1;
+                let id = RequestId(self.serial);
+                let request = if lane.persists() { letter.request.clone() } else { letter.request.take() };
+                requests.extend(request.map(|request| (id, request)));
+                queue.in_flight += 1;
+                self.in_flight.insert(id, letter);
+            }
+        }
+        Plan { requests, wake_at: self.paused.keys().next().map(|&(time, _)| time) }
+    }
+
+    fn queue(&mut self, lane: Lane) -> &mut Queue<T> {
+        self.lanes.entry(lane).or_insert_with(|| Queue { waiting: VecDeque::new(), in_flight: 0 })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seam::{ApiError, Kind, Object};
+
+    const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn read() -> Request {
+        Request::Get(Kind::POD.at("n", "p"))
+    }
+
+    #[test]
+    fn a_full_lane_holds_up_only_itself() {
+        let mut outbox = Outbox::new();
+        (0..100).for_each(|number| outbox.send(Lane::Chores, number, read()));
+        let chores = outbox.release(NOW).requests;
+        assert_eq!(chores.len(), Lane::Chores.width());
+        outbox.send(Lane::Control, 100, read());
+        assert_eq!(outbox.release(NOW).requests.len(), 1);
+        assert_eq!(outbox.settle(chores[0].0, &Ok(Object::default()), NOW), Some(0));
+        assert_eq!(outbox.release(NOW).requests.len(), 1);
+    }
+
+    #[test]
+    fn a_request_that_found_no_server_is_sent_again_after_a_pause() {
+        let mut outbox = Outbox::new();
+        outbox.send(Lane::Control, (), read());
+        let (id, _) = outbox.release(NOW).requests.remove(0);
+        assert_eq!(outbox.settle(id, &Err(ApiError::new(Failure::Unavailable, "down")), NOW), None);
+        let paused = outbox.release(NOW);
+        assert!(paused.requests.is_empty());
+        assert_eq!(outbox.release(paused.wake_at.unwrap()).requests[0].1, read());
+    }
+}

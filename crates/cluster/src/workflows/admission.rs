@@ -1,0 +1,295 @@
+//! What has to be known before a run is built from a version of a Workflow.
+//!
+//! The watches lag, each by its own amount, and the engine takes what it has not been told of not to exist. So all that
+//! it would look for at its start is read afresh: the templates and ConfigMaps that it names, its pods, its results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use tiphys_api::json::Json;
+use tiphys_api::names::label;
+use tiphys_api::workflow::{ArtifactRepositoryRef, Workflow, WorkflowPhase};
+use tiphys_workflow::validate::{self, Purpose, Severity};
+use tiphys_workflow::{Library, Reach};
+
+use super::context::{Context, Errand};
+use super::ending::{Closing, Ended};
+use super::facts::Facts;
+use super::pods::Standing;
+use super::record::{ENDED, Record};
+use super::references::{self, Reference};
+use super::repository;
+use super::running::Running;
+use super::shelf::Fetched;
+use super::tracked::{Next, Stage};
+use crate::seam::{Address, Failure, Kind, Object, Reply, Request, Selection};
+
+/// The most templates and ConfigMaps that are read for one workflow. Any more are taken from the watches.
+const MAX_READS: usize = 500;
+/// How many of a spec's problems its message lists.
+const MAX_LISTED_PROBLEMS: usize = 10;
+const MAX_LABEL_BYTES: usize = 63;
+
+/// The order matters: a pod that is found gone has made all its reports by the time that the results are listed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Census {
+    Pods,
+    /// After a retry, the pods of what is to run again must be gone first.
+    Sweep,
+    Results,
+    Done,
+}
+
+pub(super) struct Admission {
+    workflow: Workflow,
+    /// `None` once it has been handed on.
+    record: Option<Record>,
+    was_retried: bool,
+    census: Census,
+    /// Unanswered requests of the census.
+    counting: usize,
+    unread: Vec<Reference>,
+    /// Unanswered reads.
+    reading: usize,
+    asked: BTreeSet<Address>,
+    semaphores: BTreeSet<Address>,
+    config_maps: BTreeMap<Address, Object>,
+    fetched: Fetched,
+    /// Why something that it names cannot be used.
+    faults: BTreeMap<Address, String>,
+    warnings: Vec<String>,
+}
+
+impl Admission {
+    /// The stage that this version of a Workflow starts in.
+    pub(super) fn begin(object: &Object, now: Timestamp) -> Stage {
+        let mut unread = Vec::new();
+        let decoded = object.to_json().and_then(|json| {
+            unread = references::in_json(&json, object.namespace());
+            Workflow::from_json_with_unknown(json).map_err(|error| error.to_string())
+        });
+        let (mut workflow, unknown, readable) = match decoded {
+            Ok((workflow, unknown)) => (workflow, unknown, Ok(())),
+            Err(why) => (object.salvage(), Vec::new(), Err(format!("cannot unmarshal spec: {why}"))),
+        };
+        match (object.label(label::COMPLETED) == Some("true"), workflow.status.phase.is_completed()) {
+            (true, true) => return Stage::Ended(Ended::new(object.annotation(ENDED), has_budget(&workflow), now)),
+            // As in Argo, the label alone takes a workflow away from the controller.
+            (true, false) => return Stage::Gone,
+            (false, _) => {}
+        }
+        let (record, unpacked) = Record::open(&mut workflow);
+        let fault = readable.and(unpacked).and(check_not_offloaded(&workflow)).err();
+        if fault.is_some() || workflow.status.phase.is_completed() {
+            return Closing::begin(record, has_budget(&workflow), fault.unwrap_or_default());
+        }
+        let was_retried = workflow.metadata.annotations.as_mut().is_some_and(|all| all.remove(ENDED).is_some());
+        let is_new = is_new(&workflow);
+        // A run that has begun has its own copies of its templates.
+        unread.retain(|reference| is_new || reference.address.kind == Kind::CONFIG_MAP);
+        let unknown = unknown.iter().filter(|_| is_new);
+        Stage::Admitting(Box::new(Self {
+            warnings: unknown.map(|path| format!("unknown field {path} has no effect")).collect(),
+            workflow,
+            record: Some(record),
+            was_retried,
+            census: Census::Pods,
+            counting: 0,
+            unread,
+            reading: 0,
+            asked: BTreeSet::new(),
+            semaphores: BTreeSet::new(),
+            config_maps: BTreeMap::new(),
+            fetched: Fetched::default(),
+            faults: BTreeMap::new(),
+        }))
+    }
+
+    pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
+        if let Some(why) = &cx.config.refusal {
+            return Next::Abort(why.clone());
+        }
+        if cx.is_winding_down {
+            return Next::Stay(None);
+        }
+        let alarm = self.take_census(cx, facts);
+        for Reference { address, is_semaphore } in std::mem::take(&mut self.unread) {
+            self.semaphores.extend(is_semaphore.then(|| address.clone()));
+            if self.asked.len() < MAX_READS {
+                self.read(cx, address);
+            }
+        }
+        if self.reading == 0 && self.workflow.status.artifact_repository_ref.is_none() {
+            // Only now, since the reference may come from a template.
+            self.repository_places(cx).1.into_iter().for_each(|address| self.read(cx, address));
+        }
+        if self.reading > 0 || self.counting > 0 || self.census != Census::Done {
+            return Next::Stay(alarm);
+        }
+        self.admit(cx, facts).map_or_else(Next::Abort, Next::Become)
+    }
+
+    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &mut Facts, errand: Errand, reply: Reply) -> Next {
+        if let Errand::Read(address) = errand {
+            self.reading -= 1;
+            self.was_read(cx, address, reply);
+            return Next::Stay(None);
+        }
+        self.counting -= 1;
+        match (errand, reply) {
+            (Errand::ListPods, Ok(list)) => {
+                list.items().iter().filter(|pod| cx.key.owns(pod)).for_each(|pod| facts.pods.learn(pod));
+                self.census = Census::Sweep;
+            }
+            (Errand::ListResults, Ok(list)) => self.results_listed(cx, facts, &list),
+            (Errand::DeleteResult, Err(error)) if matches!(error.failure, Failure::NotFound | Failure::Conflict) => {}
+            (_, Err(error)) => return Next::Reload(error),
+            (_, Ok(_)) => {}
+        }
+        Next::Stay(None)
+    }
+
+    pub(super) fn abort(self, why: String) -> Stage {
+        self.record.map_or(Stage::Gone, |record| Closing::begin(record, has_budget(&self.workflow), why))
+    }
+
+    fn take_census(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
+        let record = self.record.as_ref().filter(|_| self.counting == 0)?;
+        if self.census == Census::Sweep && self.was_retried {
+            let standing = |node: &str| if record.has_finished(node) { Standing::Recorded } else { Standing::Unwanted };
+            let alarm = facts.tend_idly(cx, &standing);
+            if facts.pods.iter().any(|(node, _)| !record.has_finished(node)) {
+                return alarm;
+            }
+        }
+        let mut labels = vec![format!("{}={}", label::WORKFLOW, cx.key.name)];
+        let (errand, kind) = match self.census {
+            // No workflow of a name that is not a label value has ever had a pod.
+            _ if cx.key.name.len() > MAX_LABEL_BYTES => {
+                self.census = Census::Done;
+                return None;
+            }
+            Census::Pods if !is_new(&self.workflow) || self.was_retried => {
+                labels.push(format!("{}!=true", label::COMPLETED));
+                (Errand::ListPods, Kind::POD)
+            }
+            Census::Pods | Census::Sweep => {
+                self.census = Census::Results;
+                (Errand::ListResults, Kind::RESULT)
+            }
+            Census::Results | Census::Done => return None,
+        };
+        self.counting += 1;
+        cx.ask(errand, Request::List(Selection { kind, namespace: cx.key.namespace.to_string(), labels, name: None }));
+        None
+    }
+
+    /// A result from before a retry, or of an earlier workflow of this name, would keep its step from running.
+    fn results_listed(&mut self, cx: &mut Context<'_>, facts: &mut Facts, list: &Object) {
+        self.census = Census::Done;
+        if self.was_retried {
+            facts.results.forget_through(list.version());
+        }
+        for result in list.items() {
+            if cx.key.owns(&result) && !self.was_retried {
+                facts.results.learn(&result);
+            } else {
+                let (address, uid) = (cx.address(Kind::RESULT, result.name()), result.uid().to_owned());
+                self.counting += 1;
+                cx.ask(Errand::DeleteResult, Request::Delete { address, uid });
+            }
+        }
+    }
+
+    fn read(&mut self, cx: &mut Context<'_>, address: Address) {
+        if self.asked.insert(address.clone()) {
+            self.reading += 1;
+            cx.ask(Errand::Read(address.clone()), Request::Get(address));
+        }
+    }
+
+    fn was_read(&mut self, cx: &Context<'_>, address: Address, reply: Reply) {
+        let usable = match reply {
+            Ok(object) if address.kind == Kind::CONFIG_MAP => return drop(self.config_maps.insert(address, object)),
+            Ok(object) => {
+                self.unread.extend(references::in_json(&object.field("spec").unwrap_or_default(), &cx.key.namespace));
+                if cx.shelf.has(&address, object.version()) {
+                    Ok(())
+                } else {
+                    self.fetched.add(address.clone(), &object)
+                }
+            }
+            Err(error) if error.failure == Failure::NotFound => Ok(()),
+            Err(error) => Err(error.message),
+        };
+        self.faults.extend(usable.err().map(|why| (address, why)));
+    }
+
+    fn repository_places(&mut self, cx: &mut Context<'_>) -> (Option<ArtifactRepositoryRef>, Vec<Address>) {
+        let library = self.fetched.over(cx.shelf, &cx.key.namespace);
+        let spec = self.workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&self.workflow.spec);
+        let reference = spec.workflow_template_ref.as_ref();
+        let template = reference.and_then(|it| library.template(Reach::of(it.cluster_scope), &it.name));
+        let wanted = spec.artifact_repository_ref.clone().or_else(|| template?.artifact_repository_ref.clone());
+        let places = repository::places(wanted.as_ref(), &cx.key.namespace, &cx.settings.config_map.namespace);
+        (wanted, places)
+    }
+
+    fn admit(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Result<Stage, String> {
+        for (address, config_map) in &self.config_maps {
+            let is_offered = config_map.label(label::CONFIG_MAP_TYPE).is_some() || self.semaphores.contains(address);
+            if is_offered && *address.namespace == *cx.key.namespace {
+                self.fetched.add(address.clone(), config_map)?;
+            }
+        }
+        let library = self.fetched.over(cx.shelf, &cx.key.namespace);
+        if is_new(&self.workflow) {
+            self.validate(&library)?;
+        }
+        if self.workflow.status.artifact_repository_ref.is_none() {
+            let (wanted, places) = self.repository_places(cx);
+            if let Some((address, why)) = places.iter().find_map(|address| self.faults.get_key_value(address)) {
+                return Err(format!("cannot look for the artifact repository in {address}: {why}"));
+            }
+            let found = places.iter().filter_map(|address| self.config_maps.get(address));
+            let chosen = repository::choose(wanted.as_ref(), found, &cx.config.artifact_repository)?;
+            self.workflow.status.artifact_repository_ref = Some(Box::new(chosen));
+        }
+        let Some(record) = self.record.take() else { return Ok(Stage::Gone) };
+        self.warnings.drain(..).for_each(|warning| facts.warn_once(cx, warning));
+        let (workflow, fetched) = (std::mem::take(&mut self.workflow), std::mem::take(&mut self.fetched));
+        Ok(Stage::Running(Box::new(Running::new(cx, workflow, record, fetched))))
+    }
+
+    fn validate(&self, library: &Library) -> Result<(), String> {
+        let problems = validate::workflow(&self.workflow, library, Purpose::Run);
+        let errors: Vec<_> = problems.iter().filter(|problem| problem.severity == Severity::Error).collect();
+        if errors.is_empty() {
+            return Ok(());
+        }
+        let mut causes: Vec<_> = errors.iter().take(MAX_LISTED_PROBLEMS).map(ToString::to_string).collect();
+        causes.extend(
+            errors.get(MAX_LISTED_PROBLEMS).map(|_| format!("and {} more", errors.len() - MAX_LISTED_PROBLEMS)),
+        );
+        causes.extend(self.faults.iter().map(|(address, why)| format!("{address} cannot be used: {why}")));
+        let unlabelled = self.config_maps.iter().filter(|(_, it)| library.config_map(it.name()).is_none());
+        causes.extend(unlabelled.map(|(address, _)| format!("{address} lacks the label {}", label::CONFIG_MAP_TYPE)));
+        Err(format!("invalid spec: {}", causes.join("; ")))
+    }
+}
+
+fn is_new(workflow: &Workflow) -> bool {
+    matches!(workflow.status.phase, WorkflowPhase::Unknown | WorkflowPhase::Pending) && workflow.status.nodes.is_empty()
+}
+
+pub(super) fn has_budget(workflow: &Workflow) -> bool {
+    let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
+    spec.pod_disruption_budget.is_some()
+}
+
+fn check_not_offloaded(workflow: &Workflow) -> Result<(), String> {
+    if workflow.status.offload_node_status_version.is_empty() {
+        return Ok(());
+    }
+    Err("its nodes are offloaded to a database, and reading them from there is not built yet".to_owned())
+}

@@ -1,0 +1,144 @@
+//! Ending a workflow that cannot be run, and tidying up after any that has ended.
+
+use jiff::{SignedDuration, Timestamp};
+use tiphys_api::k8s::Time;
+use tiphys_api::names::label;
+use tiphys_api::workflow::{Condition, NodePhase, NodeStatus, WorkflowPhase};
+
+use super::belongings::Belongings;
+use super::context::{Context, Errand};
+use super::facts::Facts;
+use super::notices;
+use super::pods::Standing;
+use super::record::{Amendment, ENDED, Record};
+use super::tracked::{Next, Stage};
+use crate::seam::{Failure, Kind, Reply, Request, earliest};
+
+/// Results are the fence against running a step twice. They outlive the workflow by the length of a lease, for which a
+/// deposed leader might still be creating pods.
+const RESULTS_GRACE: SignedDuration = SignedDuration::from_secs(15);
+const MAX_MESSAGE_BYTES: usize = 8192;
+
+/// The last write to a workflow that the engine will not finish. One that somebody else ended keeps its outcome.
+pub(super) struct Closing {
+    record: Record,
+    has_budget: bool,
+    cause: String,
+    /// Whether the nodes are left as they are, because there is no room to end them.
+    spares_nodes: bool,
+    writing: Option<Amendment>,
+}
+
+impl Closing {
+    pub(super) fn begin(record: Record, has_budget: bool, mut cause: String) -> Stage {
+        cause.truncate(cause.floor_char_boundary(MAX_MESSAGE_BYTES));
+        Stage::Closing(Box::new(Self { record, has_budget, cause, spares_nodes: false, writing: None }))
+    }
+
+    pub(super) fn advance(&mut self, cx: &mut Context<'_>) -> Next {
+        if self.writing.is_some() {
+            return Next::Stay(None);
+        }
+        let mut head = self.record.head().clone();
+        let status = &mut head.status;
+        if !status.phase.is_completed() {
+            (status.phase, status.message) = (WorkflowPhase::Error, self.cause.clone());
+        }
+        status.started_at.get_or_insert(Time(cx.now));
+        status.finished_at.get_or_insert(Time(cx.now));
+        status.conditions.retain(|condition| condition.type_ != Condition::COMPLETED);
+        status.conditions.push(Condition::new(Condition::COMPLETED, true, ""));
+        head.labels.insert(label::PHASE.to_owned(), status.phase.to_string());
+        head.labels.insert(label::COMPLETED.to_owned(), "true".to_owned());
+        head.annotations.entry(ENDED.to_owned()).or_default();
+
+        let open = self.record.nodes().values().filter(|node| !node.phase.is_fulfilled() && !self.spares_nodes);
+        let cut_off = |node: &NodeStatus| NodeStatus {
+            phase: NodePhase::Error,
+            finished_at: Some(Time(cx.now)),
+            daemoned: None,
+            ..node.clone()
+        };
+        match self.record.amend(head, open.map(cut_off).collect()) {
+            Ok((patch, amendment)) => {
+                self.writing = Some(amendment);
+                cx.ask(Errand::Write, Request::Patch(cx.key.address(), patch));
+                Next::Stay(None)
+            }
+            Err(_) => {
+                self.spares_nodes = true;
+                Next::Stay(Some(cx.now))
+            }
+        }
+    }
+
+    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &Facts, reply: Reply) -> Next {
+        let Some(amendment) = self.writing.take() else { return Next::Stay(None) };
+        match reply {
+            Ok(written) => {
+                let transitions = self.record.accept(amendment, written.version());
+                notices::announce(cx, &self.record, &transitions, &facts.pods);
+                Next::Become(Stage::Ended(Ended::after(&self.record, self.has_budget, cx.now)))
+            }
+            Err(error) if error.failure == Failure::TooLarge && !self.spares_nodes => {
+                self.spares_nodes = true;
+                Next::Stay(None)
+            }
+            Err(error) => Next::Reload(error),
+        }
+    }
+}
+
+/// Its pods are stopped and labelled, its claims and budget deleted, and its results last. So if we die half-way, what
+/// is left leads the next controller back here.
+pub(super) struct Ended {
+    /// Not yet handed to `belongings`. An empty name is the workflow's own.
+    doomed: Vec<(Kind, String)>,
+    belongings: Belongings,
+    results_expire_at: Timestamp,
+}
+
+impl Ended {
+    /// `claims` is the value of the [`ENDED`] annotation.
+    pub(super) fn new(claims: Option<&str>, has_budget: bool, now: Timestamp) -> Self {
+        let claims = claims.unwrap_or_default().split_terminator(',').map(|name| (Kind::CLAIM, name.to_owned()));
+        let doomed = claims.chain(has_budget.then_some((Kind::BUDGET, String::new()))).collect();
+        Self { doomed, belongings: Belongings::default(), results_expire_at: now + RESULTS_GRACE }
+    }
+
+    pub(super) fn after(record: &Record, has_budget: bool, now: Timestamp) -> Self {
+        Self::new(record.head().annotations.get(ENDED).map(String::as_str), has_budget, now)
+    }
+
+    pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
+        for (kind, name) in self.doomed.drain(..) {
+            self.belongings.remove(cx.address(kind, if name.is_empty() { &cx.key.name } else { &name }));
+        }
+        let alarm = earliest(self.belongings.advance(cx), facts.tend_idly(cx, &|_| Standing::Recorded));
+        if self.results_expire_at > cx.now {
+            return Next::Stay(earliest(alarm, Some(self.results_expire_at)));
+        }
+        if self.is_tidy() {
+            // A pod that is still ending would make its result again.
+            facts.results.delete_all_but(cx, |node| facts.pods.get(node).is_some());
+        }
+        Next::Stay(alarm)
+    }
+
+    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &mut Facts, errand: Errand, reply: Reply) -> Next {
+        match (errand, reply) {
+            (Errand::Belonging(address, step), reply) => {
+                self.belongings.answered(cx, &address, step, reply).unwrap_or_else(|why| facts.warn_once(cx, why));
+            }
+            (Errand::DeleteResult, Err(error)) if !matches!(error.failure, Failure::NotFound | Failure::Conflict) => {
+                facts.warn_once(cx, format!("cannot delete a task result: {error}"));
+            }
+            _ => {}
+        }
+        Next::Stay(None)
+    }
+
+    pub(super) fn is_tidy(&self) -> bool {
+        self.doomed.is_empty() && self.belongings.is_settled()
+    }
+}

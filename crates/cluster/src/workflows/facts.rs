@@ -1,0 +1,96 @@
+//! What is known of a workflow's pods and results. It outlives any one run, and is told to each.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use tiphys_api::workflow::{NodePhase, NodeResult, NodeType};
+use tiphys_workflow::pod::{self, Expectation};
+use tiphys_workflow::run::{Event, Run};
+
+use super::context::Context;
+use super::pods::{self, News, Pods, Standing};
+use super::results::Results;
+use crate::seam::Reply;
+
+#[derive(Default)]
+pub(super) struct Facts {
+    pub(super) pods: Pods,
+    pub(super) results: Results,
+    warned: HashSet<String>,
+}
+
+impl Facts {
+    pub(super) fn is_empty(&self) -> bool {
+        self.pods.is_empty() && self.results.is_empty()
+    }
+
+    pub(super) fn warn_once(&mut self, cx: &mut Context<'_>, message: String) {
+        if self.warned.insert(message.clone()) {
+            cx.warn(message);
+        }
+    }
+
+    pub(super) fn pod_answered(&mut self, cx: &mut Context<'_>, node_id: &str, errand: pods::Errand, reply: Reply) {
+        self.pods.answered(cx, &mut self.results, node_id, errand, reply);
+    }
+
+    /// Looks after the pods while no run is listening. Returns when to do so again.
+    pub(super) fn tend_idly(&mut self, cx: &mut Context<'_>, standing: &dyn Fn(&str) -> Standing) -> Option<Timestamp> {
+        let alarm = self.pods.tend(cx, &self.results, standing);
+        self.pods.take_news();
+        alarm
+    }
+
+    /// Makes everything news, for a run that has just been built.
+    pub(super) fn retell(&mut self) {
+        self.results.mark_all_unread();
+        self.pods.retell();
+    }
+
+    /// Returns whether there was anything to tell.
+    pub(super) fn tell(&mut self, run: &mut Run) -> bool {
+        let is_http = |id: &str| run.node(id).is_some_and(|node| node.type_ == NodeType::Http);
+        let news = self.pods.take_news().into_iter();
+        let mut events: Vec<_> = news.filter_map(|(id, news)| self.pod_event(is_http(&id), id, news)).collect();
+        // Results come second, so that the answer to a request prevails over the loss of its pod.
+        events.extend(self.results.take_unread().filter_map(|(report, is_final)| {
+            let node_id = report.metadata.name.clone().unwrap_or_default();
+            if is_http(&node_id) {
+                is_final.then(|| Event::HttpAnswered { node_id, result: Box::new(report.result) })
+            } else {
+                Some(Event::ResultReported(Box::new(report)))
+            }
+        }));
+        let has_news = !events.is_empty();
+        events.into_iter().for_each(|event| run.observe(event));
+        has_news
+    }
+
+    /// The engine knows nothing of the pod behind an HTTP template, so only its failure is told, as the answer.
+    fn pod_event(&self, is_http: bool, node_id: String, news: News) -> Option<Event> {
+        let pod = || self.pods.get(&node_id).map(pods::SeenPod::as_pod);
+        if !is_http {
+            return Some(match news {
+                News::Changed => Event::PodChanged(Box::new(pod()?.clone())),
+                News::Deleted => Event::PodDeleted { node_id },
+                News::Delayed(message) => Event::PodDelayed { node_id, message },
+                News::Refused(message) => Event::PodRefused { node_id, message },
+            });
+        }
+        let message = match news {
+            News::Changed => {
+                let assessment = pod::assess(pod()?, &Expectation::default());
+                assessment.phase.failed_or_error().then_some(assessment.message)?
+            }
+            News::Deleted => "pod deleted".to_owned(),
+            News::Delayed(_) => return None,
+            News::Refused(message) => message,
+        };
+        Some(no_answer(node_id, message))
+    }
+}
+
+pub(super) fn no_answer(node_id: String, message: String) -> Event {
+    let result = NodeResult { phase: Some(NodePhase::Error), message, ..NodeResult::default() };
+    Event::HttpAnswered { node_id, result: Box::new(result) }
+}

@@ -1,0 +1,283 @@
+//! The Workflow controller. The engine makes every decision about a run; this feeds it facts and carries out its effects.
+//!
+//! ```text
+//!  in doubt ──read──▶ admitting ──▶ running ──▶ ended
+//!     ▲                   │            │          ▲
+//!     │                   └────────────┴▶ closing ┘
+//!     └── a conflict, at any stage       (it cannot be run)
+//! ```
+//!
+//! A version of the Workflow that we did not write starts it again at `admitting`. That is also all there is to recovery
+//! after a crash.
+
+mod admission;
+mod belongings;
+mod config;
+mod context;
+mod ending;
+mod facts;
+mod notices;
+mod packing;
+mod pods;
+mod record;
+mod references;
+mod repository;
+mod results;
+mod running;
+mod shelf;
+mod tracked;
+mod unbuilt;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tiphys_api::names::label;
+
+pub use self::config::{Config, ConfigError, Settings};
+use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
+use self::shelf::Shelf;
+use self::tracked::Tracked;
+use crate::events::Notice;
+use crate::seam::{Change, Controller, Kind, Lane, Object, Outbox, Plan, Reply, RequestId, Selection, Watch, earliest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Config,
+    Workflows,
+    Pods,
+    Results,
+    Shelf(Kind),
+}
+
+const SOURCES: [Source; 7] = [
+    Source::Config,
+    Source::Workflows,
+    Source::Pods,
+    Source::Results,
+    Source::Shelf(Kind::TEMPLATE),
+    Source::Shelf(Kind::CLUSTER_TEMPLATE),
+    Source::Shelf(Kind::CONFIG_MAP),
+];
+
+pub struct Workflows {
+    settings: Settings,
+    config: Arc<Config>,
+    /// The UID and version of the ConfigMap, while it exists.
+    config_map: Option<(String, u64)>,
+    shelf: Shelf,
+    unlisted: BTreeSet<Source>,
+    tracked: BTreeMap<Key, Tracked>,
+    /// When each workflow that has a time set wants its turn, and those that want it now.
+    alarms: BTreeSet<(Timestamp, Key)>,
+    touched: BTreeSet<Key>,
+    outbox: Outbox<Option<Ticket>>,
+    is_winding_down: bool,
+}
+
+impl Workflows {
+    /// `config` is in force until the ConfigMap gives a good one.
+    pub fn new(settings: Settings, config: Config) -> Self {
+        Self {
+            settings,
+            config: Arc::new(config),
+            config_map: None,
+            shelf: Shelf::default(),
+            unlisted: SOURCES.into(),
+            tracked: BTreeMap::new(),
+            alarms: BTreeSet::new(),
+            touched: BTreeSet::new(),
+            outbox: Outbox::new(),
+            is_winding_down: false,
+        }
+    }
+
+    /// How many workflows it holds anything for.
+    pub fn tracked(&self) -> usize {
+        self.tracked.len()
+    }
+
+    fn watch(&self, source: Source) -> Watch {
+        let Settings { config_map, managed_namespace, .. } = &self.settings;
+        let namespace = managed_namespace.clone().unwrap_or_default();
+        let of = |kind, labels| Selection { kind, namespace: namespace.clone(), labels, name: None };
+        let (instance, unfinished) = (self.settings.instance_term(), format!("{}!=true", label::COMPLETED));
+        let selection = match source {
+            Source::Config => Selection {
+                namespace: config_map.namespace.clone(),
+                name: Some(config_map.name.clone()),
+                ..of(Kind::CONFIG_MAP, Vec::new())
+            },
+            Source::Workflows => of(Kind::WORKFLOW, vec![unfinished, instance]),
+            Source::Pods => of(Kind::POD, vec![label::WORKFLOW.to_owned(), unfinished, instance]),
+            Source::Results => of(Kind::RESULT, vec![label::WORKFLOW.to_owned(), instance]),
+            Source::Shelf(Kind::CONFIG_MAP) => of(Kind::CONFIG_MAP, vec![label::CONFIG_MAP_TYPE.to_owned()]),
+            Source::Shelf(Kind::CLUSTER_TEMPLATE) => {
+                Selection { namespace: String::new(), ..of(Kind::CLUSTER_TEMPLATE, Vec::new()) }
+            }
+            Source::Shelf(kind) => of(kind, Vec::new()),
+        };
+        Watch { selection, is_optional: source == Source::Shelf(Kind::CLUSTER_TEMPLATE) }
+    }
+
+    fn config_changed(&mut self, change: Change, now: Timestamp) {
+        let (uid, notices) = match change {
+            Change::Applied(object) => {
+                let seen = Some((object.uid().to_owned(), object.version()));
+                if std::mem::replace(&mut self.config_map, seen) == self.config_map {
+                    return;
+                }
+                (object.uid().to_owned(), self.reload(&object))
+            }
+            Change::Listed(uids) if !uids.is_empty() => return,
+            Change::Deleted(_) | Change::Listed(_) => {
+                let Some((uid, _)) = self.config_map.take() else { return };
+                let message = "the ConfigMap was deleted, so its last good config stays in force";
+                (uid, vec![Notice::warning("ConfigDeleted", message)])
+            }
+        };
+        for notice in notices {
+            tracing::warn!("{}: {}", self.settings.config_map, notice.message);
+            let event = notice.about(&self.settings.config_map, &uid, COMPONENT, now, self.outbox.next_serial());
+            self.outbox.send(Lane::Events, None, event);
+        }
+    }
+
+    fn reload(&mut self, config_map: &Object) -> Vec<Notice> {
+        match Config::parse(config_map) {
+            Ok(config) => {
+                let previous = std::mem::replace(&mut self.config, Arc::new(config));
+                tracing::info!(version = config_map.version(), "loaded {}", self.settings.config_map);
+                if self.config.refusal.is_some() {
+                    self.touched.extend(self.tracked.keys().cloned());
+                }
+                let mut warnings = self.config.warnings.clone();
+                if (&previous.instance_id, &previous.namespace) != (&self.config.instance_id, &self.config.namespace) {
+                    warnings.push("a change of instanceID or namespace takes effect at the next start".to_owned());
+                }
+                let message = warnings.join("; ");
+                (!message.is_empty()).then(|| Notice::warning("ConfigWarning", message)).into_iter().collect()
+            }
+            Err(error) => {
+                vec![Notice::warning("ConfigInvalid", format!("the last good config stays in force: {error}"))]
+            }
+        }
+    }
+
+    /// Hands a change of a Workflow, pod or result to the workflow that it concerns.
+    fn route(&mut self, source: Source, change: Change) {
+        let key_of = |object| if source == Source::Workflows { Some(Key::of(object)) } else { Key::of_owner(object) };
+        let keys = match &change {
+            Change::Applied(object) => {
+                let key = key_of(object);
+                key.iter().for_each(|key| _ = self.tracked.entry(key.clone()).or_default());
+                key.into_iter().collect()
+            }
+            Change::Deleted(object) => key_of(object).into_iter().collect(),
+            Change::Listed(_) => self.tracked.keys().cloned().collect::<Vec<_>>(),
+        };
+        for key in keys {
+            let Some(tracked) = self.tracked.get_mut(&key) else { continue };
+            match source {
+                Source::Pods => tracked.facts.pods.changed(&change),
+                Source::Results => tracked.facts.results.changed(&change),
+                _ => tracked.changed(&key, &change),
+            }
+            self.touched.insert(key);
+        }
+    }
+
+    fn with_workflow<T>(
+        &mut self,
+        key: &Key,
+        now: Timestamp,
+        act: impl FnOnce(&mut Tracked, &mut Context<'_>) -> T,
+    ) -> Option<T> {
+        let tracked = self.tracked.get_mut(key)?;
+        let mut cx = Context {
+            key,
+            now,
+            settings: &self.settings,
+            config: &self.config,
+            shelf: &mut self.shelf,
+            is_winding_down: self.is_winding_down,
+            outbox: &mut self.outbox,
+            stage: 0,
+        };
+        Some(act(tracked, &mut cx))
+    }
+
+    fn give_turn(&mut self, key: &Key, now: Timestamp) {
+        let turn = self.with_workflow(key, now, |tracked, cx| {
+            let alarm = tracked.advance(cx);
+            (std::mem::replace(&mut tracked.alarm, alarm), alarm, tracked.is_spent())
+        });
+        let Some((old_alarm, alarm, is_spent)) = turn else { return };
+        if let Some(time) = old_alarm {
+            self.alarms.remove(&(time, key.clone()));
+        }
+        if is_spent {
+            self.tracked.remove(key);
+        } else if let Some(time) = alarm {
+            self.alarms.insert((time, key.clone()));
+        }
+    }
+}
+
+impl Controller for Workflows {
+    fn watches(&self) -> Vec<Watch> {
+        SOURCES.into_iter().map(|source| self.watch(source)).collect()
+    }
+
+    fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {
+        let Some(&source) = SOURCES.get(watch) else { return };
+        if matches!(change, Change::Listed(_)) && self.unlisted.remove(&source) && self.unlisted.is_empty() {
+            tracing::info!("the controller is ready");
+        }
+        match source {
+            Source::Config => self.config_changed(change, now),
+            Source::Shelf(kind) => self.shelf.changed(kind, &change),
+            Source::Workflows | Source::Pods | Source::Results => self.route(source, change),
+        }
+    }
+
+    fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp) {
+        match self.outbox.settle(request, &reply, now) {
+            Some(Some(Ticket { key, stage, purpose })) => {
+                self.with_workflow(&key, now, |tracked, cx| match purpose {
+                    Purpose::Pod(node_id, errand) => tracked.facts.pod_answered(cx, &node_id, errand, reply),
+                    Purpose::Stage(errand) => tracked.answered(cx, stage, errand, reply),
+                });
+                self.touched.insert(key);
+            }
+            Some(None) => reply.err().into_iter().for_each(|error| tracing::debug!(%error, "an event is lost")),
+            None => {}
+        }
+    }
+
+    fn decide(&mut self, now: Timestamp) -> Plan {
+        // Until every list is in, a pod that is not known may well exist.
+        if self.unlisted.is_empty() {
+            let due = self.alarms.iter().take_while(|(time, _)| *time <= now);
+            self.touched.extend(due.map(|(_, key)| key.clone()));
+            for key in std::mem::take(&mut self.touched) {
+                self.give_turn(&key, now);
+            }
+        }
+        let plan = self.outbox.release(now);
+        Plan { wake_at: earliest(plan.wake_at, self.alarms.first().map(|&(time, _)| time)), ..plan }
+    }
+
+    fn forget(&mut self) {
+        *self = Self::new(self.settings.clone(), Config::clone(&self.config));
+    }
+
+    fn wind_down(&mut self) {
+        self.is_winding_down = true;
+        self.touched.extend(self.tracked.keys().cloned());
+    }
+
+    fn is_flushed(&self) -> bool {
+        self.tracked.values().all(Tracked::is_flushed)
+    }
+}

@@ -1,0 +1,270 @@
+//! The pods of one workflow: which there are, which are to come, and what each needs next.
+
+mod order;
+mod seen;
+mod slot;
+mod stopping;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use jiff::Timestamp;
+use tiphys_api::k8s::Pod;
+
+use self::order::{Order, Outcome};
+pub(super) use self::seen::SeenPod;
+use self::slot::{Presence, Slot};
+use super::context::{Context, Purpose};
+use super::results::Results;
+use crate::seam::{Change, Failure, Object, Reply};
+
+/// How many pods one workflow may be creating at once, so that a wide one leaves room for the others.
+const MAX_ORDERS_IN_FLIGHT: usize = 16;
+
+/// What the stored status says of a pod's node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Open,
+    /// Its end is stored.
+    Recorded,
+    /// A retry has taken it back.
+    Unwanted,
+    /// The workflow is gone, or is not ours.
+    Abandoned,
+}
+
+/// What the engine has yet to hear of a node's pod.
+pub(super) enum News {
+    Changed,
+    Deleted,
+    Delayed(String),
+    Refused(String),
+}
+
+pub(super) enum Errand {
+    Order(order::Step),
+    /// Is the pod of this UID still there?
+    Confirm(String),
+    /// What did the deleted pod of this UID last report?
+    ReadResult(String),
+    /// Its effect shows through the watch.
+    Chore(&'static str),
+}
+
+/// By node id.
+#[derive(Default)]
+pub(super) struct Pods {
+    slots: BTreeMap<String, Slot>,
+    /// Node ids by pod name.
+    names: HashMap<String, String>,
+    news: BTreeMap<String, News>,
+    to_review: BTreeSet<String>,
+    alarms: BTreeSet<(Timestamp, String)>,
+    /// The orders that are ready for their next request, in the engine's order.
+    queue: VecDeque<String>,
+    orders_in_flight: usize,
+    /// The watch has told of everything up to this version, deletions included.
+    watched_through: u64,
+}
+
+impl Pods {
+    pub(super) fn get(&self, node_id: &str) -> Option<&SeenPod> {
+        self.slots.get(node_id)?.pod.as_ref()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &SeenPod)> {
+        self.slots.iter().filter_map(|(node, slot)| Some((node.as_str(), slot.pod.as_ref()?)))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub(super) fn backlog(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub(super) fn has_news(&self) -> bool {
+        !self.news.is_empty()
+    }
+
+    pub(super) fn take_news(&mut self) -> BTreeMap<String, News> {
+        std::mem::take(&mut self.news)
+    }
+
+    pub(super) fn retell(&mut self) {
+        self.news = self.iter().map(|(node, _)| (node.to_owned(), News::Changed)).collect();
+    }
+
+    pub(super) fn changed(&mut self, change: &Change) {
+        match change {
+            Change::Applied(object) => {
+                self.watched_through = self.watched_through.max(object.version());
+                self.keep(object);
+            }
+            Change::Deleted(object) => {
+                self.watched_through = self.watched_through.max(object.version());
+                let Some(node) = seen::node_id(object) else { return };
+                if let Some(slot) = self.slots.get_mut(&node).filter(|slot| slot.holds(object.uid())) {
+                    slot.presence = Presence::Deleted;
+                    self.review(node);
+                }
+            }
+            Change::Listed(uids) => {
+                for (node, slot) in &mut self.slots {
+                    // It may also be newer than the list.
+                    if slot.presence == Presence::There && !slot.pod.as_ref().is_some_and(|it| uids.contains(it.uid()))
+                    {
+                        slot.presence = Presence::Unlisted;
+                        self.to_review.insert(node.clone());
+                    }
+                }
+            }
+        }
+    }
+
+    /// Takes in a pod that was created or read rather than watched, unless the watch may already have seen it go.
+    pub(super) fn learn(&mut self, object: &Object) {
+        if object.version() > self.watched_through {
+            self.keep(object);
+        }
+    }
+
+    pub(super) fn order(&mut self, node_id: String, pod: Pod) {
+        let order = Order::new(pod);
+        self.names.insert(order.name().to_owned(), node_id.clone());
+        let slot = self.slots.entry(node_id.clone()).or_insert_with(|| Slot::named(order.name()));
+        if slot.pod.is_none() {
+            (slot.order, slot.is_stopped) = (Some(Box::new(order)), false);
+            self.queue.push_back(node_id);
+        }
+    }
+
+    /// Those of a run that has been dropped. Its successor will ask for what it wants.
+    pub(super) fn cancel_orders(&mut self) {
+        self.queue.clear();
+        self.slots.values_mut().for_each(|slot| slot.order = None);
+        self.review_all();
+    }
+
+    pub(super) fn stop(&mut self, name: &str) {
+        let Some(node) = self.names.get(name).cloned() else { return };
+        if let Some(slot) = self.slots.get_mut(&node) {
+            slot.is_stopped = true;
+            self.review(node);
+        }
+    }
+
+    pub(super) fn review(&mut self, node_id: String) {
+        self.to_review.insert(node_id);
+    }
+
+    fn review_all(&mut self) {
+        self.to_review.extend(self.slots.keys().cloned());
+    }
+
+    /// Gives each pod that may need something what it needs. Returns when to do so again.
+    pub(super) fn tend(
+        &mut self,
+        cx: &mut Context<'_>,
+        results: &Results,
+        standing: &dyn Fn(&str) -> Standing,
+    ) -> Option<Timestamp> {
+        while self.alarms.first().is_some_and(|(time, _)| *time <= cx.now) {
+            self.to_review.extend(self.alarms.pop_first().map(|(_, node)| node));
+        }
+        for node in std::mem::take(&mut self.to_review) {
+            let Some(slot) = self.slots.get_mut(&node) else { continue };
+            self.news.extend(slot.tend(cx, &node, results, standing(&node)).map(|news| (node.clone(), news)));
+            if slot.resume_at.take_if(|time| *time <= cx.now).is_some() && slot.order.is_some() {
+                self.queue.push_back(node.clone());
+            }
+            self.alarms.extend(slot.alarm().filter(|&time| time > cx.now).map(|time| (time, node.clone())));
+            if slot.is_vacant() {
+                self.names.remove(&slot.name);
+                self.slots.remove(&node);
+            }
+        }
+        self.alarms.first().map(|&(time, _)| time)
+    }
+
+    pub(super) fn place_orders(&mut self, cx: &mut Context<'_>, results: &Results) {
+        while self.orders_in_flight < MAX_ORDERS_IN_FLIGHT
+            && let Some(node) = self.queue.pop_front()
+        {
+            // One that is still waiting for a reply comes back to the queue with it.
+            let Some(slot) = self.slots.get_mut(&node).filter(|slot| !slot.is_ordering) else { continue };
+            let Some(order) = &mut slot.order else { continue };
+            let (lane, step, request) = order.next(cx, results.has(&node));
+            slot.is_ordering = true;
+            self.orders_in_flight += 1;
+            cx.send(lane, Purpose::Pod(node, Errand::Order(step)), request);
+        }
+    }
+
+    pub(super) fn answered(
+        &mut self,
+        cx: &mut Context<'_>,
+        results: &mut Results,
+        node: &str,
+        errand: Errand,
+        reply: Reply,
+    ) {
+        self.review(node.to_owned());
+        match errand {
+            Errand::Order(step) => self.order_answered(cx, node, step, reply, results.has(node)),
+            Errand::Confirm(uid) => {
+                let Some(slot) = self.slots.get_mut(node).filter(|slot| slot.holds(&uid)) else { return };
+                if slot.confirmed(cx, &reply) {
+                    reply.iter().for_each(|pod| self.keep(pod));
+                }
+            }
+            Errand::ReadResult(uid) => {
+                reply.iter().filter(|result| cx.key.owns(result)).for_each(|result| results.learn(result));
+                if let Some(slot) = self.slots.get_mut(node).filter(|slot| slot.holds(&uid)) {
+                    slot.presence = Presence::Gone;
+                }
+            }
+            Errand::Chore(what) => {
+                let error = reply.err().filter(|error| !matches!(error.failure, Failure::NotFound | Failure::Conflict));
+                error.into_iter().for_each(|error| tracing::warn!(workflow = %cx.key, node, %error, "cannot {what}"));
+            }
+        }
+    }
+
+    fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, has_result: bool) {
+        self.orders_in_flight -= 1;
+        let Some(slot) = self.slots.get_mut(node) else { return };
+        slot.is_ordering = false;
+        let outcome = match (&mut slot.order, reply) {
+            (Some(order), reply) => order.answered(cx, step, reply, has_result),
+            (None, Ok(pod)) if step == order::Step::Create => Outcome::Exists(pod),
+            (None, _) => return,
+        };
+        let outcome = match (outcome, &mut slot.order) {
+            (Outcome::Exists(pod), Some(order)) if pod.version() <= self.watched_through => order.delay(cx, None),
+            (outcome, _) => outcome,
+        };
+        let news = match outcome {
+            Outcome::Continue => return self.queue.push_front(node.to_owned()),
+            Outcome::Exists(pod) => return self.learn(&pod),
+            Outcome::Delayed { until, why } => {
+                slot.resume_at = Some(until);
+                why.map(News::Delayed)
+            }
+            Outcome::Spent => slot.order.take().map(|_| News::Deleted),
+            Outcome::Refused(why) => slot.order.take().map(|_| News::Refused(why)),
+        };
+        self.news.extend(news.map(|news| (node.to_owned(), news)));
+    }
+
+    fn keep(&mut self, object: &Object) {
+        let Some(node) = seen::node_id(object) else { return };
+        let slot = self.slots.entry(node.clone()).or_insert_with(|| Slot::named(object.name()));
+        if slot.pod.as_ref().is_none_or(|known| known.version() < object.version()) {
+            slot.fill(SeenPod::of(object));
+            self.names.insert(object.name().to_owned(), node.clone());
+            self.news.insert(node.clone(), News::Changed);
+            self.review(node);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The little of a pod that is kept.
+
+use serde_json::{Value, json};
+use tiphys_api::json::Json;
+use tiphys_api::k8s::{ContainerState, ContainerStatus, Pod};
+use tiphys_api::names::{annotation, container, path};
+use tiphys_workflow::pod;
+
+use super::super::context::Key;
+use crate::seam::{Object, version};
+
+const KILL_COMMAND_PREFIX: &str = "workflows.argoproj.io/kill-cmd-";
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+/// The reasons by which runtimes say that a container's program never ran.
+const NEVER_STARTED: [&str; 2] = ["StartError", "ContainerCannotRun"];
+
+/// Its metadata and status, and of its spec the host, the grace period, and each container's name and program.
+pub(in crate::workflows) struct SeenPod(Box<Pod>);
+
+impl SeenPod {
+    pub(super) fn of(object: &Object) -> Self {
+        let spec = object.field("spec").unwrap_or_default();
+        let containers = spec["containers"].as_array().into_iter().flatten().map(|container| {
+            json!({"name": container["name"], "command": container["command"].get(0).into_iter().collect::<Vec<_>>()})
+        });
+        let mut kept = json!({"spec": {
+            "nodeName": spec["nodeName"],
+            "terminationGracePeriodSeconds": spec["terminationGracePeriodSeconds"],
+            "containers": containers.collect::<Value>(),
+        }});
+        kept["status"] = object.field("status").unwrap_or_default();
+        Self(Box::new(Pod { metadata: object.metadata.clone(), ..Pod::from_json_with_problems(kept).0 }))
+    }
+
+    pub(in crate::workflows) fn as_pod(&self) -> &Pod {
+        &self.0
+    }
+
+    pub(in crate::workflows) fn name(&self) -> &str {
+        self.0.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub(in crate::workflows) fn uid(&self) -> &str {
+        self.0.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn version(&self) -> u64 {
+        version(&self.0.metadata)
+    }
+
+    pub(super) fn is_being_deleted(&self) -> bool {
+        self.0.metadata.deletion_timestamp.is_some()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.phase(), "Succeeded" | "Failed")
+    }
+
+    pub(super) fn phase(&self) -> &str {
+        self.0.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
+    }
+
+    pub(super) fn grace_seconds(&self) -> i64 {
+        self.0.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS)
+    }
+
+    pub(super) fn running_containers(&self) -> impl Iterator<Item = &str> {
+        self.states().filter(|(_, state)| state.running.is_some()).map(|(name, _)| name)
+    }
+
+    /// Whether the step and its executor are over, so that whatever still runs was injected, or lost its `wait`.
+    pub(super) fn has_only_sidecars_left(&self) -> bool {
+        let main = self.annotation(annotation::DEFAULT_CONTAINER).unwrap_or(container::MAIN);
+        let mut ours = self.states().filter(|(name, _)| [main, container::WAIT].contains(name)).peekable();
+        ours.peek().is_some() && ours.all(|(_, state)| state.terminated.is_some())
+    }
+
+    /// `wait` cannot see this for itself, and would wait for ever.
+    pub(super) fn has_failed_to_start(&self) -> bool {
+        let mut reasons = self.states().filter_map(|(_, state)| state.terminated.as_ref()?.reason.as_deref());
+        reasons.any(|reason| NEVER_STARTED.contains(&reason))
+    }
+
+    /// The command that sends a signal to a container's program. `None` for our own `main`, which has no way to.
+    pub(super) fn kill_command(&self, name: &str, signal: u8) -> Result<Option<Vec<String>>, String> {
+        let key = format!("{KILL_COMMAND_PREFIX}{name}");
+        let mut containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
+        let program = containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first());
+        let words: Vec<String> = match self.annotation(&key) {
+            Some(given) => serde_json::from_str(given)
+                .map_err(|error| format!("annotation {key} of pod {} is not a list of words: {error}", self.name()))?,
+            None if name == container::WAIT || program.is_some_and(|program| program == path::LAUNCHER) => {
+                [path::LAUNCHER, "kill", "%d"].map(String::from).into()
+            }
+            None if name == container::MAIN => return Ok(None),
+            None => ["/bin/sh", "-c", "kill -%d 1"].map(String::from).into(),
+        };
+        Ok(Some(words.iter().map(|word| word.replace("%d", &signal.to_string())).collect()))
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.0.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn states(&self) -> impl Iterator<Item = (&str, &ContainerState)> {
+        let statuses = self.0.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+        statuses.filter_map(|ContainerStatus { name, state, .. }| Some((name.as_str(), state.as_ref()?)))
+    }
+}
+
+pub(super) fn node_id(pod: &Object) -> Option<String> {
+    let by_name = || Some(pod::node_id(&Key::of_owner(pod)?.name, pod.annotation(annotation::NODE_NAME)?));
+    pod.annotation(annotation::NODE_ID).map(str::to_owned).or_else(by_name)
+}

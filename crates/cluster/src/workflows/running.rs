@@ -1,0 +1,274 @@
+//! A run in progress: facts go to the engine, and its effects and status go out.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use tiphys_api::json::Json;
+use tiphys_api::workflow::{ArtifactLocation, Http, Workflow, WorkflowPhase};
+use tiphys_workflow::Library;
+use tiphys_workflow::pod::{self, HttpPodRequest, PodConfig};
+use tiphys_workflow::run::{Effect, Run};
+
+use super::admission::has_budget;
+use super::belongings::{self, Belongings};
+use super::config::Config;
+use super::context::{Context, Errand};
+use super::ending::{Closing, Ended};
+use super::facts::{self, Facts};
+use super::pods::Standing;
+use super::record::{self, Amendment, ENDED, Head, Record};
+use super::shelf::Fetched;
+use super::tracked::{Next, Stage};
+use super::{notices, unbuilt};
+use crate::seam::{Failure, Kind, Reply, Request, earliest};
+
+/// The least time between two writes that nothing waits for. Compressed nodes are sent whole, so they go less often.
+const WRITE_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
+const PACKED_WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+/// A large loop unfolds no further while so many of its effects wait. That bounds memory, and keeps the config that
+/// pods are built from recent.
+const MAX_BACKLOG: usize = 64;
+
+/// The snapshots that the engine has, and those that they were made from.
+struct Snapshots {
+    config: Arc<Config>,
+    view: Arc<Library>,
+    pod_config: Arc<PodConfig>,
+}
+
+impl Snapshots {
+    fn take(cx: &mut Context<'_>, repository: ArtifactLocation) -> Self {
+        let pod_config = Arc::new(cx.config.for_pods(cx.settings, repository));
+        Self { config: Arc::clone(cx.config), view: cx.shelf.view(&cx.key.namespace), pod_config }
+    }
+
+    fn is_current(&self, cx: &mut Context<'_>) -> bool {
+        Arc::ptr_eq(&self.config, cx.config) && Arc::ptr_eq(&self.view, &cx.shelf.view(&cx.key.namespace))
+    }
+}
+
+/// Decisions are numbered from one. The status is known by the last decision that it holds.
+#[derive(Default)]
+struct Progress {
+    decided: u64,
+    /// The last decision that changed the status.
+    changed: u64,
+    /// The last that effects are waiting for.
+    awaited: u64,
+    stored: u64,
+}
+
+pub(super) struct Running {
+    run: Run,
+    snapshots: Snapshots,
+    fetched: Fetched,
+    /// When the engine wants to decide again.
+    wake_at: Option<Timestamp>,
+    is_unfolding: bool,
+    /// Each with the decision that must be stored before it.
+    effects: VecDeque<(u64, Effect)>,
+    belongings: Belongings,
+    doomed_claims: Vec<String>,
+
+    record: Record,
+    progress: Progress,
+    changed_nodes: BTreeSet<String>,
+    writing: Option<(u64, Amendment)>,
+    next_write_at: Timestamp,
+}
+
+impl Running {
+    pub(super) fn new(cx: &mut Context<'_>, workflow: Workflow, record: Record, mut fetched: Fetched) -> Self {
+        let chosen = workflow.status.artifact_repository_ref.as_ref().and_then(|it| it.artifact_repository.as_ref());
+        let repository = pod::repository_location(chosen.unwrap_or(&cx.config.artifact_repository));
+        let snapshots = Snapshots::take(cx, repository);
+        let library = fetched.over(cx.shelf, &cx.key.namespace);
+        Self {
+            run: Run::new(workflow, library, Arc::clone(&snapshots.pod_config)),
+            snapshots,
+            fetched,
+            wake_at: Some(cx.now),
+            is_unfolding: false,
+            effects: VecDeque::new(),
+            belongings: Belongings::default(),
+            doomed_claims: Vec::new(),
+            record,
+            // Nothing is done until a write has shown that the version that the run was built from is the latest.
+            progress: Progress { changed: 1, awaited: 1, ..Progress::default() },
+            changed_nodes: BTreeSet::new(),
+            writing: None,
+            next_write_at: cx.now,
+        }
+    }
+
+    pub(super) fn is_writing(&self) -> bool {
+        self.writing.is_some()
+    }
+
+    pub(super) fn has_unstored_changes(&self) -> bool {
+        self.progress.changed > self.progress.stored
+    }
+
+    pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
+        if let Some(why) = cx.config.refusal.as_ref().filter(|_| !self.is_writing()) {
+            return Next::Abort(why.clone());
+        }
+        if self.progress.decided == 0 {
+            facts.retell();
+        }
+        if facts.tell(&mut self.run) {
+            self.wake_at = Some(cx.now);
+        }
+        if self.engine_alarm(facts).is_some_and(|time| time <= cx.now) {
+            self.decide(cx, facts);
+        }
+        let alarm = self.act(cx, facts);
+        match self.store(cx) {
+            Ok(write_at) => {
+                let engine_at = if facts.pods.has_news() { Some(cx.now) } else { self.engine_alarm(facts) };
+                Next::Stay(earliest(earliest(alarm, write_at), engine_at))
+            }
+            Err(why) => Next::Abort(why),
+        }
+    }
+
+    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &mut Facts, errand: Errand, reply: Reply) -> Next {
+        if let Errand::Belonging(address, step) = errand {
+            return self.belongings.answered(cx, &address, step, reply).map_or_else(Next::Abort, |()| Next::Stay(None));
+        }
+        let Some((through, amendment)) = self.writing.take() else { return Next::Stay(None) };
+        let written = match reply {
+            Ok(written) => written,
+            Err(error) => {
+                self.changed_nodes.extend(amendment.into_node_ids());
+                return match error.failure {
+                    Failure::TooLarge if self.record.start_packing() => Next::Stay(None),
+                    Failure::TooLarge => Next::Abort(record::too_large(&error.message)),
+                    Failure::Invalid => Next::Abort(format!("the API server refuses the workflow's status: {error}")),
+                    _ => Next::Reload(error),
+                };
+            }
+        };
+        self.progress.stored = through;
+        let transitions = self.record.accept(amendment, written.version());
+        notices::announce(cx, &self.record, &transitions, &facts.pods);
+        transitions.nodes.into_iter().for_each(|(node, _)| facts.pods.review(node));
+        if !self.record.head().status.phase.is_completed() {
+            return Next::Stay(None);
+        }
+        Next::Become(Stage::Ended(Ended::after(&self.record, has_budget(self.run.head()), cx.now)))
+    }
+
+    pub(super) fn abort(self, why: String) -> Stage {
+        Closing::begin(self.record, has_budget(self.run.head()), why)
+    }
+
+    fn engine_alarm(&self, facts: &Facts) -> Option<Timestamp> {
+        let is_held_back = self.is_unfolding && self.effects.len() + facts.pods.backlog() >= MAX_BACKLOG;
+        self.wake_at.filter(|_| !is_held_back && !self.run.is_finished())
+    }
+
+    fn decide(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
+        if !self.snapshots.is_current(cx) {
+            self.snapshots = Snapshots::take(cx, self.snapshots.pod_config.artifact_repository.clone());
+            self.run.update(self.fetched.over(cx.shelf, &cx.key.namespace), Arc::clone(&self.snapshots.pod_config));
+        }
+        let decision = self.run.decide(cx.now);
+        (self.wake_at, self.is_unfolding) = (decision.wake_at, decision.wake_at.is_some_and(|time| time <= cx.now));
+        self.progress.decided += 1;
+        if decision.head_changed || !decision.changed_nodes.is_empty() {
+            self.progress.changed = self.progress.decided;
+        }
+        self.changed_nodes.extend(decision.changed_nodes);
+        for effect in decision.effects {
+            match effect {
+                Effect::StoreStatus => self.progress.awaited = self.progress.changed,
+                Effect::Warn { node_id, message } => {
+                    let node = node_id.and_then(|id| self.run.node(&id));
+                    facts.warn_once(cx, node.map_or_else(|| message.clone(), |it| format!("{}: {message}", it.name)));
+                }
+                // It is stored with the workflow's end, and done after it.
+                Effect::DeleteClaim { name } => self.doomed_claims.push(name),
+                effect => self.effects.push_back((self.progress.awaited, effect)),
+            }
+        }
+        if self.progress.decided == 1 {
+            self.started(cx, facts);
+        }
+    }
+
+    fn started(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
+        let head = self.run.head();
+        if let Some(spec) = &self.run.spec().pod_disruption_budget {
+            self.belongings.ensure(cx.address(Kind::BUDGET, head.name()), belongings::budget(&head.metadata, spec));
+        }
+        if self.record.head().status.phase != WorkflowPhase::Running {
+            unbuilt::warning(&unbuilt::asked_by(head)).into_iter().for_each(|warning| facts.warn_once(cx, warning));
+        }
+    }
+
+    /// Carries out the effects that the stored status allows.
+    fn act(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
+        if self.progress.stored == 0 || cx.is_winding_down {
+            return None;
+        }
+        while let Some((_, effect)) = self.effects.pop_front_if(|(awaited, _)| *awaited <= self.progress.stored) {
+            match effect {
+                Effect::CreatePod { node_id, pod } => facts.pods.order(node_id, *pod),
+                Effect::SendHttp { node_id, request } => self.send_http(cx, facts, node_id, &request),
+                Effect::StopPod { name } => facts.pods.stop(&name),
+                Effect::CreateClaim(claim) => {
+                    let name = claim.metadata.name.as_deref().unwrap_or_default();
+                    self.belongings.ensure(cx.address(Kind::CLAIM, name), claim.to_json());
+                }
+                Effect::StoreStatus | Effect::Warn { .. } | Effect::DeleteClaim { .. } => {}
+            }
+        }
+        let standing = |node: &str| if self.record.has_finished(node) { Standing::Recorded } else { Standing::Open };
+        let alarm = earliest(self.belongings.advance(cx), facts.pods.tend(cx, &facts.results, &standing));
+        if self.belongings.is_settled() {
+            facts.pods.place_orders(cx, &facts.results);
+        }
+        alarm
+    }
+
+    fn send_http(&mut self, cx: &Context<'_>, facts: &mut Facts, node_id: String, http: &Http) {
+        let request = HttpPodRequest {
+            workflow: &self.run.head().metadata,
+            spec: self.run.spec(),
+            node_id: &node_id,
+            node_name: self.run.node(&node_id).map_or("", |node| &node.name),
+            config: &self.snapshots.pod_config,
+        };
+        match pod::build_http(&request, http) {
+            Ok(pod) => facts.pods.order(node_id, pod),
+            Err(error) => {
+                self.run.observe(facts::no_answer(node_id, error.to_string()));
+                self.wake_at = Some(cx.now);
+            }
+        }
+    }
+
+    /// One write at a time, with all that has changed since the last. Returns when the next is due.
+    fn store(&mut self, cx: &mut Context<'_>) -> Result<Option<Timestamp>, String> {
+        if self.is_writing() || !self.has_unstored_changes() {
+            return Ok(None);
+        }
+        let is_urgent = self.progress.awaited > self.progress.stored || cx.is_winding_down;
+        if !is_urgent && self.next_write_at > cx.now {
+            return Ok(Some(self.next_write_at));
+        }
+        let mut head = Head::of(self.run.head());
+        if self.run.is_finished() {
+            head.annotations.insert(ENDED.to_owned(), self.doomed_claims.join(","));
+        }
+        let changed = std::mem::take(&mut self.changed_nodes);
+        let (patch, amendment) =
+            self.record.amend(head, changed.iter().filter_map(|id| self.run.node(id).cloned()).collect())?;
+        self.writing = Some((self.progress.decided, amendment));
+        self.next_write_at = cx.now + if self.record.is_packed() { PACKED_WRITE_INTERVAL } else { WRITE_INTERVAL };
+        cx.ask(Errand::Write, Request::Patch(cx.key.address(), patch));
+        Ok(None)
+    }
+}
