@@ -2,7 +2,7 @@ use tiphys_api::k8s::Container;
 use tiphys_api::workflow::{ArtifactLocation, PluginArtifact};
 
 const DEFAULT_EXECUTOR_IMAGE: &str = "localhost/tiphys:dev";
-const DEFAULT_KEY_FORMAT: &str = "{{workflow.name}}/{{pod.name}}";
+pub(super) const DEFAULT_KEY_FORMAT: &str = "{{workflow.name}}/{{pod.name}}";
 
 /// What the installation adds to every pod. It is a snapshot: one pod is built from one, which nothing changes.
 #[derive(Clone, Debug, PartialEq)]
