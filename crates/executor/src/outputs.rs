@@ -152,7 +152,8 @@ fn packing(artifact: &Artifact) -> Result<Option<Packing>, Error> {
 
 async fn existing(path: io::Result<PathBuf>) -> io::Result<PathBuf> {
     let path = path?;
-    tokio::fs::symlink_metadata(&path).await.map(|_| path)
+    let found = tokio::fs::symlink_metadata(&path).await?;
+    if found.is_file() || found.is_dir() { Ok(path) } else { Err(io::Error::other("not a regular file or directory")) }
 }
 
 fn unreadable(kind: &'static str, name: &str, path: &str, source: io::Error) -> Error {

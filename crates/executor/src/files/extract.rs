@@ -14,7 +14,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::fs::{AtFlags, Mode, OFlags, fchmod, linkat, mkdirat, openat, symlinkat, unlinkat};
 use rustix::io::Errno;
 
-use super::{Entry, FileError, Kind, MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_BYTES, READ, Visit};
+use super::{Entry, FileError, Kind, MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_BYTES, READ, Visit, checked};
 
 /// As many links as Linux follows in one path.
 const MAX_LINK_HOPS: usize = 40;
@@ -31,10 +31,8 @@ pub(super) fn extract(
     source(&mut |entry| extractor.add(entry))?;
 
     // Only now: a later entry can change where an earlier link leads.
-    for link in extractor.links {
-        if !stays_inside(root, &link) {
-            return Err(illegal_link(root, link));
-        }
+    if extractor.has_links {
+        check_links(root, Path::new(""))?;
     }
     let top: Vec<_> = fs::read_dir(root)?.take(2).collect::<Result<_, _>>()?;
     match top.as_slice() {
@@ -47,7 +45,7 @@ pub(super) fn extract(
 
 struct Extractor {
     root: OwnedFd,
-    links: Vec<PathBuf>,
+    has_links: bool,
     entries_left: u64,
     bytes_left: u64,
 }
@@ -58,11 +56,11 @@ impl Extractor {
         let root = rustix::fs::open(root, READ | OFlags::DIRECTORY, Mode::empty())
             .and_then(open_to_all)
             .map_err(FileError::at(root))?;
-        Ok(Self { root, links: Vec::new(), entries_left: MAX_ENTRIES, bytes_left: MAX_UNPACKED_BYTES })
+        Ok(Self { root, has_links: false, entries_left: MAX_ENTRIES, bytes_left: MAX_UNPACKED_BYTES })
     }
 
     fn add(&mut self, entry: Entry<'_>) -> Result<(), FileError> {
-        self.entries_left = self.entries_left.checked_sub(1).ok_or(FileError::TooManyEntries)?;
+        self.count_entry()?;
         let path = entry.path;
         match entry.kind {
             Kind::Folder => drop(self.folder(&names(path)?, path)?),
@@ -76,23 +74,28 @@ impl Extractor {
             }
             Kind::Symlink(target) => {
                 let (folder, name) = self.vacate(path)?;
-                symlinkat(target, folder, name).map_err(FileError::at(path))?;
-                self.links.push(names(path)?.iter().collect());
+                symlinkat(checked(target)?, folder, name).map_err(FileError::at(path))?;
+                self.has_links = true;
             }
+            // GNU tar writes this for a file that it was given twice.
+            Kind::HardLink(original) if names(original)? == names(path)? => {}
             Kind::HardLink(original) => {
                 let (from, original) = self.parent(original)?;
                 let (folder, name) = self.vacate(path)?;
                 linkat(from, original, folder, name, AtFlags::empty()).map_err(FileError::at(path))?;
-                // The original may be a symbolic link, which leads elsewhere from here.
-                self.links.push(names(path)?.iter().collect());
             }
             Kind::Special => {}
         }
         Ok(())
     }
 
+    fn count_entry(&mut self) -> Result<(), FileError> {
+        self.entries_left = self.entries_left.checked_sub(1).ok_or(FileError::TooManyEntries)?;
+        Ok(())
+    }
+
     /// The folder that holds `path` and the name in it, with any earlier entry of that name removed.
-    fn vacate<'p>(&self, path: &'p Path) -> Result<(OwnedFd, &'p OsStr), FileError> {
+    fn vacate<'p>(&mut self, path: &'p Path) -> Result<(OwnedFd, &'p OsStr), FileError> {
         let (folder, name) = self.parent(path)?;
         match unlinkat(&folder, name, AtFlags::empty()) {
             Ok(()) | Err(Errno::NOENT) => Ok((folder, name)),
@@ -100,19 +103,23 @@ impl Extractor {
         }
     }
 
-    fn parent<'p>(&self, path: &'p Path) -> Result<(OwnedFd, &'p OsStr), FileError> {
+    fn parent<'p>(&mut self, path: &'p Path) -> Result<(OwnedFd, &'p OsStr), FileError> {
         let mut names = names(path)?;
         let name = names.pop().ok_or_else(|| FileError::IllegalPath(path.to_owned()))?;
         Ok((self.folder(&names, path)?, name))
     }
 
     /// Opens the folder at `names`, making what is missing on the way. `entry` is for messages.
-    fn folder(&self, names: &[&OsStr], entry: &Path) -> Result<OwnedFd, FileError> {
+    fn folder(&mut self, names: &[&OsStr], entry: &Path) -> Result<OwnedFd, FileError> {
         let mut folder = self.root.try_clone()?;
         for &name in names {
             let open = || openat(&folder, name, READ | OFlags::DIRECTORY, Mode::empty());
             let opened = match open() {
-                Err(Errno::NOENT) => mkdirat(&folder, name, FOLDER_MODE).and_then(|()| open()).and_then(open_to_all),
+                Err(Errno::NOENT) => {
+                    // One deep name makes many folders.
+                    self.count_entry()?;
+                    mkdirat(&folder, name, FOLDER_MODE).and_then(|()| open()).and_then(open_to_all)
+                }
                 opened => opened,
             };
             folder = opened.map_err(|error| match error {
@@ -142,7 +149,7 @@ fn fill(mut file: File, content: &mut dyn Read, mode: u32, modified: Option<u64>
 /// The components of an entry's path. A leading slash is dropped, as Argo and `tar` drop it.
 fn names(path: &Path) -> Result<Vec<&OsStr>, FileError> {
     let mut names = Vec::new();
-    for component in path.components() {
+    for component in checked(path)?.components() {
         match component {
             Component::Normal(name) => names.push(name),
             Component::RootDir | Component::CurDir => {}
@@ -151,6 +158,20 @@ fn names(path: &Path) -> Result<Vec<&OsStr>, FileError> {
         }
     }
     if names.len() > MAX_DEPTH { Err(FileError::TooDeep) } else { Ok(names) }
+}
+
+/// Looks at the tree itself: a list of the links in an archive could be longer than memory allows.
+fn check_links(root: &Path, folder: &Path) -> Result<(), FileError> {
+    for child in fs::read_dir(root.join(folder)).map_err(FileError::at(folder))? {
+        let child = child?;
+        let (path, file_type) = (folder.join(child.file_name()), child.file_type()?);
+        if file_type.is_dir() {
+            check_links(root, &path)?;
+        } else if file_type.is_symlink() && !stays_inside(root, &path) {
+            return Err(illegal_link(root, path));
+        }
+    }
+    Ok(())
 }
 
 /// Follows `path` on the real file system as the kernel would, and says whether it never leaves `root`.
@@ -248,7 +269,7 @@ mod tests {
         assert_eq!(refusal(&[File("f"), Link("a", "/absolute")]), "illegal symlink target: a -> /absolute");
         assert_eq!(refusal(&[Link("b", "a/.."), Link("a", ".")]), "illegal symlink target: b -> a/..");
         assert_eq!(refusal(&[Link("d/a", "../outside"), Hard("b", "d/a")]), "illegal symlink target: b -> ../outside");
-        assert_eq!(refusal(&[Link("a", "b"), Link("b", "a")]), "illegal symlink target: a -> b");
+        assert!(refusal(&[Link("a", "b"), Link("b", "a")]).starts_with("illegal symlink target: "));
         assert_eq!(refusal(&[Link("alone", "outside")]), "illegal symlink target: alone -> outside");
     }
 
@@ -272,5 +293,9 @@ mod tests {
         assert!(matches!(add("endless"), FileError::TooLarge));
         assert!(matches!(add(&"d/".repeat(MAX_DEPTH + 1)), FileError::TooDeep));
         assert!(matches!(add("third"), FileError::TooManyEntries));
+
+        let mut extractor = Extractor { entries_left: 3, ..Extractor::new(&home.path().join("s")).unwrap() };
+        let deep = Entry { path: Path::new("a/b/c/d"), mode: 0o755, modified: None, kind: Kind::Folder };
+        assert!(matches!(extractor.add(deep), Err(FileError::TooManyEntries)));
     }
 }

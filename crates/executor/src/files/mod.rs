@@ -4,6 +4,7 @@
 //! [`extract`] turns entries into files, and nothing here follows a symbolic link.
 
 mod extract;
+mod gzip;
 mod place;
 mod tarball;
 mod text;
@@ -19,10 +20,12 @@ use rustix::fs::{Mode, OFlags};
 
 pub(crate) use self::place::{Scratch, set_mode};
 pub(crate) use self::text::{read_head, read_tail};
-pub(crate) use self::walk::walk;
+pub(crate) use self::walk::{walk, walk_without_links};
 
 /// How deep the folders of an artifact may nest.
 const MAX_DEPTH: usize = 256;
+/// The longest path of an entry, or target of a link: as much as Linux takes.
+const MAX_PATH_BYTES: usize = 4096;
 /// How many files, folders and links an artifact may hold.
 const MAX_ENTRIES: u64 = 5_000_000;
 /// How large an artifact may be once unpacked.
@@ -43,6 +46,12 @@ pub enum FileError {
     Irregular(PathBuf),
     #[error("folders nest deeper than the limit of {MAX_DEPTH}")]
     TooDeep,
+    #[error("a path is longer than the limit of {MAX_PATH_BYTES} bytes")]
+    PathTooLong,
+    #[error("{0} is a sparse file in pax form, which is not supported")]
+    Sparse(PathBuf),
+    #[error("{0}: a zip file holds only names in UTF-8")]
+    NotUnicode(PathBuf),
     #[error("more entries than the limit of {MAX_ENTRIES}")]
     TooManyEntries,
     #[error("larger than the limit of {} GiB when unpacked", MAX_UNPACKED_BYTES >> 30)]
@@ -144,11 +153,16 @@ pub(crate) fn unpack(content: Content, how: Unpacking, scratch: &Scratch, target
             Content::Disposable(path) => path,
             Content::Borrowed(path) => {
                 let root = path.file_name().unwrap_or(OsStr::new("artifact"));
-                extract::extract(&staging, |visit| walk(&path, root, visit))?
+                extract::extract(&staging, |visit| walk_without_links(&path, root, visit))?
             }
         },
     };
     place::merge(&unpacked, target)
+}
+
+/// Bounds a name from an archive before it is used or quoted.
+fn checked(path: &Path) -> Result<&Path, FileError> {
+    if path.as_os_str().len() > MAX_PATH_BYTES { Err(FileError::PathTooLong) } else { Ok(path) }
 }
 
 /// Flags that neither follow a link nor wait for a pipe's writer.

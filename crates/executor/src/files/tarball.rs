@@ -7,24 +7,31 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use flate2::Compression;
-use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use tar::{EntryType, Header};
 
+use super::gzip::Members;
 use super::{Entry, FileError, Kind, MAX_HEADER_BYTES, Visit, walk};
+
+/// More than any blocking factor of `tar` adds.
+const MAX_PADDING_BYTES: u64 = 64 << 20;
 
 /// Whether the file is gzip that starts with a tar header. A plain `.tar` or `.gz` is not.
 pub(super) fn is_tarball(file: File) -> bool {
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(file));
+    let mut archive = tar::Archive::new(Members::new(file));
     archive.entries().is_ok_and(|entries| matches!(entries.raw(true).next(), Some(Ok(_))))
 }
 
 pub(super) fn read(file: File, visit: Visit<'_>) -> Result<(), FileError> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Metered { reader: MultiGzDecoder::new(file), allowance: &allowance });
+    let mut archive = tar::Archive::new(Metered { reader: Members::new(file), allowance: &allowance });
     for entry in archive.entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
+        if is_pax_sparse(&mut entry)? {
+            return Err(FileError::Sparse(super::checked(&path)?.to_owned()));
+        }
+        let ends_as_folder = entry.path_bytes().ends_with(b"/");
         let target = entry.link_name()?.unwrap_or_default().into_owned();
         let header = entry.header();
         let (entry_type, mode, modified) = (header.entry_type(), header.mode().unwrap_or(0o644), header.mtime().ok());
@@ -32,6 +39,7 @@ pub(super) fn read(file: File, visit: Visit<'_>) -> Result<(), FileError> {
         let mut content = Exactly { reader: &mut entry, left: size };
         let kind = match entry_type {
             EntryType::Directory => Kind::Folder,
+            EntryType::Regular if ends_as_folder => Kind::Folder,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 allowance.set(u64::MAX);
                 Kind::File { size, content: &mut content }
@@ -43,7 +51,19 @@ pub(super) fn read(file: File, visit: Visit<'_>) -> Result<(), FileError> {
         visit(Entry { path: &path, mode, modified, kind })?;
         allowance.set(MAX_HEADER_BYTES);
     }
+    // The checksum of the content comes after the end of the tar file and its padding.
+    allowance.set(u64::MAX);
+    io::copy(&mut archive.into_inner().take(MAX_PADDING_BYTES), &mut io::sink())?;
     Ok(())
+}
+
+/// The `tar` crate would give the map of such a file's holes as the start of its content.
+fn is_pax_sparse(entry: &mut tar::Entry<'_, impl Read>) -> io::Result<bool> {
+    if !entry.header().entry_type().is_file() {
+        return Ok(false);
+    }
+    let mut attributes = entry.pax_extensions()?.into_iter().flatten().flatten();
+    Ok(attributes.any(|attribute| attribute.key_bytes().starts_with(b"GNU.sparse.")))
 }
 
 pub(super) fn write(source: &Path, root: &OsStr, level: Compression, archive: File) -> Result<(), FileError> {

@@ -26,6 +26,17 @@ pub(crate) fn walk(source: &Path, root: &OsStr, visit: Visit<'_>) -> Result<(), 
     }
 }
 
+/// Visits what a store keeps of a folder that is not packed: as in Argo, only its folders and regular files.
+pub(crate) fn walk_without_links(source: &Path, root: &OsStr, visit: Visit<'_>) -> Result<(), FileError> {
+    walk(source, root, &mut |entry| {
+        if matches!(entry.kind, Kind::Folder | Kind::File { .. }) {
+            return visit(entry);
+        }
+        tracing::warn!(path = %entry.path.display(), "left out: `archive: none` keeps only regular files");
+        Ok(())
+    })
+}
+
 struct Walk<'a> {
     path: PathBuf,
     visit: Visit<'a>,

@@ -8,10 +8,8 @@ use std::path::{Path, PathBuf};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Entry, FileError, Kind, Visit, walk};
+use super::{Entry, FileError, Kind, MAX_PATH_BYTES, Visit, walk};
 
-/// The longest path that Linux takes as a link's target.
-const MAX_LINK_BYTES: u64 = 4096;
 /// From this size a file gets 64-bit fields. It leaves room for compression to make the file larger.
 const LARGE_FILE_BYTES: u64 = 1 << 31;
 
@@ -25,7 +23,7 @@ pub(super) fn read(file: File, visit: Visit<'_>) -> Result<(), FileError> {
         let kind = if member.is_dir() {
             Kind::Folder
         } else if member.is_symlink() {
-            member.by_ref().take(MAX_LINK_BYTES).read_to_string(&mut target)?;
+            member.by_ref().take(MAX_PATH_BYTES as u64 + 1).read_to_string(&mut target)?;
             Kind::Symlink(Path::new(&target))
         } else {
             Kind::File { size: member.size(), content: &mut member }
@@ -39,14 +37,16 @@ pub(super) fn write(source: &Path, root: &OsStr, archive: File) -> Result<(), Fi
     let mut writer = ZipWriter::new(BufWriter::new(archive));
     walk(source, root, &mut |entry| {
         let options = SimpleFileOptions::default().unix_permissions(entry.mode);
-        let name = entry.path.to_string_lossy();
+        let text =
+            |path: &Path| path.to_str().map(str::to_owned).ok_or_else(|| FileError::NotUnicode(entry.path.into()));
+        let name = text(entry.path)?;
         match entry.kind {
             Kind::Folder => writer.add_directory(name, options)?,
             Kind::File { size, content } => {
                 writer.start_file(name, options.large_file(size >= LARGE_FILE_BYTES))?;
                 io::copy(content, &mut writer).map_err(FileError::at(entry.path))?;
             }
-            Kind::Symlink(target) => writer.add_symlink(name, target.to_string_lossy(), options)?,
+            Kind::Symlink(target) => writer.add_symlink(name, text(target)?, options)?,
             Kind::HardLink(_) | Kind::Special => {}
         }
         Ok(())

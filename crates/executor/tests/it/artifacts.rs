@@ -59,9 +59,11 @@ async fn a_tree_survives_every_archive_mode() {
 
         let user = run.load(saved).await.unwrap();
         assert_eq!(user.list("/"), ["in"]);
-        assert_eq!(user.list("in"), ["bin", "blank", &"d".repeat(90), "empty", "link"]);
+        let (names, link) = (user.list("in"), (file != "out").then_some(Path::new("bin/run")));
+        assert_eq!(names[..4], ["bin", "blank", &"d".repeat(90), "empty"]);
+        assert_eq!(names.len(), 4 + usize::from(link.is_some()));
         assert_eq!((user.mode("in/bin/run"), user.read(&format!("in/{long}")).as_str()), (0o755, "far"));
-        assert_eq!(fs::read_link(user.path("in/link")).unwrap(), Path::new("bin/run"));
+        assert_eq!(fs::read_link(user.path("in/link")).ok().as_deref(), link);
     }
 }
 
@@ -137,11 +139,13 @@ async fn packing_never_reads_through_a_link() {
         let run = Run::new();
         let error = run.save(&maker, json!({"name": "a", "path": "/top/", "archive": archive})).await.unwrap_err();
         assert!(error.contains("not a regular file or directory"), "{error}");
-        let error = match run.save(&maker, json!({"name": "a", "path": "/out", "archive": archive})).await {
-            Ok(saved) => run.load(saved).await.unwrap_err(),
-            Err(error) => error,
-        };
-        assert!(error.contains("illegal symlink target: out/inner"), "{error}");
+        let saved = run.save(&maker, json!({"name": "a", "path": "/out", "archive": archive})).await.unwrap();
+        let loaded = run.load(saved).await;
+        if archive.get("none").is_some() {
+            assert_eq!(loaded.unwrap().list("in"), ["file"]);
+        } else {
+            assert!(loaded.unwrap_err().contains("illegal symlink target: out/inner"));
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod gcs;
 mod git;
 mod http_artifacts;
 mod http_templates;
+mod odd_archives;
 mod s3;
 mod s3_faults;
 mod s3_identity;

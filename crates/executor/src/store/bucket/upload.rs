@@ -105,11 +105,9 @@ async fn upload_in_parts(
 /// The key of each file at or below `source`, and its path from there.
 fn files_of(source: &Path, key: &Key) -> Result<Vec<(Key, PathBuf)>, BucketError> {
     let mut paths = Vec::new();
-    files::walk(source, "".as_ref(), &mut |entry| {
-        match entry.kind {
-            Kind::File { .. } => paths.push(entry.path.to_owned()),
-            Kind::Folder => {}
-            _ => tracing::warn!(path = %entry.path.display(), "left out: a bucket holds only regular files"),
+    files::walk_without_links(source, "".as_ref(), &mut |entry| {
+        if matches!(entry.kind, Kind::File { .. }) {
+            paths.push(entry.path.to_owned());
         }
         Ok(())
     })?;
