@@ -55,7 +55,7 @@ fn start() -> Child {
 fn is_ready() -> bool {
     let mut answer = String::new();
     let asked = TcpStream::connect(endpoint()).and_then(|mut server| {
-        server.write_all(b"GET /minio/health/cluster HTTP/1.0\r\n\r\n")?;
+        server.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: localhost\r\n\r\n")?;
         server.read_to_string(&mut answer)
     });
     asked.is_ok() && answer.starts_with("HTTP/1.0 200")
