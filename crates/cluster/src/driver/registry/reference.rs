@@ -61,7 +61,7 @@ mod tests {
         assert_eq!(read("alpine").unwrap(), "index.docker.io library/alpine latest");
         assert_eq!(read("docker.io/a/b:1").unwrap(), "index.docker.io a/b 1");
         assert_eq!(read("localhost:5000/a:1@sha256:ab").unwrap(), "localhost:5000 a sha256:ab");
-        assert_eq!([read(""), read("r.example/../a"), read("a?b"), read("a:1/2")], [None, None, None, None]);
+        assert_eq!([read(""), read("r.example/../a"), read("a?b"), read("b/a:1/2")], [None, None, None, None]);
     }
 
     #[test]

@@ -1,0 +1,13 @@
+//! The controllers on a model of the API server, and the registry client on a loopback registry.
+
+#![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
+
+mod config;
+mod crashes;
+mod edits;
+mod kubelet;
+mod model;
+mod pods;
+mod registry;
+mod starting;
+mod world;
