@@ -16,7 +16,11 @@ use super::engine::describe;
 use crate::error::Doing;
 
 pub(super) async fn container(api: &bollard::Docker, name: &str) -> io::Result<ContainerInspectResponse> {
-    let answer = api.inspect_container(name, None).await;
+    let answer = match api.inspect_container(name, None).await {
+        // Podman fails if the container's process ends during the call. That cannot happen twice.
+        Err(ApiError::DockerResponseServerError { status_code: 500, .. }) => api.inspect_container(name, None).await,
+        answer => answer,
+    };
     read_again(answer, |found| clear(found, "/State/Status")).doing("inspect the container")
 }
 
