@@ -5,15 +5,22 @@ use std::path::{Path, PathBuf};
 
 use tiphys_workflow::retry::RetryError;
 
+use crate::cluster;
 use crate::inputs::Refused;
 use crate::suspension::ResumeError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("there is no stored run named {name}{}", did_you_mean(suggestion))]
-    NotFound { name: String, suggestion: Option<String> },
-    #[error("there are no stored runs")]
-    NoRuns,
+    #[error("there is no {what}{}", did_you_mean(suggestion))]
+    NotFound { what: String, suggestion: Option<String> },
+    #[error("there are no {0}")]
+    NoneAtAll(String),
+    #[error("{0} has been deleted")]
+    Deleted(String),
+    #[error("{0} works only with --local so far, on the workflows that ran on this machine")]
+    OnlyLocal(&'static str),
+    #[error("{0} works only on a cluster")]
+    OnlyInCluster(&'static str),
     #[error("{name} is in several namespaces ({}): choose one with -n", namespaces.join(", "))]
     Ambiguous { name: String, namespaces: Vec<String> },
     #[error("{0} is still running: end it first with `tiphys stop --local {0}`")]
@@ -22,18 +29,24 @@ pub enum Error {
     NotAlive(String),
     #[error("cannot retry {name}: {source}")]
     Retry { name: String, source: RetryError },
-    #[error("cannot resume {name}: {source}")]
-    Resume { name: String, source: ResumeError },
+    #[error("cannot {verb} {name}: {source}")]
+    Suspension { verb: &'static str, name: String, source: ResumeError },
     #[error("{run} has no step or pod named {name}{}", did_you_mean(suggestion))]
     NoSuchStep { run: String, name: String, suggestion: Option<String> },
     #[error("no step of {run} has a log of a container named {container}")]
     NoSuchContainer { run: String, container: String },
+    #[error("some logs could not be read, such as that of {0}")]
+    LogsIncomplete(String),
+    #[error("the input refers to more than the limit of {0} templates and ConfigMaps")]
+    TooManyReferences(usize),
     #[error("cannot share the variable {0}: it is not set, or is not UTF-8")]
     UnsetVariable(String),
     #[error("cannot use {}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error(transparent)]
     Refused(#[from] Refused),
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
     #[error(transparent)]
     Store(#[from] tiphys_store::Error),
     #[error(transparent)]
@@ -45,6 +58,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the same would befall any other object that a verb went on to.
+    pub fn stops_everything(&self) -> bool {
+        use cluster::Error::{Credentials, NoDefinition, Unauthorized, Unreachable};
+        matches!(self, Self::Cluster(Unreachable { .. } | Credentials(_) | Unauthorized { .. } | NoDefinition { .. }))
+    }
+
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::File { path: path.to_owned(), source }
     }

@@ -6,27 +6,36 @@ use tiphys_api::workflow::{Workflow, WorkflowPhase};
 
 use crate::Selector;
 
+const RESUBMITTED_FROM: &str = "workflows.argoproj.io/resubmitted-from-workflow";
+
 /// Conditions that must all hold. The default matches everything.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    pub namespace: Option<String>,
     pub name_prefix: String,
     pub labels: Selector,
+    /// Of [`Filter::FIELDS`].
+    pub fields: Selector,
     /// Any phase, if empty.
     pub phases: Vec<WorkflowPhase>,
     pub completed: Option<bool>,
+    pub only_resubmitted: bool,
     pub created_after: Option<Timestamp>,
     pub finished_before: Option<Timestamp>,
 }
 
 impl Filter {
+    pub const FIELDS: [&str; 2] = ["metadata.name", "metadata.namespace"];
+
     pub fn matches(&self, workflow: &Workflow) -> bool {
         let (metadata, status) = (&workflow.metadata, &workflow.status);
         let phase = if status.phase == WorkflowPhase::Unknown { WorkflowPhase::Pending } else { status.phase };
         let time = |time: &Option<Time>| time.as_ref().map(|time| time.0);
-        self.namespace.as_deref().is_none_or(|namespace| namespace == workflow.namespace())
-            && workflow.name().starts_with(&self.name_prefix)
-            && self.labels.matches(|key| metadata.labels.as_ref()?.get(key).map(String::as_str))
+        let label = |key: &str| metadata.labels.as_ref()?.get(key).map(String::as_str);
+        let fields = || Self::FIELDS.into_iter().zip([workflow.name(), workflow.namespace()]);
+        workflow.name().starts_with(&self.name_prefix)
+            && self.labels.matches(label)
+            && self.fields.matches(|key| fields().find(|(field, _)| *field == key).map(|(_, value)| value))
+            && (!self.only_resubmitted || label(RESUBMITTED_FROM).is_some())
             && (self.phases.is_empty() || self.phases.contains(&phase))
             && self.completed.is_none_or(|completed| completed == phase.is_completed())
             && self.created_after.is_none_or(|after| time(&metadata.creation_timestamp).is_some_and(|at| at >= after))

@@ -1,5 +1,6 @@
 //! Each user verb, once.
 
+pub mod cluster;
 mod error;
 mod filter;
 mod identity;
@@ -7,10 +8,14 @@ pub mod inputs;
 pub mod install;
 pub mod lint;
 pub mod local;
+pub mod names;
 pub mod nodes;
 mod selector;
 pub mod suspension;
+mod update;
+pub mod workflows;
 
 pub use error::Error;
 pub use filter::Filter;
 pub use selector::{Selector, SelectorError};
+pub use update::Update;

@@ -52,7 +52,7 @@ pub fn check(paths: &[PathBuf], with: &[PathBuf]) -> Outcome {
 }
 
 /// `None` for a kind that is not checked by itself.
-fn check_resource(resource: &Resource, view: &View<'_>) -> Option<Vec<Diagnostic>> {
+pub(crate) fn check_resource(resource: &Resource, view: &View<'_>) -> Option<Vec<Diagnostic>> {
     let (problems, faults) = match resource.kind {
         Kind::Workflow => {
             let (workflow, faults) = resource.decode();

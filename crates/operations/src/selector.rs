@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::names;
+
 /// Requirements that must all hold. The empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector(Vec<Requirement>);
@@ -21,6 +23,23 @@ pub struct SelectorError(String);
 impl Selector {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|requirement| requirement.key.as_str())
+    }
+
+    /// The requirements that an API server is sure to read as we do. The others are left to [`Selector::matches`].
+    pub(crate) fn plain_terms(&self) -> impl Iterator<Item = String> {
+        let is_plain = |Requirement { key, one_of, .. }: &&Requirement| {
+            names::is_label_key(key) && one_of.iter().flatten().all(|it| !it.is_empty() && names::is_label_value(it))
+        };
+        self.0.iter().filter(is_plain).map(|Requirement { key, one_of, negated }| match (one_of, negated) {
+            (None, false) => key.clone(),
+            (None, true) => format!("!{key}"),
+            (Some(values), false) => format!("{key} in ({})", values.join(",")),
+            (Some(values), true) => format!("{key} notin ({})", values.join(",")),
+        })
     }
 
     pub fn matches<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
@@ -89,6 +108,12 @@ mod tests {
         for selector in ["db", "!app", "app=api", "app=web,db=x", "app!=web", "app notin (web)", "db in (x)"] {
             assert!(!selects(selector), "{selector}");
         }
+    }
+
+    #[test]
+    fn only_plain_requirements_are_sent_to_a_server() {
+        let selector: Selector = "a=1,b!=2,!c,d,e=x)&watch=1,f=".parse().unwrap();
+        assert_eq!(selector.plain_terms().collect::<Vec<_>>(), ["a in (1)", "b notin (2)", "!c", "d"]);
     }
 
     #[test]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, Parameter, Workflow};
-use tiphys_store::Request;
 
 use crate::Selector;
-use crate::nodes::template_name;
+use crate::nodes::{field, template_name};
+use crate::workflows::Change;
 
 /// An output of a suspend node that whoever resumes it supplies.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,8 +47,15 @@ impl Question {
     }
 }
 
-fn is_waiting(node: &NodeStatus) -> bool {
+pub(crate) fn is_waiting(node: &NodeStatus) -> bool {
     node.type_ == NodeType::Suspend && node.phase == NodePhase::Running
+}
+
+/// Whether a node waits with no end in sight, as far as the workflow's templates tell.
+pub(crate) fn awaits_person(workflow: &Workflow, node: &NodeStatus) -> bool {
+    let templates = workflow.spec.templates.iter().chain(workflow.status.stored_templates.values());
+    let mut pauses = templates.filter(|it| it.name == template_name(node)).filter_map(|it| it.suspend.as_ref());
+    is_waiting(node) && pauses.next().is_none_or(|pause| pause.duration.is_empty())
 }
 
 /// Whether `resume` has anything to do.
@@ -77,10 +84,8 @@ pub(crate) fn plan_resume(
     workflow: &Workflow,
     selector: &Selector,
     answers: &BTreeMap<String, String>,
-) -> Result<Vec<Request>, ResumeError> {
-    let waiting = workflow.status.nodes.values().filter(|node| is_waiting(node));
-    let chosen: Vec<_> =
-        waiting.filter(|node| selector.matches(|name| field(node, name))).map(|node| (node, questions(node))).collect();
+) -> Result<Vec<Change>, ResumeError> {
+    let chosen: Vec<_> = waiting(workflow, selector).map(|node| (node, questions(node))).collect();
     let resumes_workflow = selector.is_empty() && workflow.spec.suspend == Some(true);
     if chosen.is_empty() && !resumes_workflow {
         return Err(if selector.is_empty() { ResumeError::NotSuspended } else { ResumeError::NoMatch });
@@ -93,26 +98,24 @@ pub(crate) fn plan_resume(
         Ok((question.name.clone(), question.accept(answers.get(&question.name).map(String::as_str))?))
     };
     let nodes = chosen.iter().map(|(node, asked)| {
-        Ok(Request::ResumeNode { node: node.id.clone(), outputs: asked.iter().map(answer).collect::<Result<_, _>>()? })
+        Ok(Change::ResumeNode { node: node.id.clone(), outputs: asked.iter().map(answer).collect::<Result<_, _>>()? })
     });
-    nodes.chain(resumes_workflow.then_some(Ok(Request::ResumeWorkflow))).collect()
+    nodes.chain(resumes_workflow.then_some(Ok(Change::ResumeWorkflow))).collect()
 }
 
-/// The fields of `--node-field-selector`.
-fn field<'a>(node: &'a NodeStatus, name: &str) -> Option<&'a str> {
-    match name {
-        "id" => Some(&node.id),
-        "name" => Some(&node.name),
-        "displayName" => Some(&node.display_name),
-        "templateName" => Some(template_name(node)),
-        "phase" => Some(node.phase.as_str()),
-        "templateRef.name" => Some(&node.template_ref.as_ref()?.name),
-        "templateRef.template" => Some(&node.template_ref.as_ref()?.template),
-        _ => {
-            let parameter = name.strip_prefix("inputs.parameters.")?.strip_suffix(".value")?;
-            node.inputs.as_ref()?.parameter(parameter)?.value.as_deref()
-        }
-    }
+/// What to change so that the suspend nodes that `selector` matches fail.
+pub(crate) fn plan_rejection(
+    workflow: &Workflow,
+    selector: &Selector,
+    message: &str,
+) -> Result<Vec<Change>, ResumeError> {
+    let fail = |node: &NodeStatus| Change::FailNode { node: node.id.clone(), message: message.to_owned() };
+    let changes: Vec<_> = waiting(workflow, selector).map(fail).collect();
+    if changes.is_empty() { Err(ResumeError::NoMatch) } else { Ok(changes) }
+}
+
+fn waiting<'a>(workflow: &'a Workflow, selector: &Selector) -> impl Iterator<Item = &'a NodeStatus> {
+    workflow.status.nodes.values().filter(|node| is_waiting(node) && selector.matches(|name| field(node, name)))
 }
 
 #[cfg(test)]
@@ -122,7 +125,7 @@ mod tests {
 
     use super::*;
 
-    fn plan(selector: &str, answers: &[(&str, &str)]) -> Result<Vec<Request>, ResumeError> {
+    fn plan(selector: &str, answers: &[(&str, &str)]) -> Result<Vec<Change>, ResumeError> {
         let workflow = Workflow::from_json(json!({"status": {"nodes": {
             "a": {"id": "a", "displayName": "approve", "type": "Suspend", "phase": "Running",
                   "inputs": {"parameters": [{"name": "go", "enum": ["yes", "no"]}]},
@@ -137,10 +140,10 @@ mod tests {
     #[test]
     fn every_waiting_node_goes_on_with_its_answers_and_defaults() {
         let outputs = [("go".into(), "yes".into()), ("note".into(), "none".into())].into();
-        let pause = Request::ResumeNode { node: "b".into(), outputs: BTreeMap::new() };
+        let pause = Change::ResumeNode { node: "b".into(), outputs: BTreeMap::new() };
         assert_eq!(
             plan("", &[("go", "yes")]),
-            Ok(vec![Request::ResumeNode { node: "a".into(), outputs }, pause.clone()])
+            Ok(vec![Change::ResumeNode { node: "a".into(), outputs }, pause.clone()])
         );
         assert_eq!(plan("displayName=pause", &[]), Ok(vec![pause]));
     }

@@ -11,6 +11,8 @@ pub enum Request {
     Stop,
     /// End the steps, and run no exit handler.
     Terminate,
+    /// Set `spec.suspend`.
+    SuspendWorkflow,
     /// Clear `spec.suspend`.
     ResumeWorkflow,
     /// Let the suspend node with this id go on, with values for the outputs that it asks for.

@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tiphys_api::workflow::ShutdownStrategy;
+use tiphys_workflow::Reach;
 
-use crate::commands::{control, delete, get, install, list, logs, run};
+use crate::commands::{block_on, completion, control, delete, get, install, list, logs, run, submit, template, watch};
 use crate::lint;
 
-/// Runs Argo workflows on this machine, with no cluster
+/// Runs Argo workflows on this machine or on Kubernetes
 #[derive(Debug, Parser)]
 #[command(name = "tiphys", version, max_term_width = 110)]
 pub(crate) struct Cli {
@@ -16,10 +16,14 @@ pub(crate) struct Cli {
     verb: Verb,
 }
 
+// Only the verb that is asked for has its flags built.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Verb {
     /// Run a workflow on this machine
     Run(run::Run),
+    /// Start a workflow in a cluster
+    Submit(submit::Submit),
     /// Find the problems in workflow files
     Lint(lint::Args),
     /// List workflows
@@ -28,16 +32,30 @@ enum Verb {
     Get(get::Get),
     /// Print what a workflow's steps printed
     Logs(logs::Logs),
+    /// Show a workflow's steps as they go, until it ends
+    Watch(watch::Watch),
+    /// Wait for workflows to end
+    Wait(watch::Wait),
     /// Go on with a failed, stopped or killed workflow, without repeating the steps that succeeded
     Retry(run::Retry),
+    /// Let a workflow start no more steps until it is resumed
+    Suspend(control::Named),
     /// Let a suspended workflow go on
     Resume(control::Resume),
     /// End a workflow's steps, then run its exit handlers
-    Stop(control::Shutdown),
+    Stop(control::Stop),
     /// End a workflow's steps, and run no exit handler
     Terminate(control::Shutdown),
-    /// Delete workflows with their logs and artifacts
+    /// Delete workflows
     Delete(delete::Delete),
+    /// Manage a cluster's WorkflowTemplates
+    #[command(subcommand)]
+    Template(template::Verb),
+    /// Manage a cluster's ClusterWorkflowTemplates
+    #[command(subcommand, aliases = ["cwftmpl", "cwft"])]
+    ClusterTemplate(template::Verb),
+    /// Print the script that makes a shell complete verbs and flags
+    Completion(completion::Completion),
     /// Install the CRDs and the controller in a cluster
     Install(install::Install),
     /// Run the workflows of a cluster
@@ -52,17 +70,24 @@ impl Cli {
         let outcome = match self.verb {
             Verb::Controller(args) => return crate::controller::run(&args),
             Verb::Executor(args) => return crate::executor::run(&args),
-            Verb::Lint(args) => return lint::run(&args),
+            Verb::Lint(args) => lint::run(&args),
             Verb::Run(run) => run.execute(),
-            Verb::List(list) => list.execute(),
-            Verb::Get(get) => get.execute(),
-            Verb::Logs(logs) => logs.execute(),
             Verb::Retry(retry) => retry.execute(),
-            Verb::Resume(resume) => resume.execute(),
-            Verb::Stop(stop) => stop.execute(ShutdownStrategy::Stop),
-            Verb::Terminate(terminate) => terminate.execute(ShutdownStrategy::Terminate),
-            Verb::Delete(delete) => delete.execute(),
-            Verb::Install(install) => install.execute(),
+            Verb::Submit(submit) => block_on(submit.execute()),
+            Verb::List(list) => block_on(list.execute()),
+            Verb::Get(get) => block_on(get.execute()),
+            Verb::Logs(logs) => block_on(logs.execute()),
+            Verb::Watch(watch) => block_on(watch.execute()),
+            Verb::Wait(wait) => block_on(wait.execute()),
+            Verb::Suspend(named) => block_on(named.suspend()),
+            Verb::Resume(resume) => block_on(resume.execute()),
+            Verb::Stop(stop) => block_on(stop.execute()),
+            Verb::Terminate(shutdown) => block_on(shutdown.terminate()),
+            Verb::Delete(delete) => block_on(delete.execute()),
+            Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
+            Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
+            Verb::Completion(completion) => completion.execute(),
+            Verb::Install(install) => block_on(install.execute()),
         };
         outcome.unwrap_or_else(|failure| failure.report()).into()
     }

@@ -26,8 +26,6 @@ impl From<Verdict> for ExitCode {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
-    #[error("clusters are not supported yet: add --local for the workflows that ran on this machine")]
-    NoCluster,
     #[error("{0}")]
     Usage(&'static str),
     #[error("cannot {action}: {source}")]
@@ -55,8 +53,11 @@ impl Failure {
         stderr.line(&Line::of(Tone::Bad, "error: ").plain(lines.next().unwrap_or_default()));
         lines.for_each(|line| stderr.line(&Line::of(Tone::Plain, line)));
         match self {
-            Self::Output(_) | Self::Operation(Error::Abandoned { .. }) => Verdict::Failed,
-            Self::NoCluster | Self::Usage(_) | Self::System { .. } | Self::Operation(_) => Verdict::Refused,
+            Self::Output(_)
+            | Self::Operation(Error::Abandoned { .. } | Error::Deleted(_) | Error::LogsIncomplete(_)) => {
+                Verdict::Failed
+            }
+            Self::Usage(_) | Self::System { .. } | Self::Operation(_) => Verdict::Refused,
         }
     }
 }

@@ -1,14 +1,13 @@
 //! `tiphys lint`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use tiphys_operations::inputs::Diagnostic;
 use tiphys_operations::lint::{self, Outcome};
 
 use crate::diagnostics;
-use crate::exit::Verdict;
+use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Syntax, Tone};
 
 #[derive(Debug, clap::Args)]
@@ -19,6 +18,15 @@ pub(crate) struct Args {
     /// A file or folder of templates that references may resolve to
     #[arg(long, value_name = "PATH")]
     with: Vec<PathBuf>,
+    #[command(flatten)]
+    report: Report,
+    /// Taken because `argo lint` has it: no cluster is ever asked
+    #[arg(long, hide = true)]
+    offline: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Report {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -28,9 +36,6 @@ pub(crate) struct Args {
     /// Print no colors
     #[arg(long)]
     no_color: bool,
-    /// Taken because `argo lint` has it: no cluster is ever asked
-    #[arg(long, hide = true)]
-    offline: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -44,26 +49,27 @@ enum Format {
     Json,
 }
 
-pub(crate) fn run(args: &Args) -> ExitCode {
-    let outcome = lint::check(&args.paths, &args.with);
-    let errors = outcome.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let tally = Tally { errors, warnings: outcome.diagnostics.len() - errors };
+pub(crate) fn run(args: &Args) -> Result<Verdict, Failure> {
+    args.report.show(&lint::check(&args.paths, &args.with))
+}
 
-    let mut stdout = Stream::stdout().without_color_if(args.no_color);
-    match args.output {
-        Format::Pretty => {
-            diagnostics::write(&mut stdout, &outcome.diagnostics);
-            stdout.line(&summary(&outcome, tally));
+impl Report {
+    pub(crate) fn show(&self, outcome: &Outcome) -> Result<Verdict, Failure> {
+        let errors = outcome.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+        let tally = Tally { errors, warnings: outcome.diagnostics.len() - errors };
+
+        let mut stdout = Stream::stdout().without_color_if(self.no_color);
+        match self.output {
+            Format::Pretty => {
+                diagnostics::write(&mut stdout, &outcome.diagnostics);
+                stdout.line(&summary(outcome, tally));
+            }
+            Format::Simple => stdout.lines(outcome.diagnostics.iter().map(|it| Line::of(Tone::Plain, it.to_string()))),
+            Format::Json => stdout.write(Syntax::Json.render(&to_json(outcome, tally))),
         }
-        Format::Simple => stdout.lines(outcome.diagnostics.iter().map(|it| Line::of(Tone::Plain, it.to_string()))),
-        Format::Json => stdout.write(Syntax::Json.render(&to_json(&outcome, tally))),
+        let has_failed = tally.errors > 0 || (self.strict && tally.warnings > 0);
+        stdout.finish().map(|()| if has_failed { Verdict::Refused } else { Verdict::Success })
     }
-    match stdout.finish() {
-        Err(failure) => failure.report(),
-        Ok(()) if tally.errors > 0 || (args.strict && tally.warnings > 0) => Verdict::Refused,
-        Ok(()) => Verdict::Success,
-    }
-    .into()
 }
 
 #[derive(Clone, Copy)]

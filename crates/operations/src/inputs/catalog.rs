@@ -87,7 +87,7 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    pub(crate) fn new(files: &'a [File]) -> Self {
+    pub(crate) fn new(files: impl IntoIterator<Item = &'a File>) -> Self {
         let mut definitions = BTreeMap::<Key, Vec<_>>::new();
         for file in files {
             for definition in file.resources.iter().filter_map(|resource| Definition::decode(file, resource)) {

@@ -87,6 +87,7 @@ pub struct Diagnostic {
     pub suggestion: Option<String>,
     /// What to do about it.
     pub help: Option<String>,
+    pub(crate) lack: Option<Lack>,
 }
 
 impl Diagnostic {
@@ -98,6 +99,7 @@ impl Diagnostic {
             path: FieldPath::root(),
             suggestion: None,
             help: None,
+            lack: None,
         }
     }
 
@@ -136,11 +138,11 @@ impl Diagnostic {
 
 impl From<Problem> for Diagnostic {
     fn from(Problem { severity, path, message, suggestion, lack, .. }: Problem) -> Self {
-        let help = lack.map(|lack| match lack {
+        let help = lack.as_ref().map(|lack| match lack {
             Lack::Parameter(name) => format!("a run can set it with -p {name}=VALUE"),
             Lack::Resource => "--with can name the file or folder that defines it".to_owned(),
         });
-        Self { severity, message, place: None, path, suggestion, help }
+        Self { severity, message, place: None, path, suggestion, help, lack }
     }
 }
 

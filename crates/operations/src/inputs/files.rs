@@ -105,7 +105,7 @@ impl Reader {
 }
 
 impl File {
-    fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub(super) fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
         let parsed = manifest::parse(&source.text);
         diagnostics
             .extend(parsed.errors.into_iter().map(|error| Diagnostic::error(error.kind).at(&source, error.span)));

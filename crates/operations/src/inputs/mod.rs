@@ -1,5 +1,6 @@
 //! Turns what a user names on the command line into a workflow that is ready to run.
 
+pub(crate) mod batch;
 pub(crate) mod catalog;
 mod diagnostic;
 pub(crate) mod files;
@@ -17,11 +18,12 @@ use tiphys_api::workflow::Workflow;
 use tiphys_workflow::Library;
 use tiphys_workflow::validate::{self, Purpose};
 
-use self::catalog::Catalog;
+use self::catalog::{Catalog, View};
 pub(crate) use self::diagnostic::tidy;
 pub use self::diagnostic::{Diagnostic, Place, Position, Severity, Source};
 use self::files::Reader;
 use self::overrides::Overrides;
+use self::resource::Resource;
 
 /// What to run, and with what.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,12 @@ pub struct Request {
     pub file: PathBuf,
     /// Files and folders of templates, ConfigMaps and Secrets.
     pub with: Vec<PathBuf>,
+    pub adjustments: Adjustments,
+}
+
+/// What the command line changes about a workflow.
+#[derive(Clone, Debug, Default)]
+pub struct Adjustments {
     /// Workflow parameters, each `NAME=VALUE`. They win over those of the parameter file.
     pub parameters: Vec<String>,
     pub parameter_file: Option<PathBuf>,
@@ -38,6 +46,9 @@ pub struct Request {
     pub generate_name: Option<String>,
     pub namespace: Option<String>,
     pub labels: Vec<(String, String)>,
+    pub service_account: Option<String>,
+    pub priority: Option<i32>,
+    pub scheduled_time: Option<String>,
 }
 
 /// A validated workflow and all that it may refer to.
@@ -76,14 +87,29 @@ pub fn load(request: &Request) -> Result<Inputs, Refused> {
     let mut files = Vec::from_iter(reader.read_file(&request.file, &mut diagnostics));
     let chosen = files.first().and_then(|file| submission::choose(file, &mut diagnostics)).cloned();
     files.extend(reader.read_support(&request.with, &mut diagnostics));
-    let overrides = Overrides::read(request, &mut diagnostics);
+    let overrides = Overrides::read(&request.adjustments, &mut diagnostics);
     let Some(resource) = chosen else { return Err(Refused { diagnostics }) };
 
     let catalog = Catalog::new(&files);
     let view = catalog.seen_from(None);
-    let mut submission = submission::prepare(&resource);
     diagnostics.extend(view.problems_of_used(&resource));
-    diagnostics.extend(overrides.doubts(&submission.workflow, view.library(), &files));
+    let texts: Vec<_> = files.iter().map(|file| &*file.source).collect();
+    let (workflow, problems) = complete(&resource, &view, &overrides, &texts);
+    diagnostics.extend(problems);
+
+    let Resources { library, secrets, secret_sources, warnings } = view.into_resources(refuse_errors(diagnostics)?);
+    Ok(Inputs { workflow, library, secrets, secret_sources, warnings })
+}
+
+/// Makes a Workflow of a resource, adjusts it and validates it. `texts` are where it may use a parameter.
+fn complete(
+    resource: &Resource,
+    view: &View<'_>,
+    overrides: &Overrides<'_>,
+    texts: &[&Source],
+) -> (Workflow, Vec<Diagnostic>) {
+    let mut submission = submission::prepare(resource);
+    let mut diagnostics = overrides.doubts(&submission.workflow, view.library(), texts);
     let overridden = overrides.apply(&mut submission.workflow);
     for mut problem in validate::workflow(&submission.workflow, view.library(), Purpose::Run) {
         if problem.resource.is_none() {
@@ -93,13 +119,11 @@ pub fn load(request: &Request) -> Result<Inputs, Refused> {
             }
             problem.path = submission.written_path(&problem.path);
         }
-        diagnostics.extend(view.place(problem, &resource, &submission.faults));
+        diagnostics.extend(view.place(problem, resource, &submission.faults));
     }
     diagnostics.extend(resource.describe(&submission.faults));
     overrides.put_first(&mut submission.workflow);
-
-    let Resources { library, secrets, secret_sources, warnings } = view.into_resources(refuse_errors(diagnostics)?);
-    Ok(Inputs { workflow: submission.workflow, library, secrets, secret_sources, warnings })
+    (submission.workflow, diagnostics)
 }
 
 /// Reads files and folders as `--with` does, for a run that has already been validated.
@@ -111,7 +135,7 @@ pub fn load_resources(paths: &[PathBuf]) -> Result<Resources, Refused> {
     Ok(catalog.seen_from(None).into_resources(refuse_errors(diagnostics)?))
 }
 
-fn refuse_errors(mut diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Refused> {
+pub(crate) fn refuse_errors(mut diagnostics: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Refused> {
     tidy(&mut diagnostics);
     if diagnostics.iter().any(Diagnostic::is_error) { Err(Refused { diagnostics }) } else { Ok(diagnostics) }
 }

@@ -4,26 +4,27 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::Value;
+use tiphys_api::names::annotation;
 use tiphys_api::workflow::{Parameter, Workflow, WorkflowSpec};
 use tiphys_api::{FieldPath, manifest, suggest};
 use tiphys_workflow::{Library, Reach};
 
-use super::files::{File, read_source};
-use super::{Diagnostic, Request};
+use super::files::read_source;
+use super::{Adjustments, Diagnostic, Source};
 
 pub(super) struct Overrides<'a> {
-    request: &'a Request,
+    asked: &'a Adjustments,
     /// Each name once, with its last value.
     parameters: Vec<Parameter>,
     positions: HashMap<String, usize>,
 }
 
 impl<'a> Overrides<'a> {
-    pub(super) fn read(request: &'a Request, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let mut overrides = Self { request, parameters: Vec::new(), positions: HashMap::new() };
-        let from_file = request.parameter_file.as_deref().map_or(Ok(Vec::new()), read_parameter_file);
+    pub(super) fn read(asked: &'a Adjustments, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut overrides = Self { asked, parameters: Vec::new(), positions: HashMap::new() };
+        let from_file = asked.parameter_file.as_deref().map_or(Ok(Vec::new()), read_parameter_file);
         let mut given = from_file.map_err(|diagnostic| diagnostics.push(*diagnostic)).unwrap_or_default();
-        for text in &request.parameters {
+        for text in &asked.parameters {
             match text.split_once('=') {
                 Some((name, value)) => given.push(Parameter::new(name, value)),
                 None => diagnostics.push(Diagnostic::error(format!("-p {text}: expected NAME=VALUE"))),
@@ -41,11 +42,11 @@ impl<'a> Overrides<'a> {
     }
 
     /// Warnings about parameters that Argo would take, but that look like mistakes.
-    pub(super) fn doubts(&self, workflow: &Workflow, library: &Library, files: &[File]) -> Vec<Diagnostic> {
+    pub(super) fn doubts(&self, workflow: &Workflow, library: &Library, texts: &[&Source]) -> Vec<Diagnostic> {
         let reference = workflow.spec.workflow_template_ref.as_ref();
         let base = reference.and_then(|it| library.template(Reach::of(it.cluster_scope), &it.name));
         let specs: Vec<&WorkflowSpec> = [&workflow.spec].into_iter().chain(base.map(AsRef::as_ref)).collect();
-        let starts = specs.iter().flat_map(|spec| [&spec.entrypoint, &spec.on_exit]).chain(&self.request.entrypoint);
+        let starts = specs.iter().flat_map(|spec| [&spec.entrypoint, &spec.on_exit]).chain(&self.asked.entrypoint);
         let inputs = starts.filter_map(|name| specs.last()?.template(name)).flat_map(|it| &it.inputs.parameters);
         let declared: Vec<_> = specs.iter().flat_map(|spec| &spec.arguments.parameters).chain(inputs).collect();
 
@@ -55,7 +56,7 @@ impl<'a> Overrides<'a> {
                 let message = format!("'{value}' is not in the enum of parameter '{name}': {}", choices.join(", "));
                 Some(Diagnostic::warning(message).suggesting(suggest(value, choices.iter().map(String::as_str))))
             }
-            None if files.iter().any(|file| mentions(&file.source.text, name)) => None,
+            None if texts.iter().any(|source| mentions(&source.text, name)) => None,
             None => {
                 let warning = Diagnostic::warning(format!("the workflow neither declares nor uses parameter '{name}'"));
                 Some(warning.suggesting(suggest(name, declared.iter().map(|it| it.name.as_str()))))
@@ -67,7 +68,7 @@ impl<'a> Overrides<'a> {
     /// Changes the workflow, and returns the fields that are no longer as they were written. Parameters keep their
     /// places for now, so that the paths of the others still lead to their text.
     pub(super) fn apply(&self, Workflow { metadata, spec, .. }: &mut Workflow) -> Vec<FieldPath> {
-        let Request { entrypoint, name, generate_name, namespace, labels, .. } = self.request;
+        let Adjustments { entrypoint, name, generate_name, namespace, labels, .. } = self.asked;
         let (in_metadata, in_spec) = (FieldPath::root().key("metadata"), FieldPath::root().key("spec"));
         let mut changed = Vec::new();
         if let Some(entrypoint) = entrypoint {
@@ -82,6 +83,13 @@ impl<'a> Overrides<'a> {
         if !labels.is_empty() {
             metadata.labels.get_or_insert_default().extend(labels.iter().cloned());
         }
+        if let Some(time) = &self.asked.scheduled_time {
+            metadata.annotations.get_or_insert_default().insert(annotation::SCHEDULED_TIME.to_owned(), time.clone());
+        }
+        if let Some(account) = &self.asked.service_account {
+            spec.service_account_name.clone_from(account);
+        }
+        spec.priority = self.asked.priority.or(spec.priority);
 
         let parameters = &mut spec.arguments.parameters;
         let written: HashMap<_, _> =

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tiphys_api::FieldPath;
-use tiphys_api::k8s::ObjectMeta;
-use tiphys_api::names::{annotation, label};
+use tiphys_api::k8s::{ObjectMeta, OwnerReference};
+use tiphys_api::names::{API_VERSION, annotation, label};
 use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowStatus, WorkflowTemplate};
 use tiphys_workflow::Reach;
 
@@ -119,11 +119,22 @@ pub(super) fn prepare(resource: &Resource) -> Submission {
 
 /// Drops what an earlier run left on a Workflow that was saved from a cluster.
 fn afresh(Workflow { metadata, mut spec, status }: Workflow) -> Workflow {
-    let ObjectMeta { mut name, generate_name, namespace, labels, annotations, uid, .. } = metadata;
+    let ObjectMeta {
+        mut name,
+        generate_name,
+        namespace,
+        labels,
+        annotations,
+        uid,
+        mut owner_references,
+        mut finalizers,
+        ..
+    } = metadata;
     if uid.is_some() || status != WorkflowStatus::default() {
         name.take_if(|name| {
             generate_name.as_ref().is_some_and(|prefix| !prefix.is_empty() && name.starts_with(prefix))
         });
+        (owner_references, finalizers) = (None, None);
         // These are how `argo stop` and `argo terminate` end a run.
         spec.shutdown = None;
         spec.active_deadline_seconds.take_if(|seconds| *seconds == 0);
@@ -134,7 +145,8 @@ fn afresh(Workflow { metadata, mut spec, status }: Workflow) -> Workflow {
         Some(entries).filter(|entries| !entries.is_empty())
     };
     let (labels, annotations) = (unstamped(labels), unstamped(annotations));
-    let metadata = ObjectMeta { name, generate_name, namespace, labels, annotations, ..ObjectMeta::default() };
+    let named = ObjectMeta { name, generate_name, namespace, ..ObjectMeta::default() };
+    let metadata = ObjectMeta { labels, annotations, owner_references, finalizers, ..named };
     Workflow { metadata, spec, status: WorkflowStatus::default() }
 }
 
@@ -147,9 +159,20 @@ fn from_template(template: WorkflowTemplate, reach: Reach) -> Workflow {
 }
 
 fn from_cron(CronWorkflow { metadata, spec, .. }: CronWorkflow) -> Workflow {
+    // Only one that a cluster holds can own anything.
+    let owner = metadata.uid.clone().zip(metadata.name.clone()).map(|(uid, name)| OwnerReference {
+        api_version: API_VERSION.to_owned(),
+        kind: Kind::CronWorkflow.as_str().to_owned(),
+        name,
+        uid,
+        controller: Some(true),
+        block_owner_deletion: Some(true),
+    });
+    let instance = metadata.labels.clone().and_then(|mut labels| labels.remove_entry(label::CONTROLLER_INSTANCE_ID));
     let mut metadata = started_from(metadata, label::CRON_WORKFLOW);
     let given = spec.workflow_metadata.unwrap_or_default();
-    metadata.labels.get_or_insert_default().extend(given.labels.into_iter().flatten());
+    (metadata.owner_references, metadata.finalizers) = (owner.map(|owner| vec![owner]), given.finalizers);
+    metadata.labels.get_or_insert_default().extend(instance.into_iter().chain(given.labels.into_iter().flatten()));
     let now = (annotation::SCHEDULED_TIME.to_owned(), format!("{:.0}", Timestamp::now()));
     metadata.annotations = Some([now].into_iter().chain(given.annotations.into_iter().flatten()).collect());
     Workflow { metadata, spec: spec.workflow_spec, ..Workflow::default() }

@@ -37,6 +37,10 @@ impl Folder {
     fn request(&self) -> Request {
         Request { file: self.path("run.yaml"), with: vec![self.0.path().to_owned()], ..Request::default() }
     }
+
+    fn adjusted(&self, adjustments: Adjustments) -> Request {
+        Request { adjustments, ..self.request() }
+    }
 }
 
 fn messages(diagnostics: &[Diagnostic]) -> Vec<&str> {
@@ -142,8 +146,8 @@ fn given_parameters_replace_the_written_ones_and_come_first() {
         format!("{MAIN}, arguments: {{parameters: [{{name: kept, value: k}}, {{name: a}}, {{name: b}}, {{name: c}}]}}");
     let folder =
         Folder::with(&[("run.yaml", &argo("Workflow", "run", &spec)), ("values", "a: 1\nb: [x, {y1: 2}]\nc: file")]);
-    let request =
-        Request { parameter_file: Some(folder.path("values")), parameters: vec!["c=x=y".into()], ..folder.request() };
+    let (parameter_file, parameters) = (Some(folder.path("values")), vec!["c=x=y".into()]);
+    let request = folder.adjusted(Adjustments { parameter_file, parameters, ..Adjustments::default() });
     let parameters = load(&request).unwrap().workflow.spec.arguments.parameters;
     let pairs: Vec<_> = parameters.iter().map(|it| (it.name.as_str(), it.value.as_deref().unwrap())).collect();
     assert_eq!(pairs, [("a", "1"), ("b", r#"["x",{"y1":2}]"#), ("c", "x=y"), ("kept", "k")]);
@@ -159,7 +163,7 @@ fn doubtful_parameters_get_warnings() {
         templates: [{name: main, container: {image: '{{workflow.parameters.image}}'}}]";
     let folder = Folder::with(&[("run.yaml", &argo("Workflow", "run", spec))]);
     let parameters = ["image=alpine", "color=red", "colour=blue"].map(String::from).into();
-    let warnings = load(&Request { parameters, ..folder.request() }).unwrap().warnings;
+    let warnings = load(&folder.adjusted(Adjustments { parameters, ..Adjustments::default() })).unwrap().warnings;
     assert_eq!(
         warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
         [
@@ -172,7 +176,8 @@ fn doubtful_parameters_get_warnings() {
 #[test]
 fn a_wrong_entrypoint_flag_is_not_blamed_on_the_file() {
     let folder = Folder::with(&[("run.yaml", &argo("Workflow", "run", MAIN))]);
-    let refused = load(&Request { entrypoint: Some("mian".into()), ..folder.request() }).unwrap_err();
+    let adjustments = Adjustments { entrypoint: Some("mian".into()), ..Adjustments::default() };
+    let refused = load(&folder.adjusted(adjustments)).unwrap_err();
     assert_eq!(refused.diagnostics[0].to_string(), "error: template name 'mian' undefined; did you mean 'main'?");
 }
 

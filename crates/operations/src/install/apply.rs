@@ -167,11 +167,3 @@ impl<'a> Object<'a> {
 fn is_ours(live: &DynamicObject) -> bool {
     live.labels().get(OURS.0).is_some_and(|value| value == OURS.1)
 }
-
-pub async fn connect() -> Result<Client, Error> {
-    Client::try_default().await.map_err(|source| Error::Request {
-        action: "reach",
-        object: "a cluster".into(),
-        source: Box::new(source),
-    })
-}

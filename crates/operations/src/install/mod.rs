@@ -7,7 +7,7 @@ mod rbac;
 use serde_json::{Value, json};
 use tiphys_api::crd;
 
-pub use self::apply::{Change, Error, Progress, connect};
+pub use self::apply::{Change, Error, Progress};
 
 /// The name of the Deployment, of its service account and of its roles.
 const CONTROLLER: &str = "tiphys-controller";

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tiphys_api::workflow::{Artifact, NodeType, Outputs, Workflow};
 use tiphys_executor::{Executor, Secrets};
-use tiphys_store::RunKey;
 
 use super::Runs;
 use crate::nodes::Tree;
+use crate::workflows::Key;
 
 /// Where the machine keeps artifacts, below the run's folder.
 const STORED_FOLDER: &str = "artifacts";
@@ -25,8 +25,8 @@ pub struct Exported {
 
 impl Runs {
     /// Unpacks the workflow's own output artifacts as `folder/NAME`, and each step's as `folder/steps/STEP/NAME`.
-    pub async fn export_artifacts(&self, run: &RunKey, workflow: &Workflow, folder: &Path) -> Vec<Exported> {
-        let stored = self.store.run_folder(&run.uid).join(STORED_FOLDER);
+    pub async fn export_artifacts(&self, workflow: &Workflow, folder: &Path) -> Vec<Exported> {
+        let stored = self.store.run_folder(&Key::of(workflow).uid).join(STORED_FOLDER);
         let executor = Executor::new(stored, Arc::new(NoSecrets));
         let mut exported = Vec::new();
         for (relative, artifact) in layout(workflow) {

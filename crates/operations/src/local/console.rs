@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use tiphys_api::workflow::{NodeStatus, ShutdownStrategy};
 use tokio::sync::mpsc;
 
-use crate::suspension::Question;
+use crate::Update;
 
 /// A run's end of the conversation. The run goes on if the other end is dropped.
 #[derive(Debug)]
@@ -14,38 +12,6 @@ pub struct Console {
     /// While nobody takes updates, steps wait to write their output, as they would on a full pipe.
     pub updates: mpsc::Sender<Vec<Update>>,
     pub commands: mpsc::UnboundedReceiver<Command>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Update {
-    /// Always the first. A run that is being retried has `earlier` nodes.
-    Started {
-        name: String,
-        runtime: String,
-        earlier: Vec<NodeStatus>,
-    },
-    /// A node appeared, after those that contain it, or changed. Only its [brief](crate::nodes::brief) fields are set.
-    Node {
-        node: Box<NodeStatus>,
-        at: Timestamp,
-    },
-    Log {
-        node_id: String,
-        container: String,
-        line: String,
-    },
-    Notice(String),
-    Warning {
-        node_id: Option<String>,
-        message: String,
-    },
-    /// A suspend node, or with no id the whole workflow, will wait until somebody resumes it.
-    Waiting {
-        node_id: Option<String>,
-        questions: Vec<Question>,
-    },
-    WorkflowResumed,
-    ShuttingDown(ShutdownStrategy),
 }
 
 /// The updates that the console has yet to take.

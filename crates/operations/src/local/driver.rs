@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::console::Outbox;
 use super::http::HttpRequests;
-use super::{Command, Console, Update};
-use crate::{nodes, suspension};
+use super::{Command, Console};
+use crate::{Update, nodes, suspension};
 
 /// How often progress is stored and the requests of other processes are read.
 const TICK: Duration = Duration::from_millis(200);
@@ -180,6 +180,7 @@ impl<'a> Driver<'a> {
             match request {
                 Request::Stop => self.shut_down(ShutdownStrategy::Stop),
                 Request::Terminate => self.shut_down(ShutdownStrategy::Terminate),
+                Request::SuspendWorkflow => self.suspend(),
                 Request::ResumeWorkflow => self.resume(None, BTreeMap::new()),
                 Request::ResumeNode { node, outputs } => self.resume(Some(node), outputs),
             }
@@ -222,6 +223,13 @@ impl<'a> Driver<'a> {
             self.shutdown = Some(strategy);
             self.outbox.push(Update::ShuttingDown(strategy));
             self.observe(Event::ShutdownAsked(strategy));
+        }
+    }
+
+    fn suspend(&mut self) {
+        if self.run.head().spec.suspend != Some(true) {
+            self.outbox.push(Update::Waiting { node_id: None, questions: Vec::new() });
+            self.observe(Event::SuspendAsked(true));
         }
     }
 

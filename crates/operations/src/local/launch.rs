@@ -7,16 +7,17 @@ use jiff::Timestamp;
 use tiphys_api::k8s::{Secret, Time};
 use tiphys_api::workflow::Workflow;
 use tiphys_local::{Machine, Report};
-use tiphys_store::{Lease, RunKey, Settings, Setup, Writer};
+use tiphys_store::{Lease, Settings, Setup, Writer};
 use tiphys_workflow::pod::PodConfig;
 use tiphys_workflow::retry;
 use tiphys_workflow::run::Run;
 use tokio::sync::mpsc;
 
 use super::driver::Driver;
-use super::{Console, DEFAULT_NAMESPACE, Runs, Update, capacity, logs, setup};
+use super::{Console, DEFAULT_NAMESPACE, Runs, capacity, logs, setup};
 use crate::inputs::{self, Inputs};
-use crate::{Error, identity, nodes};
+use crate::workflows::{Key, Liveness, Record};
+use crate::{Error, Update, identity, nodes};
 
 /// A name has 14 million suffixes, so this many collisions in a row do not happen by chance.
 const NAMING_ATTEMPTS: usize = 20;
@@ -48,7 +49,7 @@ struct Ready<'a> {
 
 impl Runs {
     /// Runs a workflow to its end. If it cannot start, nothing of it is kept.
-    pub async fn run(&self, submission: Submission, console: Console) -> Result<(RunKey, Workflow), Error> {
+    pub async fn run(&self, submission: Submission, console: Console) -> Result<Record, Error> {
         let uid = identity::generate_uid();
         let lease = self.store.lease(&uid)?.ok_or_else(|| Error::Alive(uid.clone()))?;
         let error = match self.prepare(submission, uid, &lease).await {
@@ -102,7 +103,8 @@ impl Runs {
     }
 
     /// Goes on with a failed, stopped or killed run. If it cannot, the stored run stays as it is.
-    pub async fn retry(&self, key: &RunKey, changes: Retry<'_>, console: Console) -> Result<(RunKey, Workflow), Error> {
+    pub async fn retry(&self, key: &Key, changes: Retry<'_>, console: Console) -> Result<Record, Error> {
+        let key = &self.stored(key)?;
         let lease = self.lease(key)?;
         let mut workflow = self.store.workflow(key)?;
         let pods_before = logs::pods(&workflow);
@@ -151,7 +153,7 @@ async fn start_machine(
 }
 
 impl Ready<'_> {
-    async fn drive(self, console: Console) -> Result<(RunKey, Workflow), Error> {
+    async fn drive(self, console: Console) -> Result<Record, Error> {
         let Self { workflow, setup, writer, machine: (machine, reports), mut notices } = self;
         let jobs = capacity::pods_at_once(setup.settings.jobs);
         if setup.settings.jobs.is_some_and(|asked| jobs < asked.get()) {
@@ -170,7 +172,7 @@ impl Ready<'_> {
         let run = Run::new(workflow, Arc::new(setup::into_library(setup)), Arc::new(PodConfig::default()));
         let driver = Driver::new(run.with_pod_limit(jobs), writer, machine, jobs);
         match driver.drive(reports, console, opening).await {
-            Ok(workflow) => Ok((key, workflow)),
+            Ok(workflow) => Ok(Record::new(workflow, Liveness::Finished)),
             Err(source) => Err(Error::Abandoned { name: key.name, source }),
         }
     }

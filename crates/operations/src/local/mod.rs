@@ -1,4 +1,4 @@
-//! The verbs, for workflows that run on this machine.
+//! The backend for workflows that run on this machine.
 
 mod artifacts;
 mod capacity;
@@ -10,23 +10,22 @@ mod logs;
 mod record;
 mod setup;
 
-use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
+use futures_util::{Stream, stream};
 use tiphys_api::workflow::ShutdownStrategy;
-use tiphys_store::{Lease, Request, Store};
-pub use tiphys_store::{RunKey, Runtime, Settings};
+use tiphys_store::{Lease, Request, RunKey, Store};
+pub use tiphys_store::{Runtime, Settings};
 
 pub use self::artifacts::{Exported, has_artifacts};
-pub use self::console::{Command, Console, Update};
+pub use self::console::{Command, Console};
 pub use self::launch::{Retry, Submission};
-pub use self::logs::{LogEvent, LogQuery};
-pub use self::record::{Liveness, Record};
-use crate::{Error, Filter, Selector, suspension};
+use crate::workflows::{Change, Detail, Key, Listing, News, Plan, Record};
+use crate::{Error, Filter};
 
-/// Stands for the run that was created last.
-const LATEST: &str = "@latest";
 /// The namespace of a workflow that names none.
 pub const DEFAULT_NAMESPACE: &str = "default";
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The runs of this user on this machine.
 #[derive(Debug)]
@@ -34,59 +33,28 @@ pub struct Runs {
     store: Store,
 }
 
-/// How much of a Workflow to read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    /// Templates and nodes may be left out.
-    Outline,
-    Whole,
-}
-
-#[derive(Debug, Default)]
-pub struct Listing {
-    /// Newest first.
-    pub records: Vec<Record>,
-    /// One damaged run does not hide the others.
-    pub unreadable: Vec<Error>,
-}
-
 impl Runs {
-    pub fn open() -> Result<Self, Error> {
+    pub(crate) fn open() -> Result<Self, Error> {
         Ok(Self { store: Store::open(&tiphys_store::default_folder()?)? })
     }
 
-    /// Looks in every namespace unless one is given.
-    pub fn find(&self, namespace: Option<&str>, name: &str) -> Result<RunKey, Error> {
-        if name == LATEST {
-            return self.store.runs(namespace, None)?.into_iter().next().ok_or(Error::NoRuns);
-        }
-        match <[RunKey; 1]>::try_from(self.store.runs(namespace, Some(name))?) {
-            Ok([run]) => Ok(run),
-            Err(none) if none.is_empty() => {
-                let all = self.store.runs(namespace, None)?;
-                let names = || all.iter().map(|run| run.name.as_str());
-                let suggestion =
-                    names().find(|one| one.starts_with(name)).or_else(|| tiphys_api::suggest(name, names()));
-                Err(Error::NotFound { name: name.to_owned(), suggestion: suggestion.map(str::to_owned) })
-            }
-            Err(several) => {
-                let namespaces = several.into_iter().map(|run| run.namespace).collect();
-                Err(Error::Ambiguous { name: name.to_owned(), namespaces })
-            }
-        }
+    /// Newest first.
+    pub(crate) fn keys(&self, namespace: Option<&str>, name: Option<&str>) -> Result<Vec<Key>, Error> {
+        let runs = self.store.runs(namespace, name)?.into_iter();
+        Ok(runs.map(|run| Key { namespace: run.namespace, name: run.name, uid: run.uid }).collect())
     }
 
-    pub fn get(&self, run: &RunKey) -> Result<Record, Error> {
-        Ok(Record::read(&self.store, run, Detail::Whole)?)
+    pub(crate) fn get(&self, key: &Key) -> Result<Record, Error> {
+        Ok(record::read(&self.store, &self.stored(key)?, Detail::Whole)?)
     }
 
-    pub fn list(&self, filter: &Filter, detail: Detail) -> Result<Listing, Error> {
+    pub(crate) fn list(&self, namespace: Option<&str>, filter: &Filter, detail: Detail) -> Result<Listing, Error> {
         let mut listing = Listing::default();
-        for run in self.store.runs(filter.namespace.as_deref(), None)? {
-            let matching = Record::read(&self.store, &run, Detail::Outline).and_then(|outline| match detail {
+        for run in self.store.runs(namespace, None)? {
+            let matching = record::read(&self.store, &run, Detail::Outline).and_then(|outline| match detail {
                 _ if !filter.matches(&outline.workflow) => Ok(None),
                 Detail::Outline => Ok(Some(outline)),
-                Detail::Whole => Record::read(&self.store, &run, detail).map(Some),
+                Detail::Whole => record::read(&self.store, &run, detail).map(Some),
             });
             match matching {
                 Ok(record) => listing.records.extend(record),
@@ -99,33 +67,50 @@ impl Runs {
     }
 
     /// Removes a run that is not alive, with its logs, artifacts and volumes.
-    pub fn delete(&self, run: &RunKey) -> Result<(), Error> {
-        Ok(self.store.delete(run, self.lease(run)?)?)
+    pub(crate) fn delete(&self, key: &Key) -> Result<(), Error> {
+        let run = self.stored(key)?;
+        Ok(self.store.delete(&run, self.lease(&run)?)?)
     }
 
-    /// Asks the process that runs the workflow to end it.
-    pub fn shut_down(&self, run: &RunKey, strategy: ShutdownStrategy) -> Result<(), Error> {
-        self.running(run)?;
-        let request = match strategy {
-            ShutdownStrategy::Stop => Request::Stop,
-            ShutdownStrategy::Terminate => Request::Terminate,
-        };
-        Ok(self.store.ask(run, &request)?)
+    /// Asks the process that runs the workflow to make the changes.
+    pub(crate) fn change(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
+        let requests = plan(&self.get(key)?)?.into_iter().map(request).collect::<Result<Vec<_>, _>>()?;
+        let run = self.stored(key)?;
+        Ok(requests.iter().try_for_each(|request| self.store.ask(&run, request))?)
     }
 
-    /// Lets the suspend nodes that `nodes` selects go on, with `answers` for the outputs that they ask for.
-    pub fn resume(&self, run: &RunKey, nodes: &Selector, answers: &BTreeMap<String, String>) -> Result<(), Error> {
-        let plan = suspension::plan_resume(&self.running(run)?.workflow, nodes, answers);
-        let requests = plan.map_err(|source| Error::Resume { name: run.name.clone(), source })?;
-        Ok(requests.iter().try_for_each(|request| self.store.ask(run, request))?)
+    /// The run as it is, again and again.
+    pub(crate) fn news(&self, key: &Key) -> impl Stream<Item = Result<News, Error>> {
+        stream::unfold(Duration::ZERO, move |pause| async move {
+            tokio::time::sleep(pause).await;
+            let began = Instant::now();
+            let news = self.get(key).map(|record| News::State(Box::new(record)));
+            Some((news, pause_after(began.elapsed())))
+        })
     }
 
-    fn running(&self, run: &RunKey) -> Result<Record, Error> {
-        let record = self.get(run)?;
-        if record.liveness == Liveness::Running { Ok(record) } else { Err(Error::NotAlive(run.name.clone())) }
+    fn stored(&self, key: &Key) -> Result<RunKey, Error> {
+        let mut runs = self.store.runs(Some(&key.namespace), Some(&key.name))?.into_iter();
+        runs.find(|run| run.uid == key.uid).ok_or_else(|| Error::Deleted(key.name.clone()))
     }
 
     fn lease(&self, run: &RunKey) -> Result<Lease, Error> {
         self.store.lease(&run.uid)?.ok_or_else(|| Error::Alive(run.name.clone()))
     }
+}
+
+fn request(change: Change) -> Result<Request, Error> {
+    Ok(match change {
+        Change::SuspendWorkflow => Request::SuspendWorkflow,
+        Change::ResumeWorkflow => Request::ResumeWorkflow,
+        Change::ResumeNode { node, outputs } => Request::ResumeNode { node, outputs },
+        Change::FailNode { .. } => return Err(Error::OnlyInCluster("stop --node-field-selector")),
+        Change::ShutDown(ShutdownStrategy::Stop) => Request::Stop,
+        Change::ShutDown(ShutdownStrategy::Terminate) => Request::Terminate,
+    })
+}
+
+/// Reading a very large run again and again must not take a core from its steps.
+fn pause_after(reading: Duration) -> Duration {
+    FOLLOW_INTERVAL.max(reading * 10)
 }

@@ -5,46 +5,29 @@ use tiphys_api::names::label;
 use tiphys_api::workflow::{NodePhase, Workflow, WorkflowPhase};
 use tiphys_store::{Error, RunKey, Store};
 
-use super::Detail;
+use crate::workflows::{Detail, Liveness, Record};
 
 const KILLED: &str = "the process that ran this workflow was killed, or could not store its end";
 
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub key: RunKey,
-    pub workflow: Workflow,
-    pub liveness: Liveness,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Liveness {
-    Running,
-    Finished,
-    /// Its process ended before it did. The workflow and its unfinished nodes show as `Error`.
-    Killed,
-}
-
-impl Record {
-    pub(super) fn read(store: &Store, key: &RunKey, detail: Detail) -> Result<Self, Error> {
-        if detail == Detail::Outline {
-            let outline = store.outline(key)?;
-            if outline.status.phase.is_completed() {
-                return Ok(Self { key: key.clone(), workflow: outline, liveness: Liveness::Finished });
-            }
+pub(super) fn read(store: &Store, key: &RunKey, detail: Detail) -> Result<Record, Error> {
+    if detail == Detail::Outline {
+        let outline = store.outline(key)?;
+        if outline.status.phase.is_completed() {
+            return Ok(Record::new(outline, Liveness::Finished));
         }
-        // Asked before the read, or a run that finished in between would look killed.
-        let is_alive = store.is_alive(key)?;
-        let mut workflow = store.workflow(key)?;
-        let liveness = if workflow.status.phase.is_completed() {
-            Liveness::Finished
-        } else if is_alive || store.is_alive(key)? {
-            Liveness::Running
-        } else {
-            show_as_killed(&mut workflow);
-            Liveness::Killed
-        };
-        Ok(Self { key: key.clone(), workflow, liveness })
     }
+    // Asked before the read, or a run that finished in between would look killed.
+    let is_alive = store.is_alive(key)?;
+    let mut workflow = store.workflow(key)?;
+    let liveness = if workflow.status.phase.is_completed() {
+        Liveness::Finished
+    } else if is_alive || store.is_alive(key)? {
+        Liveness::Running
+    } else {
+        show_as_killed(&mut workflow);
+        Liveness::Killed
+    };
+    Ok(Record::new(workflow, liveness))
 }
 
 fn show_as_killed(workflow: &mut Workflow) {

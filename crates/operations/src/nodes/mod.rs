@@ -1,6 +1,7 @@
 //! A run's nodes as people think of them.
 
 mod cause;
+mod fields;
 mod order;
 mod tree;
 
@@ -8,6 +9,7 @@ use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{NodeStatus, NodeType};
 
 pub use self::cause::first_cause;
+pub use self::fields::{field, is_field};
 pub(crate) use self::order::in_order;
 pub use self::tree::{Entry, Place, Tree};
 

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use tiphys_api::workflow::Workflow;
-use tiphys_operations::local::{RunKey, Runs};
+use tiphys_operations::workflows::Workflows;
 
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Tone};
 
+pub(super) const FLAG: &str = "--artifacts";
 /// A loop may have made thousands.
 const MAX_LISTED: usize = 10;
 
@@ -16,8 +17,8 @@ pub(super) fn prepare(folder: &Path) -> Result<(), Failure> {
 }
 
 /// Unpacks a run's output artifacts, and says on standard error where they are.
-pub(super) async fn export(runs: &Runs, key: &RunKey, workflow: &Workflow, folder: &Path) -> Verdict {
-    let exported = runs.export_artifacts(key, workflow, folder).await;
+pub(super) async fn export(workflows: &Workflows, workflow: &Workflow, folder: &Path) -> Result<Verdict, Failure> {
+    let exported = workflows.runs(FLAG)?.export_artifacts(workflow, folder).await;
     let mut stderr = Stream::stderr();
     let mut saved = 0;
     for artifact in &exported {
@@ -34,7 +35,7 @@ pub(super) async fn export(runs: &Runs, key: &RunKey, workflow: &Workflow, folde
         stderr.line(&Line::of(Tone::Faint, format!("Saved {} more in {}", saved - MAX_LISTED, folder.display())));
     }
     if exported.is_empty() {
-        stderr.line(&Line::of(Tone::Faint, format!("note: {} has no output artifacts", key.name)));
+        stderr.line(&Line::of(Tone::Faint, format!("note: {} has no output artifacts", workflow.name())));
     }
-    if saved == exported.len() { Verdict::Success } else { Verdict::Failed }
+    Ok(if saved == exported.len() { Verdict::Success } else { Verdict::Failed })
 }

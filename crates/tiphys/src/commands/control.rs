@@ -1,54 +1,114 @@
-//! `tiphys resume`, `stop` and `terminate`, which act on a run from another shell.
+//! `tiphys suspend`, `resume`, `stop` and `terminate`.
 
 use clap::Args;
 use tiphys_api::workflow::ShutdownStrategy;
-use tiphys_operations::Selector;
+use tiphys_operations::workflows::{Edit, Key};
+use tiphys_operations::{Filter, Selector};
 
-use super::act_on_each;
-use super::flags::{Backend, name_and_value};
+use super::filters::Filters;
+use super::flags::{name_and_value, node_selector};
+use super::target::{Target, find_all};
+use super::{act_on_each, choose};
 use crate::exit::{Failure, Verdict};
 
 #[derive(Debug, Args)]
-pub(crate) struct Resume {
+pub(crate) struct Named {
     /// A workflow's name, or @latest
     #[arg(value_name = "WORKFLOW", required = true)]
     names: Vec<String>,
     #[command(flatten)]
-    backend: Backend,
+    target: Target,
+}
+
+impl Named {
+    pub(crate) async fn suspend(self) -> Result<Verdict, Failure> {
+        self.edit(Edit::Suspend, "suspended").await
+    }
+
+    async fn edit(self, edit: Edit, done: &str) -> Result<Verdict, Failure> {
+        let workflows = self.target.open().await?;
+        let action =
+            async |key: Key| workflows.edit(&key, &edit).await.map(|()| format!("workflow {} {done}", key.name));
+        act_on_each(find_all(&workflows, &self.names).await?, action).await
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Resume {
     /// Supply an output that a suspended step asks for
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = name_and_value)]
     parameter: Vec<(String, String)>,
     /// Resume only these steps, as in displayName=approve
-    #[arg(long, value_name = "SELECTOR")]
+    #[arg(long, value_name = "SELECTOR", value_parser = node_selector)]
     node_field_selector: Option<Selector>,
+    #[command(flatten)]
+    named: Named,
 }
 
 impl Resume {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
-        let runs = self.backend.open()?;
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         let (nodes, answers) = (self.node_field_selector.unwrap_or_default(), self.parameter.into_iter().collect());
-        let chosen = self.backend.find_all(&runs, &self.names);
-        act_on_each(chosen, |run| format!("workflow {} resumed", run.name), |run| runs.resume(run, &nodes, &answers))
+        self.named.edit(Edit::Resume { nodes, answers }, "resumed").await
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Stop {
+    /// Only fail these suspended steps, as in displayName=approve
+    #[arg(long, value_name = "SELECTOR", value_parser = node_selector)]
+    node_field_selector: Option<Selector>,
+    /// The message that those steps fail with
+    #[arg(long, requires = "node_field_selector")]
+    message: Option<String>,
+    #[command(flatten)]
+    shutdown: Shutdown,
+}
+
+impl Stop {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        let edit = match self.node_field_selector.filter(|nodes| !nodes.is_empty()) {
+            Some(nodes) => Edit::Reject { nodes, message: self.message.unwrap_or_default() },
+            None => Edit::ShutDown(ShutdownStrategy::Stop),
+        };
+        self.shutdown.edit(edit, "stopped").await
     }
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Shutdown {
     /// A workflow's name, or @latest
-    #[arg(value_name = "WORKFLOW", required = true)]
+    #[arg(value_name = "WORKFLOW", conflicts_with = "Filters")]
     names: Vec<String>,
+    /// Only say which workflows would be ended
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
-    backend: Backend,
+    target: Target,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 impl Shutdown {
-    pub(crate) fn execute(self, strategy: ShutdownStrategy) -> Result<Verdict, Failure> {
-        let runs = self.backend.open()?;
-        let done = match strategy {
-            ShutdownStrategy::Stop => "stopped",
-            ShutdownStrategy::Terminate => "terminated",
-        };
-        let chosen = self.backend.find_all(&runs, &self.names);
-        act_on_each(chosen, |run| format!("workflow {} {done}", run.name), |run| runs.shut_down(run, strategy))
+    pub(crate) async fn terminate(self) -> Result<Verdict, Failure> {
+        self.edit(Edit::ShutDown(ShutdownStrategy::Terminate), "terminated").await
+    }
+
+    async fn edit(self, edit: Edit, done: &str) -> Result<Verdict, Failure> {
+        if self.names.is_empty() && !self.filters.narrow() {
+            return Err(Failure::Usage("name the workflows to end, or give a filter such as -l team=data"));
+        }
+        let filter = self.filters.to_filter();
+        if filter.completed == Some(true) {
+            return Err(Failure::Usage("a workflow that has completed cannot be ended"));
+        }
+        let workflows = self.target.open().await?;
+        let chosen = choose(&workflows, &self.names, &Filter { completed: Some(false), ..filter }).await?;
+        act_on_each(chosen, async |key: Key| {
+            if self.dry_run {
+                return Ok(format!("workflow {} {done} (dry-run)", key.name));
+            }
+            workflows.edit(&key, &edit).await.map(|()| format!("workflow {} {done}", key.name))
+        })
+        .await
     }
 }

@@ -1,12 +1,12 @@
 //! `tiphys delete`.
 
 use clap::Args;
-use tiphys_operations::local::{Detail, RunKey};
+use tiphys_operations::workflows::{Finalizers, Key};
 
-use super::act_on_each;
-use super::flags::{Backend, Filters};
+use super::filters::Filters;
+use super::target::Target;
+use super::{act_on_each, choose};
 use crate::exit::{Failure, Verdict};
-use crate::print::{Line, Stream, Tone};
 
 #[derive(Debug, Args)]
 pub(crate) struct Delete {
@@ -14,7 +14,7 @@ pub(crate) struct Delete {
     #[arg(value_name = "WORKFLOW", conflicts_with_all = ["all", "Filters"])]
     names: Vec<String>,
     #[command(flatten)]
-    backend: Backend,
+    target: Target,
     /// Delete every workflow that the filters leave
     #[arg(long)]
     all: bool,
@@ -24,28 +24,26 @@ pub(crate) struct Delete {
     /// Only say what would be deleted
     #[arg(long)]
     dry_run: bool,
+    /// Also remove the finalizers that keep a workflow in the cluster
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     filters: Filters,
 }
 
 impl Delete {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         if self.names.is_empty() && !self.all && !self.filters.narrow() {
             return Err(Failure::Usage("name the workflows to delete, or give --all or a filter such as --completed"));
         }
-        let runs = self.backend.open()?;
-        let chosen = if self.names.is_empty() {
-            let listing = runs.list(&self.filters.within(self.backend.namespace), Detail::Outline)?;
-            let readable = listing.records.into_iter().map(|record| Ok(record.key));
-            readable.chain(listing.unreadable.into_iter().map(Err)).collect()
-        } else {
-            self.backend.find_all(&runs, &self.names)
-        };
-        if chosen.is_empty() {
-            Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
-        }
-        let remark = if self.dry_run { " (dry-run)" } else { "" };
-        let delete = |run: &RunKey| if self.dry_run { Ok(()) } else { runs.delete(run) };
-        act_on_each(chosen, |run| format!("Workflow '{}' deleted{remark}", run.name), delete)
+        let workflows = self.target.open().await?.in_every_namespace_if(self.all_namespaces);
+        let finalizers = if self.force { Finalizers::Remove } else { Finalizers::Respect };
+        act_on_each(choose(&workflows, &self.names, &self.filters.to_filter()).await?, async |key: Key| {
+            if self.dry_run {
+                return Ok(format!("Workflow '{}' deleted (dry-run)", key.name));
+            }
+            workflows.delete(&key, finalizers).await.map(|()| format!("Workflow '{}' deleted", key.name))
+        })
+        .await
     }
 }

@@ -3,98 +3,21 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
-use tiphys_api::workflow::WorkflowPhase;
-use tiphys_operations::local::{RunKey, Runs, Runtime, Settings};
-use tiphys_operations::{Error, Filter, Selector};
+use tiphys_operations::local::{Runtime, Settings};
+use tiphys_operations::{Selector, nodes};
 
-use crate::exit::Failure;
 use crate::print::Syntax;
 
-/// Where the workflows are.
-#[derive(Debug, Args)]
-pub(super) struct Backend {
-    /// Use the workflows that ran on this machine
-    #[arg(long)]
-    local: bool,
-    /// Look only in this namespace
-    #[arg(short, long)]
-    pub(super) namespace: Option<String>,
+/// A misspelt field after `!=` would match every step.
+pub(super) fn node_selector(text: &str) -> Result<Selector, String> {
+    let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
+    let unknown = selector.keys().find(|key| !nodes::is_field(key)).map(str::to_owned);
+    unknown.map_or(Ok(selector), |key| Err(format!("a step has no field {key}; try displayName or templateName")))
 }
 
-impl Backend {
-    pub(super) fn open(&self) -> Result<Runs, Failure> {
-        if self.local { Ok(Runs::open()?) } else { Err(Failure::NoCluster) }
-    }
-
-    pub(super) fn find(&self, runs: &Runs, name: &str) -> Result<RunKey, Error> {
-        runs.find(self.namespace.as_deref(), name)
-    }
-
-    pub(super) fn find_all(&self, runs: &Runs, names: &[String]) -> Vec<Result<RunKey, Error>> {
-        names.iter().map(|name| self.find(runs, name)).collect()
-    }
-}
-
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Filters")]
-pub(super) struct Filters {
-    /// Only names that begin with this
-    #[arg(long)]
-    prefix: Option<String>,
-    /// Only these labels, as in team=data,env!=test
-    #[arg(short = 'l', long)]
-    selector: Option<Selector>,
-    /// Only these phases, separated by commas
-    #[arg(long, value_name = "PHASE", value_delimiter = ',', ignore_case = true, value_parser = phase_parser())]
-    status: Vec<WorkflowPhase>,
-    /// Only workflows that have ended
-    #[arg(long)]
-    completed: bool,
-    /// Only workflows that have not ended
-    #[arg(long, conflicts_with = "completed")]
-    running: bool,
-    /// Only workflows created within this time, as in 10m, 3h or 1d
-    #[arg(long, value_name = "DURATION", value_parser = time_ago)]
-    since: Option<Timestamp>,
-    /// Only workflows that ended more than this time ago
-    #[arg(long, value_name = "DURATION", value_parser = time_ago)]
-    older: Option<Timestamp>,
-}
-
-impl Filters {
-    /// Whether any flag narrows the choice. An empty value, as from an unset shell variable, does not.
-    pub(super) fn narrow(&self) -> bool {
-        self.prefix.as_ref().is_some_and(|prefix| !prefix.is_empty())
-            || self.selector.as_ref().is_some_and(|selector| !selector.is_empty())
-            || !self.status.is_empty()
-            || self.completed
-            || self.running
-            || self.since.or(self.older).is_some()
-    }
-
-    pub(super) fn within(self, namespace: Option<String>) -> Filter {
-        Filter {
-            namespace,
-            name_prefix: self.prefix.unwrap_or_default(),
-            labels: self.selector.unwrap_or_default(),
-            phases: self.status,
-            completed: (self.completed || self.running).then_some(self.completed),
-            created_after: self.since,
-            finished_before: self.older,
-        }
-    }
-}
-
-fn phase_parser() -> impl TypedValueParser<Value = WorkflowPhase> {
-    let named = || WorkflowPhase::ALL.iter().copied().filter(|phase| *phase != WorkflowPhase::Unknown);
-    PossibleValuesParser::new(named().map(WorkflowPhase::as_str))
-        .map(move |word| named().find(|phase| phase.as_str().eq_ignore_ascii_case(&word)).unwrap_or_default())
-}
-
-fn time_ago(text: &str) -> Result<Timestamp, &'static str> {
+pub(super) fn time_ago(text: &str) -> Result<Timestamp, &'static str> {
     const SECONDS_A_DAY: i64 = 24 * 60 * 60;
     let duration = match text.strip_suffix('d') {
         Some(days) => days.parse::<u32>().ok().map(|days| SignedDuration::from_secs(i64::from(days) * SECONDS_A_DAY)),
@@ -178,13 +101,14 @@ pub(super) fn name_and_value(text: &str) -> Result<(String, String), &'static st
     Ok((name.to_owned(), value.to_owned()))
 }
 
-/// The `-o` of `list` and `get`.
+/// The `-o` of the verbs that show objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {
     Name,
     Json,
     Yaml,
     Wide,
+    Short,
 }
 
 impl Format {
@@ -192,7 +116,20 @@ impl Format {
         match self {
             Self::Json => Some(Syntax::Json),
             Self::Yaml => Some(Syntax::Yaml),
-            Self::Name | Self::Wide => None,
+            Self::Name | Self::Wide | Self::Short => None,
+        }
+    }
+
+    pub(super) fn is_for_programs(self) -> bool {
+        matches!(self, Self::Name | Self::Json | Self::Yaml)
+    }
+
+    /// What goes between two objects.
+    pub(super) fn separator(format: Option<Self>) -> &'static str {
+        match format {
+            Some(Self::Yaml) => "---\n",
+            None | Some(Self::Wide | Self::Short) => "\n",
+            Some(Self::Name | Self::Json) => "",
         }
     }
 }

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tiphys_api::json::Json;
 use tiphys_api::workflow::{NodePhase, Parameter, Workflow};
-use tiphys_operations::local::Record;
+use tiphys_operations::Selector;
 use tiphys_operations::nodes::{self, Place, Tree};
+use tiphys_operations::workflows::Record;
 
-use super::artifacts;
-use super::flags::{Backend, Format};
+use super::flags::{Format, node_selector};
+use super::target::{Target, find_all};
+use super::{artifacts, warn_of_fault};
 use crate::display::rows::{self, Content};
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Tone, phase, table, time};
@@ -23,11 +24,17 @@ pub(crate) struct Get {
     #[arg(value_name = "WORKFLOW", required = true)]
     names: Vec<String>,
     #[command(flatten)]
-    backend: Backend,
-    /// Print the name, the whole Workflow, or more columns
+    target: Target,
+    /// Print the name, the whole Workflow, more columns, or no steps
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
-    /// Unpack the output artifacts into this folder
+    /// Show only the steps in this phase
+    #[arg(long, value_name = "PHASE", value_parser = node_phase)]
+    status: Option<NodePhase>,
+    /// Show only these steps, as in templateName=build
+    #[arg(long, value_name = "SELECTOR", value_parser = node_selector)]
+    node_field_selector: Option<Selector>,
+    /// Unpack the output artifacts of a local run into this folder
     #[arg(long, value_name = "DIR")]
     artifacts: Option<PathBuf>,
     /// Use no color
@@ -36,45 +43,81 @@ pub(crate) struct Get {
 }
 
 impl Get {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         if self.artifacts.is_some() && self.names.len() > 1 {
             return Err(Failure::Usage(
                 "--artifacts takes one workflow, since those of several would overwrite each other",
             ));
         }
-        let runs = self.backend.open()?;
-        let keys = self.backend.find_all(&runs, &self.names).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let workflows = self.target.open().await?;
+        if self.artifacts.is_some() {
+            workflows.runs(artifacts::FLAG)?;
+        }
+        let keys = find_all(&workflows, &self.names).await?.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let nodes = self.node_field_selector.unwrap_or_default();
+        let mut printer = Printer { phase: self.status, nodes, ..Printer::new(self.output) };
         let mut stdout = Stream::stdout().without_color_if(self.no_color);
         let mut verdict = Verdict::Success;
-        for (index, key) in keys.iter().enumerate() {
-            let record = runs.get(key)?;
-            self.print(&record, index == 0, &mut stdout);
-            if let Some(folder) = &self.artifacts {
-                stdout.flush();
+        for key in &keys {
+            let record = workflows.get(key).await?;
+            let export = self.artifacts.as_ref().map(|folder| (folder, record.workflow.clone()));
+            printer.print(record, &mut stdout);
+            stdout.flush();
+            if let Some((folder, workflow)) = export {
                 artifacts::prepare(folder)?;
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-                let runtime = runtime.map_err(Failure::trying_to("start threads"))?;
-                verdict = runtime.block_on(artifacts::export(&runs, key, &record.workflow, folder));
+                verdict = artifacts::export(&workflows, &workflow, folder).await?;
             }
         }
         stdout.finish().map(|()| verdict)
     }
+}
 
-    fn print(&self, record: &Record, is_first: bool, stdout: &mut Stream) {
-        match self.output {
-            _ if is_first => {}
-            Some(Format::Yaml) => stdout.write("---\n"),
-            None | Some(Format::Wide) => stdout.write("\n"),
-            Some(Format::Name | Format::Json) => {}
+fn node_phase(text: &str) -> Result<NodePhase, &'static str> {
+    let phase = NodePhase::ALL.iter().find(|phase| phase.as_str().eq_ignore_ascii_case(text));
+    phase.copied().ok_or("expected Pending, Running, Succeeded, Skipped, Failed, Error or Omitted")
+}
+
+/// Prints workflows, one after another.
+pub(super) struct Printer {
+    format: Option<Format>,
+    phase: Option<NodePhase>,
+    nodes: Selector,
+    separator: &'static str,
+}
+
+impl Printer {
+    pub(super) fn new(format: Option<Format>) -> Self {
+        Self { format, phase: None, nodes: Selector::default(), separator: "" }
+    }
+
+    pub(super) fn print(&mut self, record: Record, stdout: &mut Stream) {
+        warn_of_fault(&record);
+        stdout.write(std::mem::replace(&mut self.separator, Format::separator(self.format)));
+        match (self.format, self.format.and_then(Format::syntax)) {
+            (_, Some(syntax)) => stdout.write(syntax.render(&record.into_json())),
+            (Some(Format::Name), _) => stdout.line(&Line::of(Tone::Plain, record.workflow.name())),
+            (Some(Format::Short), _) => stdout.lines(fields(&record)),
+            _ => {
+                let tree = Tree::of(&record.workflow);
+                let shown = self.shown(&record.workflow, &tree);
+                stdout.lines(fields(&record));
+                stdout.lines(steps(&record.workflow, &tree, &shown, self.format == Some(Format::Wide)));
+            }
         }
-        if let Some(syntax) = self.output.and_then(Format::syntax) {
-            stdout.write(syntax.render(&record.workflow.to_json()));
-        } else if self.output == Some(Format::Name) {
-            stdout.line(&Line::of(Tone::Plain, &record.key.name));
-        } else {
-            stdout.lines(fields(record));
-            stdout.lines(steps(&record.workflow, self.output == Some(Format::Wide)));
+    }
+
+    /// For each place of the tree, whether its node is asked for or contains one that is.
+    fn shown(&self, workflow: &Workflow, tree: &Tree) -> Vec<bool> {
+        let mut shown = vec![false; tree.entries().len()];
+        for (place, entry) in tree.entries().iter().enumerate().rev() {
+            let whole = workflow.status.nodes.get(&entry.node.id).unwrap_or(&entry.node);
+            shown[place] |= self.phase.is_none_or(|phase| phase == whole.phase)
+                && self.nodes.matches(|name| nodes::field(whole, name));
+            if let Some(parent) = entry.parent {
+                shown[parent] |= shown[place];
+            }
         }
+        shown
     }
 }
 
@@ -89,14 +132,15 @@ fn fields(Record { workflow, liveness, .. }: &Record) -> Vec<Line> {
         ("Duration", duration.map(time::whole)),
         ("Progress", status.progress.map(|progress| progress.to_string())),
     ];
-    let mut lines = vec![
-        field("Name").plain(workflow.name()),
-        field("Namespace").plain(workflow.namespace()),
-        field("Status").then(phase::status(workflow, *liveness)),
-    ];
-    lines.extend(optional.into_iter().filter_map(|(name, value)| Some(field(name).plain(value?))));
-
     let spec = status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
+    let mut lines = vec![field("Name").plain(workflow.name()), field("Namespace").plain(workflow.namespace())];
+    lines.extend(
+        (!spec.service_account_name.is_empty()).then(|| field("ServiceAccount").plain(&spec.service_account_name)),
+    );
+    lines.push(field("Status").then(phase::status(workflow, *liveness)));
+    lines.extend(optional.into_iter().filter_map(|(name, value)| Some(field(name).plain(value?))));
+    let remarks = status.conditions.iter().filter(|condition| !condition.message.is_empty());
+    lines.extend(section("Conditions", remarks.map(|it| (&it.type_, it.message.clone())).collect()));
     lines.extend(section("Parameters", values(&spec.arguments.parameters)));
     if let Some(outputs) = &status.outputs {
         lines.extend(section("Output Parameters", values(&outputs.parameters)));
@@ -106,7 +150,7 @@ fn fields(Record { workflow, liveness, .. }: &Record) -> Vec<Line> {
     lines
 }
 
-fn field(name: &str) -> Line {
+pub(super) fn field(name: &str) -> Line {
     Line::of(Tone::Faint, format!("{name}:")).padded(FIELD_WIDTH).plain(" ")
 }
 
@@ -114,24 +158,22 @@ fn values(parameters: &[Parameter]) -> Vec<(&String, String)> {
     parameters.iter().filter_map(|parameter| Some((&parameter.name, parameter.value.clone()?))).collect()
 }
 
-fn section(heading: &str, entries: Vec<(&String, String)>) -> impl Iterator<Item = Line> {
+pub(super) fn section(heading: &str, entries: Vec<(&String, String)>) -> impl Iterator<Item = Line> {
     let heading = (!entries.is_empty()).then(|| field(heading).trimmed());
     heading.into_iter().chain(entries.into_iter().map(|(name, value)| field(&format!("  {name}")).plain(value)))
 }
 
-fn steps(workflow: &Workflow, wide: bool) -> Vec<Line> {
-    let tree = Tree::of(workflow);
-    if tree.entries().is_empty() {
+fn steps(workflow: &Workflow, tree: &Tree, shown: &[bool], wide: bool) -> Vec<Line> {
+    if !shown.contains(&true) {
         return Vec::new();
     }
     let more = ["PROGRESS", "ARTIFACTS"].into_iter().filter(|_| wide);
     let header = ["STEP", "TEMPLATE", "PODNAME", "DURATION"].into_iter().chain(more).chain(["MESSAGE"]);
     let mut cells = vec![header.map(|name| Line::of(Tone::Strong, name)).collect()];
-    for row in rows::layout(&tree, |_| true) {
+    for row in rows::layout(tree, |place| shown[place]) {
         let Content::Node(place) = row.content else { continue };
-        let step =
-            Line::of(Tone::Faint, row.branch).then(rows::title(&tree, place, phase::RUNNING).cut(MAX_STEP_WIDTH));
-        let facts = facts(workflow, &tree, place, wide).into_iter().map(|fact| Line::of(Tone::Plain, fact));
+        let step = Line::of(Tone::Faint, row.branch).then(rows::title(tree, place, phase::RUNNING).cut(MAX_STEP_WIDTH));
+        let facts = facts(workflow, tree, place, wide).into_iter().map(|fact| Line::of(Tone::Plain, fact));
         cells.push(std::iter::once(step).chain(facts).chain([rows::remark(&tree[place].node)]).collect());
     }
     std::iter::once(Line::default()).chain(table(cells)).collect()

@@ -1,8 +1,9 @@
 //! `tiphys install`.
 
 use clap::builder::NonEmptyStringValueParser;
-use tiphys_operations::install::{self, Change, Controller, Installation, Progress, Scope};
+use tiphys_operations::install::{Change, Controller, Installation, Progress, Scope};
 
+use super::target::Kubeconfig;
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Syntax, Tone};
 
@@ -23,10 +24,12 @@ pub(crate) struct Install {
     /// Run the workflows of that namespace only
     #[arg(long)]
     namespaced: bool,
+    #[command(flatten)]
+    kubeconfig: Kubeconfig,
 }
 
 impl Install {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         let scope = if self.namespaced { Scope::OwnNamespace } else { Scope::Cluster };
         let controller = Controller { namespace: self.namespace, image: self.image, scope };
         let installation = Installation { controller: (!self.crds_only).then_some(controller) };
@@ -35,10 +38,8 @@ impl Install {
             let documents = installation.manifests().into_iter().map(|manifest| Syntax::Yaml.render(&manifest));
             stdout.write(documents.collect::<Vec<_>>().join("---\n"));
         } else {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            let applied = runtime.map_err(Failure::trying_to("start"))?.block_on(async {
-                installation.apply(&install::connect().await?, |progress| show(progress, &mut stdout)).await
-            });
+            let cluster = self.kubeconfig.connection().open().await.map_err(tiphys_operations::Error::from)?;
+            let applied = installation.apply(cluster.client(), |progress| show(progress, &mut stdout)).await;
             applied.map_err(tiphys_operations::Error::from)?;
         }
         stdout.finish().map(|()| Verdict::Success)

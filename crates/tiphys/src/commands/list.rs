@@ -1,11 +1,13 @@
 //! `tiphys list`.
 
 use clap::Args;
-use tiphys_api::json::Json;
 use tiphys_api::workflow::{NodePhase, NodeType, Workflow};
-use tiphys_operations::local::{Detail, Record};
+use tiphys_operations::workflows::{Detail, Listing, Record};
 
-use super::flags::{Backend, Filters, Format};
+use super::filters::Filters;
+use super::flags::Format;
+use super::target::Target;
+use super::{warn, warn_of_fault};
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Tone, phase, table, time};
 
@@ -15,7 +17,7 @@ const MAX_MESSAGE_WIDTH: usize = 100;
 #[derive(Debug, Args)]
 pub(crate) struct List {
     #[command(flatten)]
-    backend: Backend,
+    target: Target,
     /// Look in every namespace, and show it
     #[arg(short = 'A', long)]
     all_namespaces: bool,
@@ -30,24 +32,23 @@ pub(crate) struct List {
 }
 
 impl List {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
-        let runs = self.backend.open()?;
-        let filter = self.filters.within(self.backend.namespace.filter(|_| !self.all_namespaces));
-        let detail = if matches!(self.output, None | Some(Format::Name)) { Detail::Outline } else { Detail::Whole };
-        let listing = runs.list(&filter, detail)?;
-        let warning = |error: &tiphys_operations::Error| Line::of(Tone::Warning, "warning: ").plain(error.to_string());
-        Stream::stderr().lines(listing.unreadable.iter().map(warning));
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        let workflows = self.target.open().await?.in_every_namespace_if(self.all_namespaces);
+        let is_brief = matches!(self.output, None | Some(Format::Name | Format::Short));
+        let detail = if is_brief { Detail::Outline } else { Detail::Whole };
+        let Listing { records, unreadable } = workflows.list(&self.filters.to_filter(), detail).await?;
+        unreadable.iter().for_each(|error| warn(error.to_string()));
+        records.iter().for_each(warn_of_fault);
 
-        let records = &listing.records;
         let mut stdout = Stream::stdout();
         if let Some(syntax) = self.output.and_then(Format::syntax) {
-            stdout.write(syntax.render(&records.iter().map(|record| record.workflow.to_json()).collect()));
+            stdout.write(syntax.render(&records.into_iter().map(Record::into_json).collect()));
         } else if self.output == Some(Format::Name) {
-            stdout.lines(records.iter().map(|record| Line::of(Tone::Plain, &record.key.name)));
+            stdout.lines(records.iter().map(|record| Line::of(Tone::Plain, record.workflow.name())));
         } else if records.is_empty() {
             Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
         } else {
-            let is_mixed = records.iter().any(|record| record.key.namespace != records[0].key.namespace);
+            let is_mixed = records.iter().any(|record| record.workflow.namespace() != records[0].workflow.namespace());
             let columns = columns(self.all_namespaces || is_mixed, self.output == Some(Format::Wide));
             let header = columns.iter().map(|(name, _)| Line::of(Tone::Strong, name)).collect();
             let rows = records.iter().map(|record| columns.iter().map(|(_, cell)| cell(record)).collect());
@@ -60,9 +61,9 @@ impl List {
 type Column = (&'static str, fn(&Record) -> Line);
 
 fn columns(with_namespace: bool, wide: bool) -> Vec<Column> {
-    let namespace: Column = ("NAMESPACE", |record| plain(&record.key.namespace));
+    let namespace: Column = ("NAMESPACE", |record| plain(record.workflow.namespace()));
     let usual: [Column; 6] = [
-        ("NAME", |record| plain(&record.key.name)),
+        ("NAME", |record| plain(record.workflow.name())),
         ("STATUS", |record| phase::status(&record.workflow, record.liveness)),
         ("AGE", |record| span(time::between(record.workflow.metadata.creation_timestamp.as_ref(), None))),
         ("DURATION", |Record { workflow: Workflow { status, .. }, .. }| {

@@ -1,35 +1,80 @@
 //! Each verb's flags, and how its result is shown.
 
+mod adjustments;
 mod artifacts;
+pub(crate) mod completion;
 pub(crate) mod control;
 pub(crate) mod delete;
+mod filters;
 mod flags;
+mod foreground;
 pub(crate) mod get;
 pub(crate) mod install;
 pub(crate) mod list;
 pub(crate) mod logs;
 pub(crate) mod run;
-mod watch;
+pub(crate) mod submit;
+mod target;
+pub(crate) mod template;
+pub(crate) mod watch;
 
-use tiphys_operations::local::RunKey;
+use futures_util::{StreamExt, stream};
+use tiphys_operations::workflows::{Detail, Key, Record, Workflows};
+use tiphys_operations::{Error, Filter};
 
+use self::target::REQUESTS_AT_ONCE;
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Tone};
 
-/// Does `action` to each run and says so, as in `workflow NAME stopped`. One refusal does not keep it from the rest.
-fn act_on_each(
-    runs: Vec<Result<RunKey, tiphys_operations::Error>>,
-    done: impl Fn(&RunKey) -> String,
-    action: impl Fn(&RunKey) -> Result<(), tiphys_operations::Error>,
+/// Runs a verb that mostly waits, on this thread alone.
+pub(crate) fn block_on(verb: impl Future<Output = Result<Verdict, Failure>>) -> Result<Verdict, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(Failure::trying_to("start"))?.block_on(Box::pin(verb))
+}
+
+/// The workflows with these names or, with no names, those that `filter` leaves.
+async fn choose(workflows: &Workflows, names: &[String], filter: &Filter) -> Result<Vec<Result<Key, Error>>, Error> {
+    if !names.is_empty() {
+        return target::find_all(workflows, names).await;
+    }
+    let listing = workflows.list(filter, Detail::Outline).await?;
+    let readable = listing.records.iter().map(|record| Ok(Key::of(&record.workflow)));
+    let chosen: Vec<_> = readable.chain(listing.unreadable.into_iter().map(Err)).collect();
+    if chosen.is_empty() {
+        Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
+    }
+    Ok(chosen)
+}
+
+/// Does `action` to each and prints what it says, as in `workflow NAME stopped`. One refusal does not keep it from
+/// the rest.
+async fn act_on_each<T>(
+    subjects: Vec<Result<T, Error>>,
+    action: impl AsyncFn(T) -> Result<String, Error>,
 ) -> Result<Verdict, Failure> {
+    let mut outcomes =
+        stream::iter(subjects).map(|subject| async { action(subject?).await }).buffered(REQUESTS_AT_ONCE);
     let mut stdout = Stream::stdout();
     let mut verdict = Verdict::Success;
-    for run in runs {
-        match run.and_then(|run| action(&run).map(|()| run)) {
-            Ok(run) => stdout.line(&Line::of(Tone::Plain, done(&run))),
+    while let Some(outcome) = outcomes.next().await {
+        match outcome {
+            Ok(done) => stdout.line(&Line::of(Tone::Plain, done)),
+            Err(error) if error.stops_everything() => return Err(error.into()),
             Err(error) => verdict = verdict.max(Failure::from(error).report()),
         }
         stdout.flush();
     }
     stdout.finish().map(|()| verdict)
+}
+
+fn warn(message: impl AsRef<str>) {
+    Stream::stderr().line(&Line::of(Tone::Warning, "warning: ").plain(message));
+}
+
+fn warn_of_fault(record: &Record) {
+    record.fault.iter().for_each(|fault| warn(format!("{} is shown in part: {fault}", record.workflow.name())));
+}
+
+fn note(message: &str) {
+    Stream::stderr().line(&crate::display::notice(message));
 }

@@ -1,72 +1,107 @@
-//! Staying with a run from its start to its result.
-
-use std::path::PathBuf;
+//! `tiphys watch` and `tiphys wait`.
 
 use clap::Args;
-use jiff::Timestamp;
-use tiphys_api::json::Json;
+use futures_util::{StreamExt, stream};
 use tiphys_api::workflow::{Workflow, WorkflowPhase};
 use tiphys_operations::Error;
-use tiphys_operations::local::{Console, RunKey, Runs};
-use tokio::runtime::Builder;
+use tiphys_operations::workflows::{Key, Workflows};
 use tokio::sync::mpsc;
 
-use super::artifacts;
+use super::note;
+use super::target::{Target, find_all};
 use crate::display::summary::Summary;
+use crate::display::{self, Hints};
 use crate::exit::{Failure, Verdict};
-use crate::print::{Stream, Syntax};
-use crate::{display, signals};
+use crate::print::{Line, Stream, Tone, phase};
+
+/// Each takes a connection. The others are looked at as these end.
+const MAX_AWAITED: usize = 100;
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Output")]
-pub(super) struct Watch {
-    /// Print the final Workflow, and nothing else, on standard output
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Syntax>,
-    /// Unpack the output artifacts into this folder
-    #[arg(long, value_name = "DIR")]
-    artifacts: Option<PathBuf>,
-    /// Show no progress and no logs
-    #[arg(short, long)]
-    quiet: bool,
+pub(crate) struct Watch {
+    /// The workflow's name, or @latest
+    #[arg(value_name = "WORKFLOW")]
+    name: String,
+    #[command(flatten)]
+    target: Target,
 }
 
 impl Watch {
-    pub(super) fn through<F>(&self, runs: &Runs, start: impl FnOnce(Console) -> F) -> Result<Verdict, Failure>
-    where
-        F: Future<Output = Result<(RunKey, Workflow), Error>>,
-    {
-        // Better to hear of a bad folder now than after an hour's work.
-        self.artifacts.as_deref().map(artifacts::prepare).transpose()?;
-        let runtime = Builder::new_multi_thread().enable_all().build().map_err(Failure::trying_to("start threads"))?;
-        let _entered = runtime.enter();
-        let (updates, shown) = mpsc::channel(1);
-        let (commander, commands) = mpsc::unbounded_channel();
-        signals::forward(commander.clone()).map_err(Failure::trying_to("listen for signals"))?;
-        let display = display::spawn(shown, commander, self.quiet).map_err(Failure::trying_to("start threads"))?;
-
-        let began = Timestamp::now();
-        let outcome = runtime.block_on(start(Console { updates, commands }));
-        let duration = began.duration_until(Timestamp::now());
-        display.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let (key, workflow) = outcome?;
-
-        let succeeded = workflow.status.phase == WorkflowPhase::Succeeded;
-        let exported =
-            self.artifacts.as_deref().map(|folder| runtime.block_on(artifacts::export(runs, &key, &workflow, folder)));
-        let summary =
-            Summary { runs, key: &key, workflow: &workflow, duration, exported_artifacts: exported.is_some() };
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        let workflows = self.target.open().await?;
+        let key = workflows.find(&self.name).await?;
         let mut stdout = Stream::stdout();
-        match self.output {
-            None => stdout.lines(summary.lines()),
-            Some(syntax) => {
-                if !(self.quiet && succeeded) {
-                    Stream::stderr().lines(summary.lines());
-                }
-                stdout.write(syntax.render(&workflow.to_json()));
-            }
-        }
-        stdout.finish()?;
-        Ok(if succeeded { exported.unwrap_or(Verdict::Success) } else { Verdict::Failed })
+        let verdict = watch(&workflows, &key, self.target.hints(&key), &mut stdout).await?;
+        stdout.finish().map(|()| verdict)
     }
+}
+
+/// Shows a workflow on standard error until it ends, and then how it ended on `result`.
+pub(super) async fn watch(
+    workflows: &Workflows,
+    key: &Key,
+    hints: Hints,
+    result: &mut Stream,
+) -> Result<Verdict, Failure> {
+    let (updates, shown) = mpsc::channel(1);
+    let display = display::spawn(shown, None, hints.clone(), false).map_err(Failure::trying_to("start threads"))?;
+    let outcome = workflows.watch(key, updates).await;
+    display.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    let record = outcome?;
+    result.lines(Summary::of(&record, hints).lines(workflows).await);
+    Ok(verdict_on(&record.workflow))
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Wait {
+    /// A workflow's name, or @latest
+    #[arg(value_name = "WORKFLOW", required = true)]
+    names: Vec<String>,
+    /// Take a workflow that does not exist as having succeeded
+    #[arg(long)]
+    ignore_not_found: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Wait {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        let workflows = self.target.open().await?;
+        let mut found = find_all(&workflows, &self.names).await?;
+        found
+            .retain(|key| !(self.ignore_not_found && matches!(key, Err(Error::NotFound { .. } | Error::NoneAtAll(_)))));
+        let keys = found.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut stdout = Stream::stdout();
+        let verdict = wait(&workflows, &keys, &mut stdout).await;
+        stdout.finish().map(|()| verdict)
+    }
+}
+
+/// Says on `result` how each workflow ended, as it does.
+pub(super) async fn wait(workflows: &Workflows, keys: &[Key], result: &mut Stream) -> Verdict {
+    let mut endings = stream::iter(keys).map(|key| workflows.wait(key, note)).buffer_unordered(MAX_AWAITED);
+    let mut verdict = Verdict::Success;
+    while let Some(ending) = endings.next().await {
+        verdict = verdict.max(match ending {
+            Ok(record) => {
+                result.line(&ending_line(&record.workflow));
+                result.flush();
+                verdict_on(&record.workflow)
+            }
+            Err(error) => Failure::from(error).report(),
+        });
+    }
+    verdict
+}
+
+fn ending_line(workflow: &Workflow) -> Line {
+    let (status, phase) = (&workflow.status, phase::of_workflow(workflow));
+    let time = status.finished_at.as_ref().map(|time| format!(" at {}", time.0)).unwrap_or_default();
+    let line =
+        Line::of(Tone::Plain, format!("{} ", workflow.name())).with(phase::tone(phase), phase.as_str()).plain(time);
+    if status.message.is_empty() { line } else { line.plain(format!(": {}", status.message)) }
+}
+
+pub(super) fn verdict_on(workflow: &Workflow) -> Verdict {
+    if workflow.status.phase == WorkflowPhase::Succeeded { Verdict::Success } else { Verdict::Failed }
 }

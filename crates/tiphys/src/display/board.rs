@@ -6,8 +6,12 @@ use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, ShutdownStrategy};
 use tiphys_operations::nodes::{Place, Tree};
 use tiphys_operations::suspension::Question;
 
+use super::Hints;
 use crate::print::text::{self, shell_word};
 use crate::print::{Line, Tone};
+
+/// How long after its start, which a status rounds down, a node may be heard of and still count as new.
+const FRESH: SignedDuration = SignedDuration::from_secs(2);
 
 pub(super) struct Board {
     pub(super) name: String,
@@ -43,6 +47,15 @@ impl Board {
         let place = self.tree.put(node)?;
         self.spans.resize(self.tree.entries().len(), Span::default());
         let span = &mut self.spans[place];
+        // Of a node that began while nobody was looking, only the status knows the times.
+        if span.began.is_none() {
+            let node = &self.tree[place].node;
+            let began = node.started_at.as_ref().map(|time| time.0).filter(|began| began.duration_until(at) > FRESH);
+            if began.is_some() {
+                *span = Span { began, ended: node.finished_at.as_ref().map(|time| time.0) };
+                return Some(place);
+            }
+        }
         // Time spent pending is not the step's own, unless it ended before it was ever seen running.
         if span.began.is_none() || (was_pending && !phase.is_fulfilled()) {
             span.began = Some(at);
@@ -85,22 +98,22 @@ impl Board {
             .plain(format!(" in the {runtime} runtime{kept}"))
     }
 
+    pub(super) fn joined(&self) -> Line {
+        Line::of(Tone::Plain, "Watching ").with(Tone::Strong, &self.name).faint(" (Ctrl-C leaves it running)")
+    }
+
     pub(super) fn warning(&self, node_id: Option<&str>, message: &str) -> Line {
         let subject = node_id.map(|id| format!("{}: ", self.path(id))).unwrap_or_default();
         Line::of(Tone::Warning, "warning: ").plain(subject).plain(message)
     }
 
-    pub(super) fn waiting(&self, node_id: Option<&str>, questions: &[Question]) -> Line {
+    pub(super) fn waiting(&self, node_id: Option<&str>, questions: &[Question], hints: &Hints) -> Line {
         let subject = node_id.map_or_else(|| self.name.clone(), |id| self.path(id));
         let flag = |question: &Question| {
             let value = question.default.as_deref().unwrap_or("VALUE");
             format!(" -p {}", shell_word(&format!("{}={value}", question.name)))
         };
-        let command = format!(
-            "tiphys resume --local {}{}",
-            shell_word(&self.name),
-            questions.iter().map(flag).collect::<String>()
-        );
+        let command = hints.command("resume", &self.name) + &questions.iter().map(flag).collect::<String>();
         Line::of(Tone::Warning, format!("{subject} is suspended. ")).plain("To go on: ").with(Tone::Strong, command)
     }
 }
@@ -113,7 +126,7 @@ pub(super) fn without_routine_message(mut node: NodeStatus) -> NodeStatus {
     node
 }
 
-pub(super) fn notice(text: &str) -> Line {
+pub(crate) fn notice(text: &str) -> Line {
     Line::of(Tone::Faint, format!("note: {text}"))
 }
 

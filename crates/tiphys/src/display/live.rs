@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
-use tiphys_operations::local::{Command, Update};
+use tiphys_operations::Update;
+use tiphys_operations::local::Command;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::View;
 use super::board::{self, Board};
 use super::frame::Painter;
 use super::keyboard::Keyboard;
 use super::prompt::Prompt;
 use super::screen::{Screen, Size};
+use super::{Hints, View};
 use crate::print::{Line, Stream, Tone, text};
 
 const FRAME_INTERVAL: Duration = Duration::from_millis(80);
@@ -34,11 +35,12 @@ pub(super) struct Live {
     prompts: VecDeque<Prompt>,
     /// Held only while a prompt is open.
     keyboard: Option<Keyboard>,
-    commands: UnboundedSender<Command>,
+    commands: Option<UnboundedSender<Command>>,
+    hints: Hints,
 }
 
 impl Live {
-    pub(super) fn new(stream: Stream, commands: UnboundedSender<Command>) -> Self {
+    pub(super) fn new(stream: Stream, commands: Option<UnboundedSender<Command>>, hints: Hints) -> Self {
         Self {
             screen: Screen::new(stream),
             board: Board::new(String::new(), Vec::new()),
@@ -49,6 +51,7 @@ impl Live {
             prompts: VecDeque::new(),
             keyboard: None,
             commands,
+            hints,
         }
     }
 
@@ -82,9 +85,9 @@ impl Live {
             self.keyboard = Keyboard::take();
         }
         let keys = self.keyboard.as_ref().map(Keyboard::typed).unwrap_or_default();
-        if let Some(command) = prompt.press(&keys) {
+        if let Some((command, commands)) = prompt.press(&keys).zip(self.commands.as_ref()) {
             // A run that has ended has no use for it.
-            self.commands.send(command).ok();
+            commands.send(command).ok();
             self.prompts.pop_front();
             self.keyboard = None;
         }
@@ -113,6 +116,10 @@ impl View for Live {
                 self.board = Board::new(name, earlier);
                 self.screen.scroll(&self.board.started(&runtime));
             }
+            Update::Joined { name } => {
+                self.board = Board::new(name, Vec::new());
+                self.screen.scroll(&self.board.joined());
+            }
             Update::Node { node, at } => self.put(board::without_routine_message(*node), at),
             Update::Log { node_id, container, line } => self.show_output(&node_id, &container, &line),
             Update::Notice(text) => self.screen.scroll(&board::notice(&text)),
@@ -120,9 +127,9 @@ impl View for Live {
                 self.screen.scroll(&self.board.warning(node_id.as_deref(), &message))
             }
             Update::Waiting { node_id, questions } => {
-                self.screen.scroll(&self.board.waiting(node_id.as_deref(), &questions));
+                self.screen.scroll(&self.board.waiting(node_id.as_deref(), &questions, &self.hints));
                 let subject = node_id.as_deref().map_or_else(|| self.board.name.clone(), |id| self.board.path(id));
-                self.prompts.push_back(Prompt::new(node_id, subject, questions));
+                self.prompts.extend(self.commands.is_some().then(|| Prompt::new(node_id, subject, questions)));
             }
             Update::WorkflowResumed => self.prompts.retain(|prompt| prompt.node_id.is_some()),
             Update::ShuttingDown(strategy) => {

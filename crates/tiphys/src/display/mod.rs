@@ -3,6 +3,7 @@
 mod board;
 mod fold;
 mod frame;
+mod hints;
 mod keyboard;
 mod live;
 mod plain;
@@ -15,9 +16,12 @@ use std::io;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tiphys_operations::local::{Command, Update};
+use tiphys_operations::Update;
+use tiphys_operations::local::Command;
 use tokio::sync::mpsc::{Receiver, UnboundedSender};
 
+pub(crate) use self::board::notice;
+pub(crate) use self::hints::Hints;
 use self::live::Live;
 use self::plain::Plain;
 use crate::print::Stream;
@@ -32,18 +36,21 @@ trait View {
 }
 
 /// Shows `updates` until they end. It has a thread of its own, since a terminal or a pipe can block.
+///
+/// With no `commands` it only looks on, and leaves the keyboard alone.
 pub(crate) fn spawn(
     mut updates: Receiver<Vec<Update>>,
-    commands: UnboundedSender<Command>,
+    commands: Option<UnboundedSender<Command>>,
+    hints: Hints,
     quiet: bool,
 ) -> io::Result<JoinHandle<()>> {
     let timer = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     thread::Builder::new().name("display".to_owned()).spawn(move || {
         let stderr = Stream::stderr();
         let mut view: Box<dyn View> = if stderr.can_redraw() && !quiet {
-            Box::new(Live::new(stderr, commands))
+            Box::new(Live::new(stderr, commands, hints))
         } else {
-            Box::new(Plain::new(stderr, quiet))
+            Box::new(Plain::new(stderr, hints, quiet))
         };
         timer.block_on(async {
             loop {

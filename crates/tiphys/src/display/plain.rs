@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
-use tiphys_operations::local::Update;
+use tiphys_operations::Update;
 
-use super::View;
 use super::board::{self, Board};
+use super::{Hints, View};
 use crate::print::{Line, Stream, Tone, phase, text, time};
 
 /// Deep recursion makes very long paths.
@@ -16,13 +16,14 @@ const MAX_PREFIX_LENGTH: usize = 120;
 pub(super) struct Plain {
     stream: Stream,
     board: Board,
+    hints: Hints,
     /// Only what the user must act on or should worry about is shown.
     quiet: bool,
 }
 
 impl Plain {
-    pub(super) fn new(stream: Stream, quiet: bool) -> Self {
-        Self { stream, board: Board::new(String::new(), Vec::new()), quiet }
+    pub(super) fn new(stream: Stream, hints: Hints, quiet: bool) -> Self {
+        Self { stream, board: Board::new(String::new(), Vec::new()), hints, quiet }
     }
 
     fn describe(&mut self, node: NodeStatus, at: Timestamp) -> Option<Line> {
@@ -64,6 +65,10 @@ impl View for Plain {
                 self.board = Board::new(name, earlier);
                 Some(self.board.started(&runtime))
             }
+            Update::Joined { name } => {
+                self.board = Board::new(name, Vec::new());
+                Some(self.board.joined())
+            }
             Update::Node { node, at } => self.describe(board::without_routine_message(*node), at),
             Update::Log { node_id, container, line } => {
                 let (tone, source) = self.board.source(&node_id, &container);
@@ -71,7 +76,9 @@ impl View for Plain {
             }
             Update::Notice(text) => Some(board::notice(&text)),
             Update::Warning { node_id, message } => Some(self.board.warning(node_id.as_deref(), &message)),
-            Update::Waiting { node_id, questions } => Some(self.board.waiting(node_id.as_deref(), &questions)),
+            Update::Waiting { node_id, questions } => {
+                Some(self.board.waiting(node_id.as_deref(), &questions, &self.hints))
+            }
             Update::WorkflowResumed => None,
             Update::ShuttingDown(strategy) => Some(board::shutting_down(strategy)),
         };

@@ -2,9 +2,11 @@
 
 use jiff::SignedDuration;
 use tiphys_api::workflow::{Outputs, Workflow, WorkflowPhase};
-use tiphys_operations::local::{self, Liveness, RunKey, Runs};
+use tiphys_operations::local;
 use tiphys_operations::nodes::{self, Place, Tree};
+use tiphys_operations::workflows::{Key, Liveness, Record, Workflows};
 
+use super::Hints;
 use crate::print::text::{self, shell_word};
 use crate::print::{Line, Tone, phase, time};
 
@@ -13,21 +15,28 @@ const LOG_LINES: usize = 10;
 const MAX_TEXT_WIDTH: usize = 400;
 
 pub(crate) struct Summary<'a> {
-    pub(crate) runs: &'a Runs,
-    pub(crate) key: &'a RunKey,
     pub(crate) workflow: &'a Workflow,
-    pub(crate) duration: SignedDuration,
+    pub(crate) liveness: Liveness,
+    pub(crate) hints: Hints,
+    /// If it was measured more finely than a status does.
+    pub(crate) duration: Option<SignedDuration>,
     pub(crate) exported_artifacts: bool,
 }
 
-impl Summary<'_> {
-    pub(crate) fn lines(&self) -> Vec<Line> {
+impl<'a> Summary<'a> {
+    pub(crate) fn of(Record { workflow, liveness, .. }: &'a Record, hints: Hints) -> Self {
+        Self { workflow, liveness: *liveness, hints, duration: None, exported_artifacts: false }
+    }
+
+    pub(crate) async fn lines(&self, workflows: &Workflows) -> Vec<Line> {
         let failure = (self.workflow.status.phase != WorkflowPhase::Succeeded).then(|| Tree::of(self.workflow));
         let cause = failure.as_ref().and_then(|tree| Some((tree, nodes::first_cause(self.workflow, tree)?)));
         // After a stop, the steps that failed are its victims.
         let cause = cause.filter(|_| self.workflow.spec.shutdown.is_none());
-        let log = cause.map(|(tree, place)| self.runs.end_of_log(self.key, self.workflow, tree, place, LOG_LINES));
-        let log = log.unwrap_or_default();
+        let log = match cause {
+            Some((tree, place)) => workflows.end_of_log(&Key::of(self.workflow), &tree[place].node, LOG_LINES).await,
+            None => Vec::new(),
+        };
 
         let mut lines = vec![self.headline()];
         lines.extend(self.explanation(cause));
@@ -41,11 +50,12 @@ impl Summary<'_> {
     }
 
     fn headline(&self) -> Line {
-        let phase = phase::of_workflow(self.workflow);
+        let (status, phase) = (&self.workflow.status, phase::of_workflow(self.workflow));
+        let recorded = time::between(status.started_at.as_ref(), status.finished_at.as_ref()).unwrap_or_default();
         Line::of(phase::tone(phase), format!("{} ", phase::symbol(phase)))
             .with(Tone::Strong, format!("{} ", self.workflow.name()))
-            .then(phase::status(self.workflow, Liveness::Finished))
-            .plain(format!(" in {}", time::precise(self.duration)))
+            .then(phase::status(self.workflow, self.liveness))
+            .plain(format!(" in {}", self.duration.map_or_else(|| time::whole(recorded), time::precise)))
     }
 
     fn explanation(&self, cause: Option<(&Tree, Place)>) -> Vec<Line> {
@@ -82,22 +92,19 @@ impl Summary<'_> {
     }
 
     fn next_commands(&self, cause: Option<(&Tree, Place)>) -> Vec<Line> {
-        let namespace = match self.workflow.namespace() {
-            local::DEFAULT_NAMESPACE => String::new(),
-            other => format!(" -n {}", shell_word(other)),
-        };
-        let hint = |purpose: &str, verb: &str, rest: &str| {
-            let command = format!("tiphys {verb} --local {}{namespace}{rest}", shell_word(self.workflow.name()));
-            Line::of(Tone::Faint, format!("  {purpose:<11}")).plain(command)
-        };
+        let hint = |purpose, verb, rest: &str| hint(purpose, self.hints.command(verb, self.workflow.name()) + rest);
         let step = cause.map(|(tree, place)| format!(" {}", shell_word(&tree.path(place)))).unwrap_or_default();
         let mut hints = vec![hint("Logs", "logs", &step)];
-        if local::has_artifacts(self.workflow) && !self.exported_artifacts {
+        if self.hints.is_local() && local::has_artifacts(self.workflow) && !self.exported_artifacts {
             hints.push(hint("Artifacts", "get", " --artifacts out"));
         }
-        if self.workflow.status.phase != WorkflowPhase::Succeeded {
+        if self.hints.is_local() && self.workflow.status.phase != WorkflowPhase::Succeeded {
             hints.push(hint("Retry", "retry", ""));
         }
         hints
     }
+}
+
+pub(crate) fn hint(purpose: &str, command: String) -> Line {
+    Line::of(Tone::Faint, format!("  {purpose:<11}")).plain(command)
 }

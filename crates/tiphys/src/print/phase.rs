@@ -1,8 +1,8 @@
 //! How phases look.
 
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, ShutdownStrategy, Workflow, WorkflowPhase};
-use tiphys_operations::local::Liveness;
 use tiphys_operations::suspension;
+use tiphys_operations::workflows::Liveness;
 
 use super::{Line, Tone};
 

@@ -236,3 +236,27 @@ fn a_run_ends_only_when_its_daemon_has_gone() {
     );
     home.tiphys(RUN).exits(0).says("server | goodbye");
 }
+
+#[test]
+fn another_shell_can_suspend_watch_and_wait_for_a_run() {
+    let home = Home::new();
+    home.workflow(
+        "
+  entrypoint: main
+  templates:
+    - {name: main, steps: [[{name: hold, template: hold}], [{name: last, template: last}]]}
+    - {name: hold, container: {image: busybox, command: [sh, -c, 'echo up; until [ -e @HOME@/go ]; do sleep 0.05; done']}}
+    - {name: last, container: {image: busybox, command: [sh, -c, 'echo oops; exit 3']}}",
+    );
+    let run = home.start(RUN);
+    run.wait_for("hold | up");
+    let [watch, wait] = ["watch --local wf", "wait --local @latest"].map(|words| home.start(words));
+    home.tiphys("suspend --local wf").exits(0);
+    watch.wait_for("tiphys resume --local wf");
+    home.write("go", "");
+    watch.wait_for("hold: Succeeded");
+    home.tiphys("resume --local wf").exits(0);
+    watch.wait().exits(1).says("last: Failed").prints("oops");
+    wait.wait().exits(1).prints("wf Failed at");
+    run.wait().exits(1);
+}

@@ -29,11 +29,13 @@ fn three_runs() -> Home {
 }
 
 #[test]
-fn without_local_a_verb_says_that_clusters_are_not_supported() {
+fn with_no_kubeconfig_a_verb_points_to_local() {
     let home = Home::new();
-    for verb in ["list", "get x", "logs x", "retry x", "delete x", "resume x", "stop x", "terminate x"] {
-        home.tiphys(verb).exits(2).says("clusters are not supported yet").says("--local");
+    for verb in ["list", "get x", "logs x", "delete x", "resume x", "stop x", "watch x", "submit x", "template list"] {
+        home.tiphys(verb).exits(2).says("no kubeconfig").says("--local");
     }
+    home.tiphys("retry x").exits(2).says("retry works only with --local");
+    home.tiphys("submit --local x").exits(2).says("tiphys run");
 }
 
 #[test]
@@ -212,4 +214,31 @@ fn one_damaged_run_hides_no_other_and_can_be_deleted() {
     database.execute_batch("UPDATE parts SET json = '{' WHERE run = 1").unwrap();
     assert_eq!(home.tiphys("list --local -o name").exits(0).says("alpha cannot be read").stdout, "broken\nbeta\n");
     home.tiphys("delete --local alpha").exits(0);
+}
+
+#[test]
+fn get_shows_only_the_steps_that_are_asked_for() {
+    let home = three_runs();
+    for flags in ["--status failed", "--node-field-selector templateName=add"] {
+        let shown = home.tiphys(&format!("get --local broken {flags}")).exits(0).prints("add");
+        assert!(!shown.stdout.contains("zip"), "{}", shown.stdout);
+    }
+    home.tiphys("get --local broken --node-field-selector template!=add").exits(2).says("no field template");
+}
+
+#[test]
+fn completion_scripts_know_each_verbs_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        Home::new().tiphys(&format!("completion {shell}")).exits(0).prints("cluster-template").prints("server-dry-run");
+    }
+}
+
+#[test]
+fn a_cluster_that_is_down_is_named_once() {
+    let home = Home::new();
+    let address = std::net::TcpListener::bind("127.0.0.1:0").and_then(|closed| closed.local_addr()).unwrap();
+    let cluster = format!("clusters: [{{name: c, cluster: {{server: 'http://{address}'}}}}]");
+    home.write("config", cluster + "\ncontexts: [{name: c, context: {cluster: c}}]\ncurrent-context: c");
+    let said = home.tiphys("stop a b --kubeconfig config").exits(2).stderr;
+    assert_eq!(said.matches(&format!("cannot reach the cluster at http://{address}")).count(), 1, "{said}");
 }

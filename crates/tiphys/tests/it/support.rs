@@ -50,10 +50,12 @@ impl Home {
         );
     }
 
-    /// Any program, in an environment that keeps Tiphys from the user's own runs and container engine.
+    /// Any program, in an environment that keeps Tiphys from the user's own runs, cluster and container engine.
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).stdin(Stdio::null()).env("XDG_DATA_HOME", self.path("data"));
+        command.env("KUBECONFIG", self.path("no-kubeconfig")).env_remove("KUBERNETES_SERVICE_HOST");
+        command.env_remove("ARGO_NAMESPACE").env_remove("ARGO_INSTANCEID");
         command.env("DOCKER_HOST", format!("unix://{}", self.path("no-engine.sock").display()));
         command
     }

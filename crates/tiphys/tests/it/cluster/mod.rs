@@ -4,3 +4,4 @@ mod conformance;
 mod harness;
 mod install;
 mod minio;
+mod verbs;

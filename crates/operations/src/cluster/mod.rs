@@ -1,0 +1,73 @@
+//! The backend for workflows and templates in a Kubernetes cluster.
+
+mod connection;
+mod document;
+mod error;
+mod logs;
+mod objects;
+mod patch;
+mod submit;
+mod templates;
+mod watch;
+mod workflows;
+
+use kube::Client;
+use serde_json::Value;
+use tiphys_api::names::label;
+
+pub use self::connection::Connection;
+pub use self::error::Error;
+use self::objects::{Collection, Kind};
+pub use self::submit::{Delivery, Origin, Prepared, Stored};
+pub use self::templates::{Template, Templates};
+use crate::Selector;
+
+/// A cluster as one user sees it.
+#[derive(Clone)]
+pub struct Cluster {
+    client: Client,
+    /// For errors.
+    address: String,
+    namespace: String,
+    /// Objects with another instance ID belong to another controller, and are left alone.
+    instance_id: Option<String>,
+}
+
+impl Cluster {
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The one that was asked for, or else that of the kubeconfig's context.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The objects of a kind in one namespace, or in all.
+    fn collection(&self, kind: Kind, namespace: Option<&str>) -> Result<Collection, Error> {
+        Collection::new(self.client.clone(), &self.address, kind, namespace)
+    }
+
+    /// A label selector for those of our instance's objects that may match `labels`.
+    fn selector(&self, labels: &Selector) -> String {
+        let instance = match &self.instance_id {
+            Some(id) => format!("{}={id}", label::CONTROLLER_INSTANCE_ID),
+            None => format!("!{}", label::CONTROLLER_INSTANCE_ID),
+        };
+        labels.plain_terms().chain([instance]).collect::<Vec<_>>().join(",")
+    }
+
+    fn require_ours(&self, object: &Value) -> Result<(), Error> {
+        let owner = object["metadata"]["labels"][label::CONTROLLER_INSTANCE_ID].as_str();
+        if owner == self.instance_id.as_deref() {
+            return Ok(());
+        }
+        Err(Error::OtherInstance { name: document::metadata(object, "name").to_owned(), id: owner.map(str::to_owned) })
+    }
+
+    fn mark_as_ours(&self, object: &mut Value) {
+        if let Some(id) = &self.instance_id {
+            object["metadata"]["labels"][label::CONTROLLER_INSTANCE_ID] = id.as_str().into();
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Requests for objects as plain JSON, so that fields that we do not know pass through.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use kube::Client;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GetParams, GroupVersionKind, ListParams};
+use kube::api::{Patch, PatchParams, PostParams, Preconditions};
+use kube::core::{Request, Resource, request};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tiphys_api::names::GROUP;
+use tiphys_workflow::Reach;
+
+use super::{Error, document};
+use crate::names;
+
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const PAGE_SIZE: u32 = 250;
+/// How often an edit is tried when others keep writing first.
+const MAX_ATTEMPTS: u32 = 30;
+const MAX_PAUSE_MILLIS: u64 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Workflow,
+    CronWorkflow,
+    Template(Reach),
+    ConfigMap,
+    Pod,
+}
+
+impl Kind {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Workflow => "Workflow",
+            Self::CronWorkflow => "CronWorkflow",
+            Self::Template(reach) => reach.kind(),
+            Self::ConfigMap => "ConfigMap",
+            Self::Pod => "Pod",
+        }
+    }
+
+    fn plural(self) -> &'static str {
+        match self {
+            Self::Workflow => "workflows",
+            Self::CronWorkflow => "cronworkflows",
+            Self::Template(Reach::Namespace) => "workflowtemplates",
+            Self::Template(Reach::Cluster) => "clusterworkflowtemplates",
+            Self::ConfigMap => "configmaps",
+            Self::Pod => "pods",
+        }
+    }
+
+    pub(super) fn resource(self) -> ApiResource {
+        let (group, version) =
+            if matches!(self, Self::ConfigMap | Self::Pod) { ("", "v1") } else { (GROUP, "v1alpha1") };
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, self.name()), self.plural())
+    }
+}
+
+/// How much of each object the API server sends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Metadata,
+    Everything,
+}
+
+#[derive(Clone)]
+pub(super) struct Collection {
+    pub(super) client: Client,
+    pub(super) kind: Kind,
+    pub(super) namespace: Option<String>,
+    pub(super) request: Request,
+    address: String,
+}
+
+impl Collection {
+    pub(super) fn new(client: Client, address: &str, kind: Kind, namespace: Option<&str>) -> Result<Self, Error> {
+        let namespace = namespace.filter(|_| kind != Kind::Template(Reach::Cluster));
+        if let Some(name) = namespace.filter(|name| !names::is_namespace(name)) {
+            return Err(Error::BadName { what: "a namespace", name: name.to_owned() });
+        }
+        let request = Request::new(DynamicObject::url_path(&kind.resource(), namespace));
+        Ok(Self { client, kind, namespace: namespace.map(str::to_owned), request, address: address.to_owned() })
+    }
+
+    /// `None` also for what cannot be a name, which thus never becomes part of a URL.
+    pub(super) async fn get(&self, name: &str, part: Part) -> Result<Option<Value>, Error> {
+        if !names::is_object_name(name) {
+            return Ok(None);
+        }
+        let request = match part {
+            Part::Metadata => self.request.get_metadata(name, &GetParams::default()),
+            Part::Everything => self.request.get(name, &GetParams::default()),
+        };
+        match self.object(request).await {
+            Err(Error::Missing(_)) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Reads in pages, so that only what `each` keeps stays in memory.
+    pub(super) async fn list(&self, labels: &str, part: Part, each: &mut dyn FnMut(Value)) -> Result<(), Error> {
+        let unreadable = |error: serde_json::Error| Error::Unreadable(error.to_string());
+        let mut params = ListParams::default().labels(labels).limit(PAGE_SIZE);
+        loop {
+            let request = match part {
+                Part::Metadata => self.request.list_metadata(&params),
+                Part::Everything => self.request.list(&params),
+            };
+            let text = self.send(request).await?;
+            // Each item is parsed by itself, so that one cannot spoil the page.
+            let page: HashMap<&str, &RawValue> = serde_json::from_str(&text).map_err(unreadable)?;
+            let field = |name| page.get(name).map_or("null", |raw| raw.get());
+            let items: Option<Vec<&RawValue>> = serde_json::from_str(field("items")).map_err(unreadable)?;
+            for item in items.into_iter().flatten() {
+                each(document::parse(item.get()).map_err(unreadable)?);
+            }
+            match document::parse(field("metadata")).map_err(unreadable)?["continue"].as_str() {
+                None | Some("") => return Ok(()),
+                Some(token) => params = params.continue_token(token),
+            }
+        }
+    }
+
+    pub(super) async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        let params = PostParams { dry_run, ..PostParams::default() };
+        self.object(self.request.create(&params, object.to_string().into())).await
+    }
+
+    /// Fails with a conflict unless `object` has the stored one's `resourceVersion`.
+    pub(super) async fn replace(&self, object: &Value) -> Result<Value, Error> {
+        let name = document::metadata(object, "name");
+        self.object(self.request.replace(name, &PostParams::default(), object.to_string().into())).await
+    }
+
+    pub(super) async fn merge(&self, name: &str, patch: &Value) -> Result<(), Error> {
+        self.send(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
+    }
+
+    /// Leaves alone a later object of the same name. One that has gone already is no error.
+    pub(super) async fn delete(&self, name: &str, uid: &str) -> Result<(), Error> {
+        let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
+        match self.send(self.request.delete(name, &DeleteParams::background().preconditions(preconditions))).await {
+            Ok(_) | Err(Error::Missing(_) | Error::Conflict(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) fn error(&self, error: kube::Error) -> Error {
+        Error::of_request(error, &self.address, self.kind.plural())
+    }
+
+    pub(super) fn unreachable(&self, cause: String) -> Error {
+        Error::Unreachable { address: self.address.clone(), cause }
+    }
+
+    /// Bounds the wait for an answer to begin.
+    pub(super) async fn in_time<T>(&self, answer: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+        let answer = tokio::time::timeout(REQUEST_TIMEOUT, answer).await;
+        let answer = answer.map_err(|_| self.unreachable(format!("no answer within {REQUEST_TIMEOUT:?}")))?;
+        answer.map_err(|error| self.error(error))
+    }
+
+    async fn object(&self, request: Built) -> Result<Value, Error> {
+        document::parse(&self.send(request).await?).map_err(|error| Error::Unreadable(error.to_string()))
+    }
+
+    async fn send(&self, request: Built) -> Result<String, Error> {
+        self.in_time(async { self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await }).await
+    }
+}
+
+type Built = Result<http::Request<Vec<u8>>, request::Error>;
+
+/// Repeats `attempt`, which reads and then writes, while another writer comes between the two.
+pub(super) async fn despite_conflicts<T>(
+    attempt: impl AsyncFn() -> Result<T, crate::Error>,
+) -> Result<T, crate::Error> {
+    for _ in 1..MAX_ATTEMPTS {
+        match attempt().await {
+            Err(crate::Error::Cluster(Error::Conflict(_))) => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(..MAX_PAUSE_MILLIS))).await;
+    }
+    attempt().await
+}

@@ -1,0 +1,141 @@
+//! A watch that outlasts lost connections and restarts of the API server.
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use kube::api::{Api, DynamicObject};
+use kube::runtime::watcher::{self, Event};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::Error;
+use super::objects::Collection;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const MAX_OUTAGE: Duration = Duration::from_secs(600);
+/// An API server that has just started refuses what it will soon allow.
+const MAX_REFUSAL: Duration = Duration::from_secs(10);
+
+pub(super) enum Seen {
+    /// Every object that there is: first, and again after each interruption.
+    All(Vec<Value>),
+    Changed(Value),
+    /// In its last state.
+    Deleted(Value),
+    /// The watch goes on; this is for the user.
+    Interrupted(String),
+}
+
+/// Spaces the attempts at something that fails, and says when to give up.
+#[derive(Default)]
+pub(super) struct Patience {
+    /// When the present run of failures began, and the next pause.
+    failing: Option<(Instant, Duration)>,
+    refused_since: Option<Instant>,
+}
+
+impl Patience {
+    pub(super) fn is_failing(&self) -> bool {
+        self.failing.is_some()
+    }
+
+    /// Pauses before the next attempt, or returns `error` if there has been enough of it.
+    pub(super) async fn bear(&mut self, error: Error) -> Result<(), Error> {
+        let now = Instant::now();
+        let (since, pause) = self.failing.unwrap_or((now, FIRST_PAUSE));
+        self.refused_since = (!error.is_passing()).then(|| self.refused_since.unwrap_or(now));
+        if now - since > MAX_OUTAGE || self.refused_since.is_some_and(|since| now - since > MAX_REFUSAL) {
+            return Err(error);
+        }
+        self.failing = Some((since, LONGEST_PAUSE.min(pause * 2)));
+        sleep(pause).await;
+        Ok(())
+    }
+}
+
+struct Watch {
+    collection: Collection,
+    config: watcher::Config,
+    events: Option<BoxStream<'static, watcher::Result<Event<DynamicObject>>>>,
+    listed: Vec<Value>,
+    /// When the last full list arrived.
+    listed_at: Option<Instant>,
+    patience: Patience,
+}
+
+impl Collection {
+    /// The objects that `config` selects. It never ends; after an error it should be dropped.
+    pub(super) fn watch(&self, config: watcher::Config) -> BoxStream<'static, Result<Seen, Error>> {
+        let (collection, patience) = (self.clone(), Patience::default());
+        let watch = Watch { collection, config, events: None, listed: Vec::new(), listed_at: None, patience };
+        stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed()
+    }
+}
+
+impl Watch {
+    async fn next(&mut self) -> Result<Seen, Error> {
+        loop {
+            let events = self.events.get_or_insert_with(|| events(&self.collection, &self.config));
+            let error = match events.next().await {
+                Some(Ok(event)) => match self.take_in(event) {
+                    Some(seen) => return Ok(seen),
+                    None => continue,
+                },
+                Some(Err(error)) => self.explain(error),
+                None => self.collection.unreachable("the watch ended".to_owned()),
+            };
+            // Listing afresh is what shows that the cluster is back.
+            self.events = None;
+            if self.listed_at.take().is_some_and(|at| at.elapsed() > MAX_REFUSAL) {
+                self.patience = Patience::default();
+            }
+            let is_news = !self.patience.is_failing() && matches!(error, Error::Unreachable { .. });
+            let notice = format!("{}; trying again", error.headline());
+            self.patience.bear(error).await?;
+            if is_news {
+                return Ok(Seen::Interrupted(notice));
+            }
+        }
+    }
+
+    fn take_in(&mut self, event: Event<DynamicObject>) -> Option<Seen> {
+        match event {
+            Event::Init => self.listed.clear(),
+            Event::InitApply(object) => self.listed.push(plain(object)),
+            Event::InitDone => {
+                self.listed_at = Some(Instant::now());
+                return Some(Seen::All(std::mem::take(&mut self.listed)));
+            }
+            Event::Apply(object) => return Some(Seen::Changed(plain(object))),
+            Event::Delete(object) => return Some(Seen::Deleted(plain(object))),
+        }
+        None
+    }
+
+    fn explain(&self, error: watcher::Error) -> Error {
+        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => self.collection.error(error),
+            WatchError(status) => self.collection.error(kube::Error::Api(status)),
+            other => Error::Unreadable(other.to_string()),
+        }
+    }
+}
+
+fn events(
+    collection: &Collection,
+    config: &watcher::Config,
+) -> BoxStream<'static, watcher::Result<Event<DynamicObject>>> {
+    let (client, resource) = (collection.client.clone(), collection.kind.resource());
+    let api = match &collection.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+        None => Api::all_with(client, &resource),
+    };
+    watcher::watcher(api, config.clone()).boxed()
+}
+
+fn plain(object: DynamicObject) -> Value {
+    serde_json::to_value(object).expect("it was read from JSON")
+}

@@ -1,0 +1,122 @@
+//! Reading, changing and deleting a cluster's workflows.
+
+use std::cmp::Reverse;
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use kube::runtime::watcher;
+use serde_json::{Value, json};
+
+use super::objects::{Collection, Kind, Part, despite_conflicts};
+use super::watch::Seen;
+use super::{Cluster, document, patch};
+use crate::workflows::{Detail, Finalizers, Key, Listing, News, Plan, Record};
+use crate::{Error, Filter, Selector};
+
+impl Cluster {
+    /// Newest first.
+    pub(crate) async fn workflow_keys(&self, namespace: Option<&str>) -> Result<Vec<Key>, Error> {
+        let mut found = Vec::new();
+        let mut keep = |object: Value| {
+            found.push((document::metadata(&object, "creationTimestamp").to_owned(), document::key(&object)));
+        };
+        let ours = self.selector(&Selector::default());
+        self.collection(Kind::Workflow, namespace)?.list(&ours, Part::Metadata, &mut keep).await?;
+        found.sort_by(|(a, _), (b, _)| b.cmp(a));
+        Ok(found.into_iter().map(|(_, key)| key).collect())
+    }
+
+    pub(crate) async fn workflows_named(&self, namespace: Option<&str>, name: &str) -> Result<Vec<Key>, Error> {
+        if namespace.is_none() {
+            return Ok(self.workflow_keys(None).await?.into_iter().filter(|key| key.name == name).collect());
+        }
+        let found = self.collection(Kind::Workflow, namespace)?.get(name, Part::Metadata).await?;
+        found.iter().map(|object| Ok(self.require_ours(object).map(|()| document::key(object))?)).collect()
+    }
+
+    pub(crate) async fn workflow(&self, key: &Key) -> Result<Record, Error> {
+        Ok(document::record(self.workflow_object(key).await?, Detail::Whole))
+    }
+
+    pub(crate) async fn workflows(
+        &self,
+        namespace: Option<&str>,
+        filter: &Filter,
+        detail: Detail,
+    ) -> Result<Listing, Error> {
+        let mut records = Vec::new();
+        let mut keep = |object| {
+            let mut record = document::record(object, detail);
+            if detail == Detail::Outline {
+                shrink(&mut record);
+            }
+            records.extend(filter.matches(&record.workflow).then_some(record));
+        };
+        let labels = self.selector(&filter.labels);
+        self.collection(Kind::Workflow, namespace)?.list(&labels, Part::Everything, &mut keep).await?;
+        records.sort_by_key(|record| Reverse(record.workflow.metadata.creation_timestamp.as_ref().map(|time| time.0)));
+        Ok(Listing { records, unreadable: Vec::new() })
+    }
+
+    pub(crate) async fn change_workflow(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
+        despite_conflicts(async || {
+            let object = self.workflow_object(key).await?;
+            let was_packed = document::has_packed_nodes(&object);
+            let record = document::record(object, Detail::Whole);
+            let changes = plan(&record)?;
+            let patch = patch::build(record.into_json(), was_packed, &changes, Timestamp::now());
+            Ok(self.beside(key)?.merge(&key.name, &patch).await?)
+        })
+        .await
+    }
+
+    pub(crate) async fn delete_workflow(&self, key: &Key, finalizers: Finalizers) -> Result<(), Error> {
+        let workflows = self.beside(key)?;
+        workflows.delete(&key.name, &key.uid).await?;
+        if finalizers == Finalizers::Respect {
+            return Ok(());
+        }
+        // Only now, since nothing can add a finalizer to an object that is being deleted.
+        match workflows.merge(&key.name, &json!({"metadata": {"uid": key.uid, "finalizers": null}})).await {
+            Ok(()) | Err(super::Error::Missing(_)) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Ends when the workflow has gone.
+    pub(crate) fn workflow_news<'a>(&'a self, key: &'a Key) -> impl Stream<Item = Result<News, Error>> + 'a {
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", key.name));
+        let watch = stream::iter([self.beside(key).map(|workflows| workflows.watch(config))]).try_flatten();
+        let state = |object| Some(Ok(News::State(Box::new(document::record(object, Detail::Outline)))));
+        let is_ours = |object: &Value| document::metadata(object, "uid") == key.uid;
+        // `None` marks the end. A workflow with a short time to live may be seen to end only as it is deleted.
+        let news = watch.flat_map(move |seen| {
+            stream::iter(match seen {
+                Ok(Seen::All(objects)) => vec![objects.into_iter().find(is_ours).and_then(state)],
+                Ok(Seen::Changed(object)) => vec![Some(object).filter(is_ours).and_then(state)],
+                Ok(Seen::Deleted(object)) => vec![Some(object).filter(is_ours).and_then(state), None],
+                Ok(Seen::Interrupted(notice)) => vec![Some(Ok(News::Notice(notice)))],
+                Err(error) => vec![Some(Err(error.into()))],
+            })
+        });
+        news.scan((), |(), news| std::future::ready(news))
+    }
+
+    async fn workflow_object(&self, key: &Key) -> Result<Value, Error> {
+        let found = self.beside(key)?.get(&key.name, Part::Everything).await?;
+        found.filter(|object| document::key(object) == *key).ok_or_else(|| Error::Deleted(key.name.clone()))
+    }
+
+    fn beside(&self, key: &Key) -> Result<Collection, super::Error> {
+        self.collection(Kind::Workflow, Some(&key.namespace))
+    }
+}
+
+/// Keeps only the nodes that can show a workflow as suspended, since a cluster may hold many large ones.
+fn shrink(Record { workflow, .. }: &mut Record) {
+    workflow.spec.templates = Vec::new();
+    workflow.metadata.managed_fields = None;
+    workflow.status.stored_templates.clear();
+    workflow.status.stored_workflow_template_spec = None;
+    workflow.status.nodes.retain(|_, node| crate::suspension::is_waiting(node));
+}
