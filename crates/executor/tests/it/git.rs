@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::server::{Seen, Server, answer};
 use crate::step::{Run, Step, secret, with};
-use crate::tools::{self, Daemon};
+use crate::tools::{self, Daemon, Minio};
 
 const PASSWORD: &str = r#"pass "word" \#"#;
 
@@ -206,6 +206,15 @@ async fn a_server_that_fails_once_is_asked_again() {
         false => backend(root.to_str().unwrap(), seen.line.split_once(" /").unwrap().1, seen),
     });
     assert_eq!(clone(&server.await.url("/app"), json!({})).await.unwrap().read("in/file"), "third");
+}
+
+#[tokio::test]
+async fn a_certificate_is_checked_unless_told_not_to() {
+    // It has no repositories, but it can say so only over a connection that was accepted.
+    let Some(server) = Minio::start_with_tls().await else { return };
+    let url = format!("https://{}/app", server.endpoint());
+    assert!(clone(&url, json!({})).await.unwrap_err().contains("certificate"));
+    assert!(clone(&url, json!({"insecureSkipTLS": true})).await.unwrap_err().contains("returned error: 4"));
 }
 
 #[tokio::test]
