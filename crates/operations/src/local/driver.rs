@@ -105,7 +105,12 @@ impl<'a> Driver<'a> {
         let mut extent = Extent::Outcomes;
         for node in changed_nodes.iter().filter_map(|id| self.run.node(id)) {
             self.writer.node_changed(node);
-            self.outbox.push(Update::Node { node: Box::new(nodes::brief(node)), at: now });
+            let mut shown = Box::new(nodes::brief(node));
+            if let Some(progress) = &mut shown.progress {
+                // Or the bar of a throttled loop would always be nearly full.
+                progress.total = progress.total.saturating_add(self.run.unstarted(&node.id));
+            }
+            self.outbox.push(Update::Node { node: shown, at: now });
             if node.phase.is_fulfilled() {
                 self.http.cancel(&node.id);
             }

@@ -54,10 +54,19 @@ pub(super) struct Outcome {
     pub(super) definition: Option<Arc<Definition>>,
 }
 
-#[derive(Default)]
 pub(super) struct Looped {
     pub(super) items: Vec<NodeIx>,
-    pub(super) aggregate: OnceCell<Aggregate>,
+    aggregate: OnceCell<Aggregate>,
+}
+
+impl Looped {
+    pub(super) fn new(items: Vec<NodeIx>) -> Self {
+        Self { items, aggregate: OnceCell::new() }
+    }
+
+    pub(super) fn aggregate(&self, nodes: &Nodes) -> &Aggregate {
+        self.aggregate.get_or_init(|| Aggregate::of(self.items.iter().map(|&item| &nodes[item])))
+    }
 }
 
 impl Outcome {

@@ -1,7 +1,7 @@
 //! The state that all frames of a run share.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -94,7 +94,7 @@ pub(super) struct Context {
     pub(super) root_daemons: Vec<FrameId>,
     pub(super) live_daemons: usize,
     /// Hooks to look at again when a global output changes.
-    pub(super) output_watchers: Vec<FrameId>,
+    pub(super) output_watchers: BTreeSet<FrameId>,
     /// The suspend nodes that wait with no time set.
     pub(super) awaiting_user: HashSet<NodeIx>,
     too_large: bool,
@@ -130,7 +130,7 @@ impl Context {
             busy: 0,
             root_daemons: Vec::new(),
             live_daemons: 0,
-            output_watchers: Vec::new(),
+            output_watchers: BTreeSet::new(),
             awaiting_user: HashSet::new(),
             too_large: false,
             volatility: Cell::default(),

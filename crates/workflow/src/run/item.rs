@@ -71,8 +71,6 @@ impl Item {
                 members.push(format!("{}:{}", go::to_json(&key.into()), value.get()));
             }
             format!("{{{}}}", members.join(","))
-        } else if &*self.0 == "null" {
-            "[]".to_owned()
         } else {
             serde_json::from_str(&self.0).unwrap_or_else(|_| self.0.to_string())
         };
@@ -83,7 +81,7 @@ impl Item {
         self.0.starts_with('{').then(|| serde_json::from_str(&self.0).ok()).flatten()
     }
 
-    /// Argo takes `null` for an empty list.
+    /// Argo names `null` as it does an empty list.
     fn elements(&self) -> Option<Vec<&RawValue>> {
         let list = self.0.starts_with(['[', 'n']).then(|| serde_json::from_str::<Option<_>>(&self.0).ok());
         list.flatten().map(Option::unwrap_or_default)

@@ -45,10 +45,13 @@ impl Lock {
     }
 }
 
+type Line = BTreeSet<(Rank, FrameId)>;
+
 #[derive(Default)]
 struct Usage {
     holders: BTreeSet<String>,
-    line: BTreeSet<(Rank, FrameId)>,
+    /// The first of each queue that wants this lock.
+    line: Line,
 }
 
 struct Waiter {
@@ -61,6 +64,8 @@ struct Waiter {
 pub(super) struct Locks {
     usage: BTreeMap<Lock, Usage>,
     waiters: HashMap<FrameId, Waiter>,
+    /// Waiters by the locks that they want. If the first of a queue cannot go, the rest need no look.
+    queues: BTreeMap<Vec<Lock>, Line>,
     /// Those that may have become grantable.
     touched: BTreeSet<Lock>,
     status_is_stale: bool,
@@ -68,9 +73,7 @@ pub(super) struct Locks {
 
 impl Locks {
     pub(super) fn request(&mut self, rank: Rank, frame: FrameId, holder: String, wanted: Vec<Lock>) {
-        for lock in &wanted {
-            self.touch(lock).line.insert((rank.clone(), frame));
-        }
+        self.edit_queue(&wanted, |queue| queue.insert((rank.clone(), frame)));
         self.waiters.insert(frame, Waiter { rank, holder, wanted });
     }
 
@@ -80,10 +83,25 @@ impl Locks {
 
     fn remove_waiter(&mut self, frame: FrameId) -> Option<Waiter> {
         let waiter = self.waiters.remove(&frame)?;
-        for lock in &waiter.wanted {
-            self.touch(lock).line.remove(&(waiter.rank.clone(), frame));
-        }
+        self.edit_queue(&waiter.wanted, |queue| queue.remove(&(waiter.rank.clone(), frame)));
         Some(waiter)
+    }
+
+    fn edit_queue(&mut self, wanted: &[Lock], edit: impl FnOnce(&mut Line) -> bool) {
+        let queue = self.queues.entry(wanted.to_vec()).or_default();
+        let old_first = queue.first().cloned();
+        edit(queue);
+        let new_first = queue.first().cloned();
+        if new_first.is_none() {
+            self.queues.remove(wanted);
+        }
+        for lock in wanted {
+            let line = &mut self.touch(lock).line;
+            if let Some(old_first) = &old_first {
+                line.remove(old_first);
+            }
+            line.extend(new_first.clone());
+        }
     }
 
     /// Never refused: a holder that is already running must be counted.

@@ -142,6 +142,11 @@ impl Run {
         self.cx.nodes.by_id(node_id).is_some_and(|node| self.cx.awaiting_user.contains(&node))
     }
 
+    /// How many items of the loops within a node still wait for room. They have no nodes, so its progress lacks them.
+    pub fn unstarted(&self, node_id: &str) -> u64 {
+        self.cx.nodes.by_id(node_id).map_or(0, |node| self.cx.nodes.unstarted(node))
+    }
+
     /// The Workflow without `status.nodes`.
     pub fn head(&self) -> &Workflow {
         &self.cx.head

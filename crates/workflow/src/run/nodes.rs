@@ -22,6 +22,8 @@ struct Entry {
     status: NodeStatus,
     /// The group, template or retry that contains this node. `children` cannot say: it also means "comes after".
     owner: Option<NodeIx>,
+    /// The items of loops within this node that have no node yet.
+    unstarted: u64,
     changed: bool,
 }
 
@@ -105,7 +107,7 @@ impl Nodes {
         if status.phase.failed_or_error() {
             self.failed.insert(node);
         }
-        self.entries.push(Entry { status, owner, changed: false });
+        self.entries.push(Entry { status, owner, unstarted: 0, changed: false });
         node
     }
 
@@ -197,7 +199,12 @@ impl Nodes {
     pub(super) fn outbound(&self, node: NodeIx) -> Vec<NodeIx> {
         let status = &self[node];
         let inner: Vec<_> = match status.type_ {
-            NodeType::Steps | NodeType::Dag => status.outbound_nodes.iter().filter_map(|id| self.by_id(id)).collect(),
+            NodeType::Steps | NodeType::Dag => {
+                // Those of a stored status could be anything, the node itself included.
+                let listed = status.outbound_nodes.iter().filter_map(|id| self.by_id(id));
+                let inner = listed.filter(|&it| is_named_within(&self[it].name, &status.name));
+                inner.flat_map(|it| self.outbound(it)).collect()
+            }
             NodeType::StepGroup | NodeType::TaskGroup => self.members(node).flat_map(|it| self.outbound(it)).collect(),
             NodeType::Retry => self.members(node).next_back().into_iter().collect(),
             NodeType::Pod => self.last_containers(node),
@@ -207,13 +214,17 @@ impl Nodes {
     }
 
     fn last_containers(&self, pod: NodeIx) -> Vec<NodeIx> {
-        let is_container = |&child: &NodeIx| self[child].type_ == NodeType::Container;
-        let mut found: BTreeSet<_> = self.children(pod).filter(is_container).collect();
+        // Containers are listed before the tasks that follow, of which there may be very many.
+        let containers_after = |node| {
+            let children = self.children(node).filter(|&child| !self[child].is_hook());
+            children.take_while(|&child| self[child].type_ == NodeType::Container)
+        };
+        let mut found: BTreeSet<_> = containers_after(pod).collect();
         let mut unvisited: Vec<_> = found.iter().copied().collect();
         while let Some(container) = unvisited.pop() {
-            unvisited.extend(self.children(container).filter(is_container).filter(|&next| found.insert(next)));
+            unvisited.extend(containers_after(container).filter(|&next| found.insert(next)));
         }
-        found.into_iter().filter(|&container| !self.children(container).any(|child| is_container(&child))).collect()
+        found.into_iter().filter(|&container| containers_after(container).next().is_none()).collect()
     }
 
     /// Whether the node, or one of its attempts, was a ready daemon at some time.
@@ -293,6 +304,19 @@ impl Nodes {
                 *sum = Some(swap(sum.unwrap_or_default()));
             }
             next = self.entries[owner.0].owner;
+        }
+    }
+
+    pub(super) fn unstarted(&self, node: NodeIx) -> u64 {
+        self.entries[node.0].unstarted
+    }
+
+    pub(super) fn add_unstarted(&mut self, group: NodeIx, items: i64) {
+        let mut next = Some(group);
+        while let Some(node) = next {
+            let entry = &mut self.entries[node.0];
+            entry.unstarted = entry.unstarted.saturating_add_signed(items);
+            next = entry.owner;
         }
     }
 

@@ -295,3 +295,81 @@ fn a_pod_that_cannot_be_created_says_why() {
     world.settle(&mut run);
     assert_eq!((run.head().status.phase, run.head().status.message.as_str()), (WorkflowPhase::Error, "invalid"));
 }
+
+#[test]
+fn a_skipped_step_has_no_hooks_but_a_skipped_task_does() {
+    let call = "{name: s, template: do, when: 'false', hooks: {h: {template: do, expression: 'true'}}}";
+    for (body, runs_hook) in [(format!("steps: [[{call}]]"), false), (format!("dag: {{tasks: [{call}]}}"), true)] {
+        let mut world = World::new(1);
+        world.run(&format!("{{templates: [{{name: main, {body}}}]}}"));
+        assert_eq!(world.pods.len(), usize::from(runs_hook), "{body}");
+    }
+}
+
+#[test]
+fn an_exit_handler_that_cannot_be_set_up_is_the_workflows_error_even_after_a_failure() {
+    let ended = run("
+        onExit: bye
+        templates:
+        - {name: main, container: {image: i, args: [fail]}}
+        - {name: bye, suspend: {duration: soon}}
+        ");
+    assert_eq!(ended.status.phase, WorkflowPhase::Error);
+    assert_eq!(ended.status.message, node(&ended, "w.onExit").message);
+}
+
+#[test]
+fn a_display_name_renames_a_retry_node_but_not_its_attempts() {
+    let ended = run("
+        templates:
+        - {name: main, steps: [[{name: s, template: named}]]}
+        - name: named
+          annotations: {workflows.argoproj.io/display-name: nice}
+          retryStrategy: {limit: 1}
+          container: {image: i, args: [ok]}
+        ");
+    assert_eq!(node(&ended, "nice").children, [node(&ended, "s(0)").id.as_str()]);
+}
+
+#[test]
+fn a_null_item_is_named_as_an_empty_list_and_passed_as_null() {
+    let ended = run(r#"
+        templates:
+        - name: main
+          steps: [[{name: s, template: do, withParam: "[null]", arguments: {parameters: [{name: say, value: "{{item}}"}]}}]]
+        "#);
+    assert_eq!(said(&ended, "s(0:[])"), "null");
+}
+
+#[test]
+fn what_follows_a_template_hangs_from_the_last_pod_of_its_last_attempt() {
+    let ended = run("
+        templates:
+        - {name: main, dag: {tasks: [{name: first, template: outer}, {name: next, template: do, depends: first}]}}
+        - {name: outer, steps: [[{name: retried, template: inner}]]}
+        - {name: inner, retryStrategy: {limit: 1}, steps: [[{name: last, template: do}]]}
+        ");
+    assert_eq!(node(&ended, "last").children, [node(&ended, "next").id.as_str()]);
+}
+
+#[test]
+fn retries_with_no_limit_of_a_step_that_can_never_start_come_to_an_end() {
+    let ended = run("{templates: [{name: main, retryStrategy: {retryPolicy: Always}, suspend: {duration: soon}}]}");
+    assert_eq!(ended.status.nodes.len(), 1 + 10_000);
+    assert!(ended.status.message.contains("stops at 10000 attempts: invalid suspend.duration"));
+}
+
+#[test]
+fn items_that_wait_for_room_are_counted_in_every_node_around_them() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow(
+        "{parallelism: 2, templates: [{name: main, steps: [[{name: s, template: do, withSequence: {count: 5}}]]}]}",
+    ));
+    world.settle(&mut run);
+    assert_eq!(run.unstarted("w"), 3);
+    let mut rebuilt = world.rebuild(&run.to_workflow());
+    world.settle(&mut rebuilt);
+    assert_eq!(rebuilt.unstarted("w"), 3);
+    world.finish(&mut rebuilt);
+    assert_eq!(rebuilt.unstarted("w"), 0);
+}

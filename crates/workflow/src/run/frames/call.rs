@@ -359,7 +359,7 @@ impl Begun {
         activation.node = existing.unwrap_or_else(|| {
             let retry = &cx.nodes[outer];
             let status = NodeStatus {
-                display_name: format!("{}({number})", retry.display_name),
+                display_name: name[request.label_at..].to_owned(),
                 name,
                 type_: activation.definition.kind.node_type(),
                 template_name: retry.template_name.clone(),

@@ -139,11 +139,17 @@ impl Dag {
     fn phase_of_targets(&self, cx: &Context, opened: &Opened, graph: &Graph) -> NodePhase {
         let outcomes = &cx.boundary(opened.id).outcomes;
         let mut phases = vec![NodePhase::Succeeded; graph.tasks.len()];
+        let mut passed_on = vec![None; graph.tasks.len()];
         for &task in &self.settled {
-            let own = outcomes[task].node.map(|node| cx.nodes[node].phase).filter(|phase| phase.is_completed());
-            let inherited =
-                || graph.tasks[task].dependencies.iter().map(|&it| phases[it]).find(|it| it.failed_or_error());
-            phases[task] = own.or_else(inherited).unwrap_or(NodePhase::Succeeded);
+            let Some(node) = outcomes[task].node else { continue };
+            let own = cx.nodes[node].phase;
+            if own.is_completed() {
+                phases[task] = own;
+                passed_on[task] = own.failed_or_error().then(|| last_failure_in(cx, node));
+            } else {
+                passed_on[task] = graph.tasks[task].dependencies.iter().find_map(|&it| passed_on[it]);
+                phases[task] = passed_on[task].unwrap_or(NodePhase::Succeeded);
+            }
         }
         let mut failures = (self.targets.iter())
             .filter(|&&target| !self.plan.steps[target].continue_on.covers(phases[target]))
@@ -152,6 +158,12 @@ impl Dag {
         let failure = if graph.first_failure_wins { failures.next() } else { failures.next_back() };
         failure.unwrap_or(NodePhase::Succeeded)
     }
+}
+
+/// What a failed task passes on. Argo follows the graph, so an Error at the end of a Failed template stays an Error.
+fn last_failure_in(cx: &Context, task: NodeIx) -> NodePhase {
+    let mut last = cx.nodes.outbound(task).into_iter().map(|node| cx.nodes[node].phase);
+    last.find(|phase| phase.failed_or_error()).unwrap_or(cx.nodes[task].phase)
 }
 
 /// The number of dependencies of each task that a target needs.

@@ -33,9 +33,16 @@ pub(super) fn heed_fail_fast(cx: &mut Context, site: Site, node: NodeIx) {
     }
 }
 
-/// Whether the node stands for a call that could not even be set up.
+/// Whether the node ended through a mistake in the workflow, such as a call that cannot be set up or an output that
+/// cannot be worked out, rather than through something that ran and went wrong.
 pub(super) fn is_setup_error(node: &NodeStatus) -> bool {
-    node.type_ == NodeType::Skipped && node.phase == NodePhase::Error
+    node.phase == NodePhase::Error
+        && match node.type_ {
+            NodeType::Skipped | NodeType::Suspend | NodeType::Steps => true,
+            // One that only took on a task's phase has no message.
+            NodeType::Dag => !node.message.is_empty(),
+            _ => false,
+        }
 }
 
 /// Of several nodes that could be blamed, always the same one, in whatever order they come.
@@ -58,7 +65,9 @@ impl Opened {
         let id = BoundaryId(cx.boundaries.len());
         let template = &activation.definition.template;
         let node_id = &cx.nodes[activation.node].id;
-        let halted = template.is_fail_fast()
+        let is_resumed = !cx.nodes[activation.node].children.is_empty();
+        let halted = is_resumed
+            && template.is_fail_fast()
             && cx.nodes.failed().any(|it| it.boundary_id == *node_id && is_finished(it) && trips_fail_fast(it));
         cx.boundaries.push(Boundary {
             frame: me,

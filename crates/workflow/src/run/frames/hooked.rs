@@ -97,6 +97,11 @@ impl Hooked {
     }
 
     fn trigger_hooks(&mut self, cx: &mut Context, me: FrameId, subject: NodeIx) {
+        // In steps, though not in a DAG, Argo has no hooks for what did not run.
+        let is_in_steps = self.request.site.boundary.is_some() && !self.request.is_task(cx);
+        if is_in_steps && cx.nodes[subject].type_ == NodeType::Skipped {
+            return;
+        }
         let step = Arc::clone(&self.request.step);
         for index in std::mem::take(&mut self.dormant) {
             let hook = &step.hooks[index];
@@ -152,8 +157,8 @@ impl Hooked {
             return Ok(false);
         }
         if verdict.is_none() && !self.is_settled {
-            if volatility.race && !cx.output_watchers.contains(&me) {
-                cx.output_watchers.push(me);
+            if volatility.race {
+                cx.output_watchers.insert(me);
             }
             if volatility.clock {
                 cx.scheduler.wake_at(me, later(cx.now, CLOCK_POLL));

@@ -28,7 +28,9 @@ impl Frame for Loop {
         match signal {
             Signal::Start => return self.start(cx, me),
             Signal::Child(index, Report::Settled(node)) => self.items[index] = Some(node),
-            Signal::Child(_, Report::Abandoned) => {}
+            Signal::Child(_, Report::Abandoned) => {
+                self.group.into_iter().for_each(|group| cx.nodes.add_unstarted(group, -1))
+            }
             _ => return Flow::Continue,
         }
         self.unsettled -= 1;
@@ -80,10 +82,14 @@ impl Loop {
             cx.scheduler.report(me, Report::Changed(group));
         }
         (self.group, self.unsettled, self.items) = (Some(group), items.len(), vec![None; items.len()]);
+        let mut unstarted = 0;
         for (index, item) in items.into_iter().enumerate() {
-            let frame = self.item_request(group, index, item).into_frame(cx);
+            let request = self.item_request(group, index, item);
+            unstarted += i64::from(cx.nodes.by_name(&request.name).is_none());
+            let frame = request.into_frame(cx);
             cx.scheduler.spawn(me, index, frame);
         }
+        cx.nodes.add_unstarted(group, unstarted);
         Flow::Continue
     }
 
@@ -156,7 +162,7 @@ impl Loop {
 
     fn settle(&self, cx: &mut Context, me: FrameId, node: NodeIx) -> Flow {
         if let (Some(boundary), Some(step)) = (self.request.site.boundary, self.request.role.step()) {
-            let looped = Looped { items: self.items.iter().flatten().copied().collect(), ..Looped::default() };
+            let looped = Looped::new(self.items.iter().flatten().copied().collect());
             let outcome = &mut cx.boundary_mut(boundary).outcomes[step];
             (outcome.node, outcome.looped) = (Some(node), Some(Box::new(looped)));
         }

@@ -52,6 +52,9 @@ fn avoid_failed_hosts(cx: &Context, activation: &Activation, pod: &mut Pod) {
     };
     let wants_other_host = strategy.affinity.as_ref().is_some_and(|it| it.node_anti_affinity.is_some());
     let Some(retry) = cx.nodes.owners(attempt).next().filter(|_| wants_other_host) else { return };
+    if cx.nodes.members(retry).next() == Some(attempt) {
+        return;
+    }
     let failed = cx.nodes.failed().filter(|it| is_named_within(&it.name, &cx.nodes[retry].name));
     let hosts: BTreeSet<_> = failed.map(|it| it.host_node_name.clone()).filter(|host| !host.is_empty()).collect();
     if hosts.is_empty() {

@@ -191,6 +191,9 @@ impl Request {
             node_flag: self.role.is_hook().then_some(NodeFlag { hooked: true, retried: false }),
             ..NodeStatus::default()
         };
+        if let (Role::Item(_), Some(group)) = (self.role, self.owner) {
+            cx.nodes.add_unstarted(group, -1);
+        }
         cx.add_node(status, self.site, self.owner, &self.parents)
     }
 

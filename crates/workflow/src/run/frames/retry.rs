@@ -10,6 +10,9 @@ use crate::run::nodes::NodeIx;
 use crate::run::spec::whole_number;
 use crate::run::variables::Locals;
 
+/// For a strategy with no `limit`. An attempt that fails as it is set up takes no time, so nothing else would end it.
+const MAX_ATTEMPTS: usize = 10_000;
+
 /// Messages of faults that pass by themselves, for `OnTransientError`.
 const TRANSIENT: &[&str] = &[
     "connection closed by foreign host",
@@ -71,6 +74,9 @@ pub(super) fn judge(cx: &Context, retry: &Activation, attempts: usize, last: Nod
     }
     if limit.is_some_and(|limit| i64::try_from(attempts).unwrap_or(i64::MAX) > limit) {
         return done("No more retries left");
+    }
+    if limit.is_none() && attempts >= MAX_ATTEMPTS {
+        return done(&format!("a retryStrategy with no limit stops at {MAX_ATTEMPTS} attempts: {}", last.message));
     }
     if !strategy.expression.is_empty() {
         let view = retry.view(cx, "retry").with_extra(Locals::attempt_variables(attempts - 1, Some(last), "-1"));

@@ -6,7 +6,7 @@ use tiphys_api::k8s::{PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, 
 use tiphys_api::names::{annotation, label};
 use tiphys_api::workflow::{Condition, NodePhase, VolumeClaimGcStrategy, WorkflowPhase, WorkflowStep};
 
-use super::flow::blame;
+use super::flow::{blame, is_setup_error};
 use super::request::{Request, Role};
 use super::{Flow, Frame};
 use crate::pod;
@@ -139,8 +139,9 @@ impl Root {
             return cx.scheduler.send(me, Signal::Child(0, report));
         }
         let exit = cx.nodes.by_name(&format!("{}.onExit", cx.head.name()));
-        let mut culprits = entry.into_iter().chain(self.hook_fault).chain(exit).map(|node| (node, &cx.nodes[node]));
-        let culprit = culprits.find(|(_, status)| status.phase.failed_or_error());
+        let broken_exit = exit.filter(|&exit| is_setup_error(&cx.nodes[exit]));
+        let suspects = [broken_exit, entry, self.hook_fault, exit].into_iter().flatten();
+        let culprit = suspects.map(|node| (node, &cx.nodes[node])).find(|(_, status)| status.phase.failed_or_error());
         self.stage = match (culprit, cx.stop(Site::default())) {
             (_, Some(stop @ Stop::TooLarge)) => Stage::Over(WorkflowPhase::Error, stop.message()),
             (None, _) => Stage::Over(WorkflowPhase::Succeeded, String::new()),

@@ -50,7 +50,8 @@ impl Frame for Steps {
         }
         let Some(opened) = self.opened.take() else { return Flow::Continue };
         while self.unsettled == 0 {
-            if let Some(ending) = self.end_group(cx, &opened).or_else(|| self.begin_group(cx, me, &opened)) {
+            let ending = self.end_group(cx, &opened).or_else(|| self.gather_results(cx, &opened));
+            if let Some(ending) = ending.or_else(|| self.begin_group(cx, me, &opened)) {
                 let last: Vec<_> = self.group.iter().map(|&(_, node)| node).collect();
                 return opened.close(cx, me, &self.activation, &last, ending);
             }
@@ -112,6 +113,14 @@ impl Steps {
             cx.scheduler.spawn(me, step, frame);
         }
         None
+    }
+
+    /// As in Argo, a loop whose results make no JSON list ends the template, whether or not their reader would run.
+    fn gather_results(&self, cx: &Context, opened: &Opened) -> Option<Ending> {
+        let outcomes = &cx.boundary(opened.id).outcomes;
+        let mut read = self.steps_of(self.group?.0)?.filter(|&step| self.plan.steps[step].capture_result);
+        let why = read.find_map(|step| outcomes[step].looped.as_ref()?.aggregate(&cx.nodes).result.as_ref().err())?;
+        Some((NodePhase::Error, why.clone()))
     }
 
     /// Finishes the group whose steps have all settled. Says how the template ends if it cannot go on.

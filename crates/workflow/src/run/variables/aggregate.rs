@@ -11,13 +11,13 @@ use crate::run::item;
 
 pub(in crate::run) struct Aggregate {
     /// An error says which item's result is not JSON.
-    pub(super) result: Result<Value, String>,
+    pub(in crate::run) result: Result<Value, String>,
     pub(super) all_parameters: Value,
     pub(super) parameters: BTreeMap<String, Value>,
 }
 
 impl Aggregate {
-    pub(super) fn of<'a>(items: impl Iterator<Item = &'a NodeStatus>) -> Self {
+    pub(in crate::run) fn of<'a>(items: impl Iterator<Item = &'a NodeStatus>) -> Self {
         let succeeded = items.filter(|item| item.phase == NodePhase::Succeeded);
         let outputs: Vec<_> = succeeded.filter_map(|item| Some((item, item.outputs.as_deref()?))).collect();
 

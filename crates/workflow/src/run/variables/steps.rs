@@ -7,7 +7,7 @@ use tiphys_api::json::Json;
 use tiphys_api::workflow::{Artifact, NodePhase, NodeStatus, NodeType, Outputs};
 use tiphys_template::{Scope, Value};
 
-use super::{Aggregate, Visitor, is_under, overlaps, rfc3339, visit_names};
+use super::{Visitor, is_under, overlaps, rfc3339, visit_names};
 use crate::run::boundary::{Boundary, Looped};
 use crate::run::context::{Context, Volatility};
 use crate::run::nodes::NodeIx;
@@ -79,10 +79,6 @@ impl<'a> StepScope<'a> {
         Some((source, field))
     }
 
-    fn aggregate(&self, looped: &'a Looped) -> &'a Aggregate {
-        looped.aggregate.get_or_init(|| Aggregate::of(looped.items.iter().map(|&item| &self.cx.nodes[item])))
-    }
-
     fn field(&self, source: &Source<'a>, field: &str) -> Option<Value> {
         let text = |text: &str| (!text.is_empty()).then(|| Value::from(text));
         let time = |time: &Option<tiphys_api::k8s::Time>| {
@@ -100,20 +96,25 @@ impl<'a> StepScope<'a> {
             ("startedAt", _) => time(&source.attempt.started_at),
             ("finishedAt", _) => time(&source.attempt.finished_at),
             ("exitCode", _) => outputs.and_then(|it| it.exit_code.as_deref()).map(Value::from).or_else(absent),
-            ("outputs.result", Some(looped)) => self.aggregate(looped).result.clone().ok(),
+            ("outputs.result", Some(looped)) => looped.aggregate(&self.cx.nodes).result.clone().ok(),
             ("outputs.result", None) => outputs.and_then(|it| it.result.as_deref()).map(Value::from).or_else(absent),
-            ("outputs.parameters", Some(looped)) => Some(self.aggregate(looped).all_parameters.clone()),
+            ("outputs.parameters", Some(looped)) => Some(looped.aggregate(&self.cx.nodes).all_parameters.clone()),
             (_, looped) => {
                 let name = field.strip_prefix("outputs.parameters.")?;
                 let given = match looped {
-                    Some(looped) => self.aggregate(looped).parameters.get(name).cloned(),
+                    Some(looped) => looped.aggregate(&self.cx.nodes).parameters.get(name).cloned(),
                     None => outputs.and_then(|it| it.parameter(name)?.value.as_deref()).map(Value::from),
                 };
                 given.or_else(|| {
                     let default =
                         source.declared?.parameter(name)?.value_from.as_ref().and_then(|it| it.default.as_deref());
                     let none_succeeded = looped.is_some_and(|looped| !looped.items.is_empty());
-                    if none_succeeded { Some("[]".into()) } else { default.map(Value::from).or_else(absent) }
+                    // A default stands in for a step that did not run, not for one that failed.
+                    if none_succeeded {
+                        Some("[]".into())
+                    } else {
+                        absent().map(|nil| default.map_or(nil, Value::from))
+                    }
                 })
             }
         }
@@ -141,7 +142,7 @@ impl<'a> StepScope<'a> {
     pub(super) fn explain(&self, name: &str) -> Option<String> {
         let (source, field) = self.locate(name)?;
         match source.looped {
-            Some(looped) if field == "outputs.result" => self.aggregate(looped).result.clone().err(),
+            Some(looped) if field == "outputs.result" => looped.aggregate(&self.cx.nodes).result.clone().err(),
             _ => Some(format!("'{}' is {} and did not give it", source.node.display_name, source.node.phase)),
         }
     }
@@ -155,8 +156,9 @@ impl<'a> StepScope<'a> {
             artifacts.extend(outputs.artifacts.iter().map(|it| format!("{step}.outputs.artifacts.{}", it.name)));
         }
         if let Some(looped) = source.looped.filter(|_| source.declared.is_none()) {
-            parameters
-                .extend(self.aggregate(looped).parameters.keys().map(|it| format!("{step}.outputs.parameters.{it}")));
+            parameters.extend(
+                looped.aggregate(&self.cx.nodes).parameters.keys().map(|it| format!("{step}.outputs.parameters.{it}")),
+            );
         }
         visit_names(self, parameters.into_iter().chain(artifacts), prefix, each)
     }
