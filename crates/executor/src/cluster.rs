@@ -46,6 +46,12 @@ impl ApiError {
 
     pub(crate) fn is_transient(&self) -> bool {
         match self {
+            // The server words etcd's refusal of a large object as a fault of its own.
+            Self::Refused { code: 500, message, .. }
+                if message.contains("too large") || message.contains("larger than max") =>
+            {
+                false
+            }
             Self::NoAnswer(_) | Self::Refused { code: 408 | 500 | 502 | 504, .. } => true,
             Self::Refused { code: 403, message, .. } => message.contains("exceeded quota"),
             // Two writers raced for the count of a quota.

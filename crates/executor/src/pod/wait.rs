@@ -19,7 +19,8 @@ use super::report::Reporter;
 use super::verdict::Facts;
 use super::{PodError, action, environment, files};
 use crate::files::blocking;
-use crate::{Collected, Executor, Task, progress};
+use crate::progress::Gauge;
+use crate::{Collected, Executor, Task};
 
 /// Where the outputs that `main` hands over are kept until they are saved.
 const HANDED_OVER: &str = "/tmp/outputs";
@@ -32,13 +33,14 @@ pub(super) async fn run(executor: &Executor) -> Result<(), PodError> {
     let stop = stop_request(&occupancy)?;
     let reporter = Reporter::connect()?;
     let task = environment::task_left_by_init()?;
+    let gauge = Gauge::new(&task);
     let names = task.template.main_container_names();
     let sidecar_names = environment::sidecars().unwrap_or_default();
 
     let step = async { tokio::join!(await_mains(&names, stop), receive_outputs(&names)) };
     let (mains, received) = tokio::select! {
         ended = step => ended,
-        never = follow_progress(&reporter) => match never {},
+        never = follow_progress(&gauge, &reporter) => match never {},
     };
     let (mains, was_interrupted) = mains?;
     let (sidecars, (outputs, failure)) =
@@ -47,7 +49,7 @@ pub(super) async fn run(executor: &Executor) -> Result<(), PodError> {
 
     let own_failure = failure.as_ref().map(|error| (WAIT, error));
     let facts = Facts { mains: &mains, sidecars: &sidecars, own_failure, was_interrupted };
-    let result = NodeResult { progress: progress::read(Path::new(PROGRESS_FILE)), ..facts.result(outputs) };
+    let result = NodeResult { progress: gauge.read(Path::new(PROGRESS_FILE)), ..facts.result(outputs) };
     let vouched_for: Vec<_> = facts.vouched_for().chain(failure.is_none().then_some(WAIT)).collect();
     reporter.finish(&result, &vouched_for).await?;
     failure.map_or(Ok(()), Err)
@@ -84,11 +86,11 @@ async fn receive_outputs(mains: &[&str]) -> io::Result<handover::Received> {
     blocking(|| handover::receive(&neighbours::station(MAIN)?, Path::new(HANDED_OVER))).await
 }
 
-async fn follow_progress(reporter: &Reporter) -> Infallible {
+async fn follow_progress(gauge: &Gauge, reporter: &Reporter) -> Infallible {
     let mut reported = None;
     loop {
         sleep(PROGRESS_LOOK_INTERVAL).await;
-        let Some(progress) = progress::read(Path::new(PROGRESS_FILE)).filter(|now| Some(*now) != reported) else {
+        let Some(progress) = gauge.read(Path::new(PROGRESS_FILE)).filter(|now| Some(*now) != reported) else {
             continue;
         };
         reported = Some(progress);

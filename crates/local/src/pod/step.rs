@@ -11,6 +11,7 @@ use futures_util::stream::{FuturesUnordered, Stream, StreamExt};
 use tiphys_api::names::container::{INIT, MAIN, WAIT};
 use tiphys_api::names::path::PROGRESS_FILE;
 use tiphys_api::workflow::{NodeResult, Progress};
+use tiphys_executor::progress::Gauge;
 use tiphys_executor::{Collected, StepFiles, Task};
 use tokio::time::sleep;
 
@@ -29,6 +30,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) struct Step<'a> {
     run: &'a PodRun<'a>,
     task: &'a Task,
+    gauge: Gauge,
     supervisors: Vec<Supervisor<'a>>,
 }
 
@@ -45,7 +47,7 @@ impl<'a> Step<'a> {
         let ip = node.runtime.open_pod(pod).await?;
         let downward = Downward { metadata: run.metadata, spec: run.spec, ip };
         let mut specs = specs::Containers::new(node, task, pod, downward);
-        let mut step = Self { run, task, supervisors: Vec::with_capacity(parts.len()) };
+        let mut step = Self { run, task, gauge: Gauge::new(task), supervisors: Vec::with_capacity(parts.len()) };
         // `main` comes first, since the others may mount its inputs. They keep their order.
         let (main, others): (Vec<_>, Vec<_>) = parts.iter().partition(|part| part.container.name == MAIN);
         for part in main.into_iter().chain(others) {
@@ -132,7 +134,7 @@ impl<'a> Step<'a> {
 
     fn progress(&self) -> Option<Progress> {
         let reporter = self.main().or_else(|| self.with_role(Role::Main).next())?;
-        tiphys_executor::progress::read(&reporter.container.resolve(Path::new(PROGRESS_FILE)).ok()?)
+        self.gauge.read(&reporter.container.resolve(Path::new(PROGRESS_FILE)).ok()?)
     }
 
     async fn report_progress(&self) -> Infallible {

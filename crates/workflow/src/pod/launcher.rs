@@ -2,9 +2,11 @@
 //!
 //! A wrapped command is `launcher run --flag=value... -- COMMAND...`, and says all that the launcher is to do.
 
+use std::path::Path;
+
 use serde_json::Value;
 use tiphys_api::duration;
-use tiphys_api::k8s::{Container, EnvVar, IntOrString, PodSpec};
+use tiphys_api::k8s::{Container, EnvVar, IntOrString, PodSpec, SecurityContext};
 use tiphys_api::names::container::{INIT, MAIN, WAIT};
 use tiphys_api::names::{env, path, volume};
 use tiphys_api::workflow::{ArtifactLocation, ContainerSetRetryStrategy, Template};
@@ -17,7 +19,7 @@ pub(super) const SEPARATOR: &str = "--";
 
 pub(super) fn wrap(request: &PodRequest<'_>, task: &Template, spec: &mut PodSpec) -> Result<(), BuildError> {
     containers::of(spec).try_for_each(check_variables)?;
-    describe_mounts(task, spec);
+    prepare_volume_inputs(task, spec);
     let mains = task.main_container_names();
     let wait = spec.containers.iter().find(|container| container.name == WAIT).cloned();
     let mut sidecars = Vec::new();
@@ -52,13 +54,23 @@ fn flag(name: &str, value: &str) -> String {
     format!("--{name}={}", unexpanded(value))
 }
 
-/// Tells `init` which input artifacts belong in a volume.
-fn describe_mounts(task: &Template, spec: &mut PodSpec) {
+/// Tells `init` which input artifacts belong in a volume, and lets it write there.
+fn prepare_volume_inputs(task: &Template, spec: &mut PodSpec) {
     let init = spec.init_containers.iter_mut().flatten().find(|container| container.name == INIT);
-    let main = spec.containers.iter().find(|container| container.name == MAIN);
-    if let Some((init, main)) = init.zip(main).filter(|_| !task.inputs.artifacts.is_empty()) {
-        let paths = Value::from_iter(mounts::shared(main, init)).to_string();
-        init.env.get_or_insert_default().push(literal(env::MAIN_MOUNTS, unexpanded(&paths)));
+    let Some((init, main)) = init.zip(spec.containers.iter().find(|container| container.name == MAIN)) else { return };
+    let holds_input =
+        |mount: &&str| task.inputs.artifacts.iter().any(|input| Path::new(&input.path).starts_with(mount));
+    let paths = Vec::from_iter(mounts::shared(main, init).filter(holds_input).map(Value::from));
+    if paths.is_empty() {
+        return;
+    }
+    init.env.get_or_insert_default().push(literal(env::MAIN_MOUNTS, unexpanded(&Value::from(paths).to_string())));
+
+    // A new claim is writable only by root. Argo's executor is root unless it is told otherwise, and ours is not.
+    let pod_chooses =
+        spec.security_context.as_ref().is_some_and(|pod| pod.run_as_user.is_some() || pod.run_as_non_root.is_some());
+    if !pod_chooses {
+        init.security_context.get_or_insert(SecurityContext { run_as_user: Some(0), ..SecurityContext::default() });
     }
 }
 

@@ -97,3 +97,19 @@ fn an_http_pod_has_one_container_with_the_workflows_account_and_the_requests_sec
     assert_eq!(outcome.pod["spec"]["runtimeClassName"], "r");
     assert!(outcome.env("main", "ARGO_TEMPLATE").unwrap().contains("http://h"));
 }
+
+#[test]
+fn init_is_root_only_to_write_an_input_into_a_volume_and_only_if_no_user_is_chosen() {
+    let user_of_init = |spec: &str, path: &str| {
+        let template = format!(
+            "
+            volumes: [{{name: v, emptyDir: {{}}}}]
+            inputs: {{artifacts: [{{name: a, path: {path}, raw: {{data: a}}}}]}}
+            container: {{image: i, volumeMounts: [{{name: v, mountPath: /v}}]}}"
+        );
+        on_cluster(spec, &template).build().unwrap().named("init")["securityContext"]["runAsUser"].as_i64()
+    };
+    assert_eq!(user_of_init("{}", "/v/a"), Some(0));
+    assert_eq!(user_of_init("{}", "/elsewhere"), None);
+    assert_eq!(user_of_init("podSpecPatch: 'securityContext: {runAsNonRoot: true}'", "/v/a"), None);
+}
