@@ -90,6 +90,6 @@ impl Error {
 }
 
 /// The outer errors only name the layers of the HTTP client.
-pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -17,6 +17,7 @@ use tiphys_api::names::label;
 
 pub use self::connection::Connection;
 pub use self::error::Error;
+pub(crate) use self::error::root_cause;
 use self::objects::{Collection, Kind};
 pub use self::submit::{Delivery, Origin, Prepared, Stored};
 pub use self::templates::{Template, Templates};

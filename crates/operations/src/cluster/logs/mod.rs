@@ -8,6 +8,8 @@ mod reader;
 
 use std::collections::{HashSet, VecDeque};
 use std::future::pending;
+use std::ops::ControlFlow;
+use std::pin::pin;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, FuturesUnordered, StreamFuture};
@@ -35,100 +37,115 @@ struct Session<'a> {
     collection: Collection,
     pods: Pods,
     /// Whether more steps may come.
-    is_following: bool,
+    is_live: bool,
+    /// The logs that had begun when we did. Later ones are read whole, whatever the tail.
+    earlier: HashSet<Log>,
     /// Wanted and not yet opened, in the order in which their steps began.
     unopened: Vec<(Log, NodePhase)>,
     opened: HashSet<Log>,
     complete: VecDeque<Lines>,
     growing: FuturesUnordered<StreamFuture<Lines>>,
+    /// A pod whose log could not be read.
+    unreadable: Option<String>,
 }
 
 impl Cluster {
     pub(crate) async fn logs(&self, key: &Key, query: &LogQuery, sink: Sink<'_>) -> Result<(), Error> {
         let collection = self.collection(Kind::Pod, Some(&key.namespace))?;
-        let mut session = Session::new(key, query, collection);
-        session.take_in(&self.workflow(key).await?).await?;
-        if session.is_following {
-            // The watch would list them too, but would bear with a lack of rights for a while.
-            session.pods.list(&session.collection).await?;
-        }
-        let mut news = Box::pin(self.workflow_news(key));
+        let mut session = Session::start(key, query, collection, &self.workflow(key).await?).await?;
+        // Neither watch sends a request until it is polled.
+        let mut news = pin!(self.workflow_news(key));
         let mut pods = session.pods.watch(&session.collection);
-        let (mut has_failed, mut has_queued) = (None, false);
+        let mut crowding = Some(format!("{MAX_FOLLOWED} logs are followed at once; the others come as those end"));
         loop {
-            let mut notices = Vec::new();
-            if session.open_what_is_ready() && !std::mem::replace(&mut has_queued, true) {
-                notices.push(format!("{MAX_FOLLOWED} logs are followed at once; the others come as those end"));
-            }
-            let is_following = session.is_following;
+            let is_crowded = session.open_what_is_ready();
+            let is_following = session.is_following();
             if !is_following && session.complete.is_empty() && session.growing.is_empty() {
-                break;
+                return session.close(sink);
             }
-            let mut items = Vec::new();
+            let mut items = Vec::from_iter(crowding.take_if(|_| is_crowded).map(Item::Notice));
             tokio::select! {
-                lines = next_lines(&mut session.complete, &mut session.growing) => items = lines,
+                lines = next_lines(&mut session.complete, &mut session.growing) => items.extend(lines),
                 Some(seen) = pods.next(), if is_following => session.pods.take_in(seen?),
                 news = news.next(), if is_following => match news.transpose()? {
                     Some(News::State(record)) => session.take_in(&record).await?,
-                    Some(News::Notice(text)) => notices.push(text),
+                    Some(News::Notice(text)) => items.push(Item::Notice(text)),
                     None => return Err(Error::Deleted(key.name.clone())),
                 },
             }
-            let mut events = Vec::from_iter(notices.iter().map(|text| LogEvent::Notice(text)));
-            for item in &items {
-                events.push(match item {
-                    Item::Line { pod, text } => LogEvent::Line { pod, text },
-                    Item::Gone(why) => LogEvent::Notice(why),
-                    Item::Failed { pod, why } => {
-                        has_failed = Some(Error::LogsIncomplete(pod.to_string()));
-                        LogEvent::Notice(why)
-                    }
-                    Item::Forbidden(message) => return Err(super::Error::Forbidden(message.clone()).into()),
-                });
-            }
-            if events.into_iter().chain([LogEvent::CaughtUp]).try_for_each(&mut *sink).is_break() {
+            if session.hand_over(&items, sink)?.is_break() {
                 return Ok(());
             }
         }
-        has_failed.map_or_else(|| session.close(sink), Err)
     }
 }
 
 impl<'a> Session<'a> {
-    fn new(key: &'a Key, query: &'a LogQuery, collection: Collection) -> Self {
-        Self {
+    async fn start(key: &'a Key, query: &'a LogQuery, collection: Collection, record: &Record) -> Result<Self, Error> {
+        let is_live = record.liveness == Liveness::Running;
+        let unopened = logs::select(&record.workflow, query, query.follow && is_live)?;
+        let mut pods = Pods::new(key, &query.pod_labels);
+        pods.list(&collection).await?;
+        let has_begun = |(log, phase): &&(Log, NodePhase)| {
+            phase.is_completed() || pods.stage(log).is_some_and(|stage| stage != Stage::Waiting)
+        };
+        Ok(Self {
+            earlier: unopened.iter().filter(has_begun).map(|(log, _)| log.clone()).collect(),
             key,
             query,
             collection,
-            pods: Pods::new(key, &query.pod_labels),
-            is_following: query.follow,
-            unopened: Vec::new(),
+            pods,
+            is_live,
+            unopened,
             opened: HashSet::new(),
             complete: VecDeque::new(),
             growing: FuturesUnordered::new(),
-        }
+            unreadable: None,
+        })
+    }
+
+    fn is_following(&self) -> bool {
+        self.query.follow && self.is_live
     }
 
     async fn take_in(&mut self, record: &Record) -> Result<(), Error> {
-        self.is_following &= record.liveness == Liveness::Running;
-        self.unopened = logs::select(&record.workflow, self.query, self.is_following)?;
-        if !self.is_following {
+        self.is_live = record.liveness == Liveness::Running;
+        self.unopened = logs::select(&record.workflow, self.query, self.is_live)?;
+        if !self.is_live {
             // No watch is heard from now on, and that of the pods may be behind.
             self.pods.list(&self.collection).await?;
         }
         Ok(())
     }
 
+    fn hand_over(&mut self, items: &[Item], sink: Sink<'_>) -> Result<ControlFlow<()>, Error> {
+        for item in items {
+            let event = match item {
+                Item::Line { pod, text } => LogEvent::Line { pod, text },
+                Item::Notice(text) => LogEvent::Notice(text),
+                Item::Failed { pod, why } => {
+                    self.unreadable = Some(pod.to_string());
+                    LogEvent::Notice(why)
+                }
+                Item::Forbidden(message) => return Err(super::Error::Forbidden(message.clone()).into()),
+            };
+            if sink(event).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(sink(LogEvent::CaughtUp))
+    }
+
     /// Returns whether a log that grows has to wait for room.
     fn open_what_is_ready(&mut self) -> bool {
-        let mut is_crowded = false;
+        let (is_following, mut is_crowded) = (self.is_following(), false);
         self.unopened.retain(|(log, phase)| {
             let grows = match self.pods.stage(log) {
                 _ if self.opened.contains(log) => return false,
                 // A node can succeed on its executor's word before the kubelet has told of the container's start.
                 Some(Stage::Waiting) if *phase == NodePhase::Succeeded => false,
                 None | Some(Stage::Waiting) => return true,
-                Some(Stage::Running) => self.is_following,
+                Some(Stage::Running) => is_following,
                 Some(Stage::Ended) => false,
             };
             if grows && self.growing.len() >= MAX_FOLLOWED {
@@ -138,7 +155,9 @@ impl<'a> Session<'a> {
             if !grows && self.complete.len() >= MAX_READ_AHEAD {
                 return true;
             }
-            let mut items = Reader::spawn(self.collection.clone(), log.clone(), self.query, grows);
+            let tail = self.query.tail.filter(|_| self.earlier.contains(log));
+            let query = LogQuery { tail, follow: grows, ..self.query.clone() };
+            let mut items = Reader::spawn(self.collection.clone(), log.clone(), &query);
             let lines = stream::poll_fn(move |context| items.poll_recv(context)).ready_chunks(LINES_A_FLUSH);
             if grows {
                 self.growing.push(lines.boxed().into_future());
@@ -155,16 +174,15 @@ impl<'a> Session<'a> {
         let is_gone = |(log, phase): &&(Log, NodePhase)| phase.is_completed() && !self.pods.has(&log.pod);
         let gone: HashSet<_> = self.unopened.iter().filter(is_gone).map(|(log, _)| &log.pod).collect();
         let notice = match gone.len() {
-            0 if self.opened.is_empty() && !self.query.follow && self.pods.is_any_waiting() => {
-                Some("no container has started yet; -f waits for them".to_owned())
-            }
+            0 if self.opened.is_empty() && self.is_live => Some("there is no log yet; -f waits for them".to_owned()),
             0 => None,
             1 => Some("1 pod is gone, and its log with it".to_owned()),
             count => Some(format!("{count} pods are gone, and their logs with them")),
         };
         notice.into_iter().for_each(|text| _ = sink(LogEvent::Notice(&text)));
         let is_known = !self.opened.is_empty() || self.unopened.iter().any(|(log, _)| self.pods.stage(log).is_some());
-        logs::require_container(self.key, self.query, is_known || !gone.is_empty())
+        logs::require_container(self.key, self.query, is_known || self.pods.is_empty() || !gone.is_empty())?;
+        self.unreadable.map_or(Ok(()), |pod| Err(Error::LogsIncomplete(pod)))
     }
 }
 

@@ -59,8 +59,8 @@ impl Pods {
         self.stages.contains_key(pod)
     }
 
-    pub(super) fn is_any_waiting(&self) -> bool {
-        self.stages.values().flat_map(HashMap::values).any(|stage| *stage == Stage::Waiting)
+    pub(super) fn is_empty(&self) -> bool {
+        self.stages.is_empty()
     }
 
     pub(super) fn stage(&self, log: &Log) -> Option<Stage> {

@@ -7,6 +7,7 @@ use futures_util::{AsyncBufReadExt, AsyncReadExt};
 use jiff::Timestamp;
 use kube::api::LogParams;
 use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
 use super::pods::{self, Stage};
 use crate::cluster::Error;
@@ -19,16 +20,17 @@ use crate::workflows::logs::{Log, MAX_LINE_BYTES};
 const MAX_WAITING_LINES: usize = 64;
 /// A pod's status tells of a container's end somewhat later than its log does.
 const STATUS_LAG: Duration = Duration::from_millis(300);
+/// A connection can die without a word, as when a laptop changes networks, so a silent one is made anew.
+const MAX_SILENCE: Duration = Duration::from_secs(300);
 /// How often a log that is complete is asked for. One that grows is waited for as long as a watch is.
-const MAX_ATTEMPTS: usize = 5;
+const MAX_ATTEMPTS: usize = 7;
 
 pub(super) enum Item {
     Line {
         pod: Arc<str>,
         text: Vec<u8>,
     },
-    /// The pod was deleted first.
-    Gone(String),
+    Notice(String),
     Failed {
         pod: Arc<str>,
         why: String,
@@ -49,11 +51,11 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The reader stops when the receiver is dropped.
-    pub(super) fn spawn(pods: Collection, log: Log, query: &LogQuery, follow: bool) -> mpsc::Receiver<Item> {
+    pub(super) fn spawn(pods: Collection, log: Log, query: &LogQuery) -> mpsc::Receiver<Item> {
         let (items, receiver) = mpsc::channel(MAX_WAITING_LINES);
         let params = LogParams {
             container: Some(log.container.clone()),
-            follow,
+            follow: query.follow,
             tail_lines: query.tail.map(|lines| i64::try_from(lines).unwrap_or(i64::MAX)),
             since_time: query.since,
             timestamps: true,
@@ -76,7 +78,7 @@ impl Reader {
         let last = match self.read_to_end().await {
             Ok(()) => return,
             Err(Error::Missing(_)) if self.bookmark.last.is_some() => return,
-            Err(Error::Missing(_)) => Item::Gone(format!("{pod} is gone, and its log with it")),
+            Err(Error::Missing(_)) => Item::Notice(format!("{pod} is gone, and its log with it")),
             Err(Error::Forbidden(message)) => Item::Forbidden(message),
             Err(error) => Item::Failed { why: format!("cannot read the log of {pod}: {}", error.headline()), pod },
         };
@@ -108,7 +110,7 @@ impl Reader {
 
     /// A followed log ends alike when its container does and when a proxy loses patience.
     async fn check_on_container(&mut self) -> Result<(), Error> {
-        tokio::time::sleep(STATUS_LAG).await;
+        sleep(STATUS_LAG).await;
         let pod = self.pods.get(&self.pod, Part::Everything).await?;
         self.params.follow = pod.is_some_and(|pod| pods::stages(&pod).get(&self.container) == Some(&Stage::Running));
         Ok(())
@@ -124,7 +126,12 @@ impl Reader {
         let (mut is_start, mut is_new) = (true, true);
         loop {
             let mut text = Vec::new();
-            let read = body.as_mut().take(MAX_LINE_BYTES).read_until(b'\n', &mut text).await;
+            let mut line = body.as_mut().take(MAX_LINE_BYTES);
+            let read = match timeout(MAX_SILENCE, line.read_until(b'\n', &mut text)).await {
+                Ok(read) => read,
+                Err(_) if self.params.follow => return Ok(()),
+                Err(elapsed) => Err(elapsed.into()),
+            };
             if read.map_err(|error| self.pods.unreachable(root_cause(&error)))? == 0 {
                 return Ok(());
             }

@@ -44,8 +44,10 @@ fn patch(namespace: &Namespace, name: &str, patch: &Value) {
 #[ignore = "needs the test cluster"]
 fn submit_checks_everything_before_it_sends_anything() {
     let ns = Namespace::new("verbs-submit");
-    let calls = " {entrypoint: main, templates: [{name: main, steps: [[{name: a, templateRef: {name: tools, template: main}}]]}]}";
-    ns.home.write("two.yaml", manifest("Workflow", "first", GREET) + &manifest("Workflow", "second", calls));
+    ns.home.write(
+        "two.yaml",
+        manifest("Workflow", "first", GREET) + &manifest("Workflow", "second", " {workflowTemplateRef: {name: tools}}"),
+    );
     ns.tiphys("submit two.yaml").exits(2).says("WorkflowTemplate 'tools' was not found").says("two.yaml:");
     ns.home.write("tools.yaml", manifest("WorkflowTemplate", "tools", GREET));
     ns.tiphys("submit tools.yaml").exits(2).says("no Workflow, only WorkflowTemplate");
@@ -258,6 +260,7 @@ impl Line {
         let ours = format!("https://{}", listener.local_addr().expect("it is bound"));
         let server = std::mem::replace(&mut config["clusters"][0]["cluster"]["server"], ours.into());
         let server = server.as_str().and_then(|url| url.strip_prefix("https://")).expect("a URL").to_owned();
+        config["clusters"][0]["cluster"]["tls-server-name"] = "kubernetes".into();
         namespace.home.write("line.json", config.to_string());
 
         let line = Self(Arc::new(Mutex::new(Some(Vec::new()))));
