@@ -72,7 +72,8 @@ async fn drive(api: &Api, controller: &mut impl Controller, health: &Health, shu
         for (id, request) in plan.requests {
             replies.push(api.execute(request).map(move |reply| Input::Answered(id, reply)));
         }
-        if give_up_at.is_some_and(|time| controller.is_flushed() || time <= tokio::time::Instant::now()) {
+        let is_idle = || replies.is_empty() && controller.is_flushed();
+        if give_up_at.is_some_and(|time| is_idle() || time <= tokio::time::Instant::now()) {
             return;
         }
         let until = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();

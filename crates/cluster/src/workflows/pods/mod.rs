@@ -237,7 +237,7 @@ impl Pods {
         slot.is_ordering = false;
         let outcome = match (&mut slot.order, reply) {
             (Some(order), reply) => order.answered(cx, step, reply, has_result),
-            (None, Ok(pod)) if step == order::Step::Create => Outcome::Exists(pod),
+            (None, Ok(pod)) if step == order::Step::Create => Outcome::Exists(Box::new(pod)),
             (None, _) => return,
         };
         let outcome = match (outcome, &mut slot.order) {

@@ -34,7 +34,7 @@ pub(super) struct Order {
 
 pub(super) enum Outcome {
     Continue,
-    Exists(Object),
+    Exists(Box<Object>),
     /// It has been and gone.
     Spent,
     Delayed {
@@ -83,7 +83,7 @@ impl Order {
                 let may_pass = error.failure == Failure::Unavailable && self.backoff.failures() < MAX_LOOKUP_FAILURES;
                 if may_pass { self.delay(cx, Some(why)) } else { Outcome::Refused(why) }
             }
-            (Step::Create, Ok(pod)) => Outcome::Exists(pod),
+            (Step::Create, Ok(pod)) => Outcome::Exists(Box::new(pod)),
             (Step::Inspect, Ok(pod)) => self.found(cx, pod, has_result),
             (Step::Evict(_), Ok(_)) => Outcome::Continue,
             (step, Err(ApiError { failure, message })) => match (step, failure) {
@@ -111,7 +111,7 @@ impl Order {
         } else if is_completed {
             self.take_detour(Step::Evict(pod.uid().to_owned()))
         } else {
-            Outcome::Exists(pod)
+            Outcome::Exists(Box::new(pod))
         }
     }
 

@@ -35,7 +35,7 @@ impl Weather {
 enum Happening {
     /// The request reaches the server. Nobody waits for the reply if there is no id.
     Arrival(Option<RequestId>, Request),
-    Reply(RequestId, Reply),
+    Reply(RequestId, Box<Reply>),
     /// The oldest change of this watch that is on its way.
     Delivery(usize),
 }
@@ -128,10 +128,10 @@ impl<C: Controller> Model<C> {
         let now = self.server.now;
         match (happening, &mut self.controller) {
             (Happening::Arrival(id, request), _) => {
-                let reply = self.server.serve(request);
+                let reply = Box::new(self.server.serve(request));
                 id.into_iter().for_each(|id| self.schedule(self.weather.request, Happening::Reply(id, reply.clone())));
             }
-            (Happening::Reply(id, reply), Some(controller)) => controller.answered(id, reply, now),
+            (Happening::Reply(id, reply), Some(controller)) => controller.answered(id, *reply, now),
             (Happening::Delivery(watch), Some(controller)) => {
                 controller.changed(watch, self.feeds[watch].on_its_way.pop_front().unwrap(), now);
             }
@@ -160,7 +160,7 @@ impl<C: Controller> Model<C> {
         if !self.chance(self.weather.timeouts) {
             return self.schedule(longest, Happening::Arrival(Some(id), request));
         }
-        self.schedule(longest, Happening::Reply(id, Err(ApiError::new(Failure::Unavailable, "timed out"))));
+        self.schedule(longest, Happening::Reply(id, Box::new(Err(ApiError::new(Failure::Unavailable, "timed out")))));
         if self.random.usize(..3) > 0 {
             self.schedule(2 * longest, Happening::Arrival(None, request));
         }
