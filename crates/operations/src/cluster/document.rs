@@ -16,8 +16,9 @@ use crate::workflows::{Detail, Key, Liveness, Record};
 
 pub(super) const COMPRESSED_NODES: &str = "compressedNodes";
 const MAX_NODES_BYTES: u64 = 256 << 20;
+const TOO_DEEP: &str = "(nested deeper than the limit of 128 levels)";
 
-/// An object that nests deeper than JSON may loses the parts that do, such as `spec.templates`.
+/// In an object that nests deeper than JSON may, each part that does, such as `spec.templates`, becomes [`TOO_DEEP`].
 pub(super) fn parse(text: &str) -> serde_json::Result<Value> {
     salvage(text, 2)
 }
@@ -26,7 +27,8 @@ fn salvage(text: &str, levels: usize) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|error| {
         let levels = levels.checked_sub(1).ok_or(error)?;
         let fields: HashMap<String, &RawValue> = serde_json::from_str(text)?;
-        Ok(fields.into_iter().filter_map(|(key, raw)| Some((key, salvage(raw.get(), levels).ok()?))).collect())
+        let part = |raw: &RawValue| salvage(raw.get(), levels).unwrap_or_else(|_| TOO_DEEP.into());
+        Ok(fields.into_iter().map(|(key, raw)| (key, part(raw))).collect())
     })
 }
 
@@ -114,7 +116,8 @@ mod tests {
     #[test]
     fn only_the_part_that_nests_too_deeply_is_lost() {
         let deep = "[".repeat(500) + &"]".repeat(500);
-        let object = parse(&format!(r#"{{"metadata": {{"name": "wf"}}, "spec": {{"a": {deep}, "b": 1}}}}"#));
-        assert_eq!(object.unwrap(), json!({"metadata": {"name": "wf"}, "spec": {"b": 1}}));
+        let object = parse(&format!(r#"{{"metadata": {{"name": "wf"}}, "spec": {{"templates": {deep}}}}}"#)).unwrap();
+        assert_eq!(object, json!({"metadata": {"name": "wf"}, "spec": {"templates": TOO_DEEP}}));
+        assert!(record(object, Detail::Outline).fault.unwrap().contains("spec.templates"));
     }
 }
