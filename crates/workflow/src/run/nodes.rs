@@ -131,6 +131,14 @@ impl Nodes {
     }
 
     fn derive_sums(&mut self) {
+        for node in (0..self.entries.len()).map(NodeIx) {
+            // `argo resume` finishes a node and leaves its progress as it was.
+            let status = &self[node];
+            let completed = Some(status.progress.unwrap_or(NOT_STARTED).completed());
+            if does_work(status.type_) && status.phase == NodePhase::Succeeded && status.progress != completed {
+                self.edit(node).progress = completed;
+            }
+        }
         let mut sums = vec![Progress::default(); self.entries.len()];
         for (at, entry) in self.entries.iter().enumerate().filter(|(_, entry)| does_work(entry.status.type_)) {
             let progress = entry.status.progress.unwrap_or_default();

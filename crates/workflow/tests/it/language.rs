@@ -373,3 +373,14 @@ fn items_that_wait_for_room_are_counted_in_every_node_around_them() {
     world.finish(&mut rebuilt);
     assert_eq!(rebuilt.unstarted("w"), 0);
 }
+
+#[test]
+fn a_node_finished_by_an_outside_edit_counts_as_done() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow("{templates: [{name: main, suspend: {}}]}"));
+    world.settle(&mut run);
+    let mut edited = run.to_workflow();
+    edited.status.nodes.get_mut("w").unwrap().phase = NodePhase::Succeeded;
+    let mut rebuilt = world.rebuild(&edited);
+    assert_eq!(world.finish(&mut rebuilt).status.progress, Some(Progress::new(1, 1)));
+}

@@ -1,40 +1,23 @@
-//! From a step to its template's body: conditions, parallelism, inputs, locks, memoization, and then the attempts.
+//! A call from its node's creation to its end: locks, memoization, and the attempts.
 
 use std::sync::Arc;
 
-use tiphys_api::workflow::{
-    Inputs, NodeFlag, NodePhase, NodeStatus, NodeSynchronizationStatus, NodeType, RetryStrategy, TemplateKind,
-};
+use tiphys_api::workflow::{NodeFlag, NodePhase, NodeStatus, NodeSynchronizationStatus, RetryStrategy, TemplateKind};
 
-use super::activation::{Activation, render_policy};
-use super::flow::{FAIL_FAST_MESSAGE, heed_fail_fast};
-use super::request::{Refusal, Request};
-use super::retry::{self, Verdict};
-use super::{Flow, Frame};
+use super::bind::{attempt_name, pod_name};
 use crate::run::arguments;
-use crate::run::catalog::Definition;
 use crate::run::context::Context;
+use crate::run::frames::Flow;
+use crate::run::frames::activation::{Activation, render_policy};
+use crate::run::frames::flow::{FAIL_FAST_MESSAGE, heed_fail_fast};
+use crate::run::frames::request::Request;
+use crate::run::frames::retry::{self, Verdict};
 use crate::run::locks::{self, Lock};
 use crate::run::nodes::{self, NodeIx};
 use crate::run::scheduler::{FrameId, Report, Signal};
-use crate::run::variables::{Locals, Rigour, View};
+use crate::run::variables::{Locals, Rigour};
 
-const MAX_DEPTH: u32 = 100;
-
-pub(super) struct Call {
-    request: Request,
-    state: State,
-}
-
-enum State {
-    New,
-    /// Waiting for `parallelism`, with no node yet.
-    AtGate,
-    Begun(Box<Begun>),
-}
-
-/// A call that has its node.
-struct Begun {
+pub(super) struct Begun {
     /// For a template with retries, that of the retry node.
     activation: Activation,
     stage: Stage,
@@ -52,156 +35,21 @@ enum Stage {
     BackingOff(NodeIx),
 }
 
-impl Frame for Call {
-    fn advance(&mut self, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
-        match (&mut self.state, signal) {
-            (State::New, Signal::Start) => self.start(cx, me),
-            (State::AtGate, Signal::Granted) => self.approach(cx, me, true),
-            (State::AtGate, Signal::Wake) => {
-                cx.gate.leave(cx.scheduler.rank(me), me, self.request.site.boundary);
-                self.start(cx, me)
-            }
-            (State::Begun(begun), signal) => begun.advance(&self.request, cx, me, signal),
-            (State::New | State::AtGate, _) => Flow::Continue,
-        }
-    }
-}
-
-impl Call {
-    pub(super) fn new(request: Request) -> Self {
-        Self { request, state: State::New }
-    }
-
-    fn start(&mut self, cx: &mut Context, me: FrameId) -> Flow {
-        let name = &self.request.name;
-        match cx.nodes.by_name(name) {
-            Some(node) if nodes::is_finished(&cx.nodes[node]) => {
-                cx.scheduler.report(me, Report::Settled(node));
-                Flow::Finished
-            }
-            Some(_) => self.begin(cx, me),
-            None if !cx.facts.is_empty() && (cx.has_pod(name) || cx.has_pod(&attempt_name(name, 0))) => {
-                self.begin(cx, me)
-            }
-            None => {
-                cx.check_size();
-                self.approach(cx, me, false)
-            }
-        }
-    }
-
-    /// Skips the call, or lets it begin when there is room. What is skipped needs no room.
-    fn approach(&mut self, cx: &mut Context, me: FrameId, granted: bool) -> Flow {
-        let request = &self.request;
-        if let Err(refusal) = request.check_turn(cx) {
-            return request.refuse(cx, me, refusal);
-        }
-        // A hook gets its node at once, since its condition may not hold again.
-        let exempt = granted || request.role.is_hook() || cx.stop(request.site).is_some();
-        let must_wait = !exempt && cx.gate.applies(request.site.boundary);
-        let (verdict, volatility) = cx.trial(|| request.check_when(cx));
-        if must_wait && (verdict.is_ok() || volatility.any()) {
-            cx.gate.join(cx.scheduler.rank(me), me, request.site.boundary);
-            self.state = State::AtGate;
-            return Flow::Continue;
-        }
-        cx.depends_on(volatility);
-        if let Err(refusal) = verdict {
-            return request.refuse(cx, me, refusal);
-        }
-        let flow = self.begin(cx, me);
-        let becomes_pod = matches!(&self.state, State::Begun(it) if it.activation.definition.template.is_pod());
-        if granted && !becomes_pod {
-            // Nothing else would show a rebuilt run who was let in.
-            cx.store_first();
-        }
-        flow
-    }
-
-    fn begin(&mut self, cx: &mut Context, me: FrameId) -> Flow {
-        let had_node = cx.nodes.by_name(&self.request.name).is_some();
-        let (activation, locks) = match activate(&self.request, cx) {
-            Ok(ready) => ready,
-            Err(why) => return self.request.refuse(cx, me, Refusal::Error(why)),
-        };
+impl Begun {
+    pub(super) fn new(cx: &mut Context, activation: Activation, locks: Vec<Lock>) -> Self {
         // As in Argo, these wait for a slot but do not keep it.
         let holds_slot = !matches!(activation.definition.kind, TemplateKind::Suspend | TemplateKind::Http);
         if holds_slot {
-            cx.gate.take_slot(self.request.site.boundary);
+            cx.gate.take_slot(activation.site.boundary);
         }
-        cx.scheduler.report(me, Report::Changed(activation.node));
-        let mut begun =
-            Box::new(Begun { activation, stage: Stage::AtLocks, holds_slot, locks, released: false, attempts: 0 });
-        let flow = begun.seek_locks(&self.request, cx, me, had_node);
-        self.state = State::Begun(begun);
-        flow
+        Self { activation, stage: Stage::AtLocks, holds_slot, locks, released: false, attempts: 0 }
     }
-}
 
-fn attempt_name(name: &str, number: usize) -> String {
-    format!("{name}({number})")
-}
-
-fn pod_name(cx: &Context, definition: &Definition, node_name: &str) -> Option<Arc<str>> {
-    let name = || nodes::pod_name_for(&cx.head.metadata, node_name, &cx.node_id(node_name), &definition.template.name);
-    definition.template.is_pod().then(|| name().into())
-}
-
-/// Finds the template, binds its inputs, and makes or adopts its node.
-fn activate(request: &Request, cx: &mut Context) -> Result<(Activation, Vec<Lock>), String> {
-    if request.site.depth + 1 >= MAX_DEPTH {
-        return Err(format!("Maximum recursion depth exceeded: templates may nest {MAX_DEPTH} deep"));
+    pub(super) fn is_pod(&self) -> bool {
+        self.activation.definition.template.is_pod()
     }
-    let definition = request.definition(cx)?;
-    let retried = definition.policy.plain.retry_strategy.is_some();
-    let mut locals = request.locals(cx);
-    if !retried {
-        locals.pod_name = pod_name(cx, &definition, &request.name);
-    }
-    let existing = cx.nodes.by_name(&request.name);
-    let (bound, volatility) = cx.trial(|| bind_inputs(request, cx, &definition, &locals));
-    let inputs = match existing {
-        // What was stored is what the body has been running with.
-        Some(node) if volatility.any() || bound.is_err() => cx.nodes[node].inputs.clone(),
-        _ => {
-            cx.depends_on(volatility);
-            Some(Box::new(bound?)).filter(|inputs| !inputs.is_empty())
-        }
-    };
-    let view = View::new(cx, &request.name, "policy").with_locals(&locals);
-    let policy = render_policy(&definition.policy, &view.with_inputs(inputs.as_deref(), &definition.template.outputs))?;
-    let wanted = policy.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace(), &cx.library));
-    let locks = wanted.transpose()?.unwrap_or_default();
 
-    let type_ = if retried { NodeType::Retry } else { definition.kind.node_type() };
-    let node = existing.unwrap_or_else(|| request.add_node(cx, type_));
-    if cx.nodes[node].inputs != inputs {
-        cx.nodes.edit(node).inputs = inputs;
-    }
-    if let Some(name) = policy.display_name().filter(|&name| cx.nodes[node].display_name != name) {
-        name.clone_into(&mut cx.nodes.edit(node).display_name);
-    }
-    if definition.template.metrics.is_some() {
-        cx.warn(None, super::root::METRICS_WARNING.to_owned());
-    }
-    let (site, capture_result) = (request.site, request.step.capture_result);
-    Ok((Activation { definition, policy, locals, site, node, capture_result, deadline: None }, locks))
-}
-
-fn bind_inputs(request: &Request, cx: &Context, definition: &Definition, locals: &Locals) -> Result<Inputs, String> {
-    // A hook must run even if the step that it reports on gave no outputs.
-    let rigour = if request.role.is_hook() { Rigour::Lenient } else { Rigour::Steps };
-    let passed = match &request.step.arguments {
-        given if given.is_empty() => arguments::Passed::default(),
-        given => arguments::pass(given, &request.view(cx, "arguments"), rigour)?,
-    };
-    let view = View::new(cx, &request.name, "inputs").with_locals(locals);
-    let inputs = arguments::bind(&definition.template.inputs, passed, &view, &cx.library)?;
-    arguments::refill(&inputs, &view.with_inputs(Some(&inputs), &definition.template.outputs), Rigour::Lenient)
-}
-
-impl Begun {
-    fn advance(&mut self, request: &Request, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
+    pub(super) fn advance(&mut self, request: &Request, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
         match (self.stage, signal) {
             (Stage::AtLocks, Signal::Granted) => {
                 // Who got the lock first is a race.
@@ -250,7 +98,7 @@ impl Begun {
         format!("{}/{}/{}", cx.head.namespace(), cx.head.name(), cx.nodes[self.activation.node].id)
     }
 
-    fn seek_locks(&mut self, request: &Request, cx: &mut Context, me: FrameId, had_node: bool) -> Flow {
+    pub(super) fn seek_locks(&mut self, request: &Request, cx: &mut Context, me: FrameId, had_node: bool) -> Flow {
         let node = self.activation.node;
         let Some(first) = self.locks.first() else { return self.run(request, cx, me) };
         let was_granted = had_node && cx.nodes[node].synchronization_status.is_none();
