@@ -1,7 +1,10 @@
 //! Tests on a real cluster. `scripts/test-cluster` starts one and runs them in it.
 
 mod conformance;
+mod controller;
+mod executor;
 mod harness;
 mod install;
 mod minio;
+mod stores;
 mod verbs;
