@@ -7,6 +7,7 @@ use kube::{Client, ResourceExt};
 use serde_json::Value;
 
 use super::{Controller, Installation, OURS, rbac};
+use crate::cluster::root_cause;
 
 const FIELD_MANAGER: &str = "tiphys-install";
 const CRD: &str = "CustomResourceDefinition";
@@ -17,8 +18,8 @@ const ARGO_CONTROLLER: [&str; 2] = ["app=workflow-controller", "app.kubernetes.i
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot {action} {object}: {source}")]
-    Request { action: &'static str, object: String, source: Box<kube::Error> },
+    #[error("cannot {action} {object}: {cause}")]
+    Request { action: &'static str, object: String, cause: String },
     #[error("the API server did not establish {object} within {ESTABLISH_TIMEOUT:?}; its conditions are {conditions}")]
     NotEstablished { object: String, conditions: Value },
 }
@@ -160,7 +161,13 @@ impl<'a> Object<'a> {
     }
 
     fn failed_to(&self, action: &'static str) -> impl FnOnce(kube::Error) -> Error {
-        move |source| Error::Request { action, object: self.title(), source: Box::new(source) }
+        move |error| {
+            let cause = match error {
+                kube::Error::Api(status) => status.message,
+                other => root_cause(&other),
+            };
+            Error::Request { action, object: self.title(), cause }
+        }
     }
 }
 

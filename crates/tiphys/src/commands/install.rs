@@ -3,7 +3,7 @@
 use clap::builder::NonEmptyStringValueParser;
 use tiphys_operations::install::{Change, Controller, Installation, Progress, Scope};
 
-use super::target::Kubeconfig;
+use super::target::{self, Kubeconfig};
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Syntax, Tone};
 
@@ -19,7 +19,7 @@ pub(crate) struct Install {
     #[arg(long, default_value = "localhost/tiphys:dev", value_parser = NonEmptyStringValueParser::new())]
     image: String,
     /// Where the controller runs and reads workflow-controller-configmap
-    #[arg(short, long, default_value = "argo", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(short, long, default_value = "argo", value_parser = target::namespace)]
     namespace: String,
     /// Run the workflows of that namespace only
     #[arg(long)]

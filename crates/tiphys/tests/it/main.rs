@@ -4,6 +4,7 @@ mod cases;
 mod cluster;
 mod corpus;
 mod examples;
+mod install;
 mod interrupts;
 mod lint;
 mod running;
