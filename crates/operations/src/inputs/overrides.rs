@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tiphys_api::names::annotation;
 use tiphys_api::workflow::{Parameter, Workflow, WorkflowSpec};
 use tiphys_api::{FieldPath, manifest, suggest};
@@ -22,7 +23,8 @@ pub(super) struct Overrides<'a> {
 impl<'a> Overrides<'a> {
     pub(super) fn read(asked: &'a Adjustments, diagnostics: &mut Vec<Diagnostic>) -> Self {
         let mut overrides = Self { asked, parameters: Vec::new(), positions: HashMap::new() };
-        let from_file = asked.parameter_file.as_deref().map_or(Ok(Vec::new()), read_parameter_file);
+        let from_file =
+            asked.parameter_file.as_deref().map_or(Ok(Vec::new()), |path| read_parameter_file(path, diagnostics));
         let mut given = from_file.map_err(|diagnostic| diagnostics.push(*diagnostic)).unwrap_or_default();
         for text in &asked.parameters {
             match text.split_once('=') {
@@ -121,17 +123,35 @@ fn mentions(text: &str, name: &str) -> bool {
 }
 
 /// A string is taken as it is, and any other value as JSON.
-fn read_parameter_file(path: &Path) -> Result<Vec<Parameter>, Box<Diagnostic>> {
+fn read_parameter_file(path: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Parameter>, Box<Diagnostic>> {
     let source = read_source(path)?;
     let entries = match manifest::parse_value(&source.text) {
         Ok(Value::Object(entries)) => entries,
         Ok(Value::Null) => return Ok(Vec::new()),
-        Ok(_) => return Err(Diagnostic::error("a parameter file must map names to values").in_file(&source).into()),
+        Ok(_) => {
+            let message = format!("{} must map parameter names to values, as in `name: value`", source.name);
+            return Err(Diagnostic::error(message).in_file(&source).into());
+        }
         Err(error) => return Err(Diagnostic::error(error.kind).at(&source, error.span).into()),
     };
+    warnings.extend(changed_spellings(&source, &entries));
     let parameter = |(name, value)| match value {
         Value::String(text) => Parameter::new(name, text),
         other => Parameter::new(name, tiphys_template::go::to_json(&other)),
     };
     Ok(entries.into_iter().map(parameter).collect())
+}
+
+/// Warnings about unquoted values that YAML changes on their way to a step: `1.10` to `1.1`, `no` to `false`.
+fn changed_spellings(source: &Arc<Source>, entries: &Map<String, Value>) -> Vec<Diagnostic> {
+    let Some(document) = manifest::parse(&source.text).documents.pop() else { return Vec::new() };
+    let warning = |(name, value): (&String, &Value)| {
+        let location = Some(document.locate(&FieldPath::root().key(name))).filter(|it| it.is_exact)?;
+        let (written, passed) = (source.text.get(location.value.clone())?, tiphys_template::go::to_json(value));
+        (written != passed).then(|| {
+            let message = format!("parameter '{name}' becomes {passed}; put {written} in quotes to keep it as written");
+            Diagnostic::warning(message).at(source, location.value)
+        })
+    };
+    entries.iter().filter(|(_, value)| value.is_number() || value.is_boolean()).filter_map(warning).collect()
 }

@@ -158,6 +158,31 @@ fn given_parameters_replace_the_written_ones_and_come_first() {
 }
 
 #[test]
+fn a_parameter_file_warns_of_each_value_that_yaml_changes() {
+    let spec = format!("{MAIN}, arguments: {{parameters: [{{name: a}}, {{name: b}}, {{name: c}}, {{name: d}}]}}");
+    let values = "a: 1.10\nb: no\nc: 7 # as written\nd: '007'";
+    let folder = Folder::with(&[("run.yaml", &argo("Workflow", "run", &spec)), ("values", values)]);
+    let parameter_file = Some(folder.path("values"));
+    let warnings = load(&folder.adjusted(Adjustments { parameter_file, ..Adjustments::default() })).unwrap().warnings;
+    assert_eq!(
+        warnings.iter().map(|it| it.message.as_str()).collect::<Vec<_>>(),
+        [
+            "parameter 'a' becomes 1.1; put 1.10 in quotes to keep it as written",
+            "parameter 'b' becomes false; put no in quotes to keep it as written",
+        ]
+    );
+}
+
+#[test]
+fn a_parameter_file_that_is_no_map_is_refused_by_name() {
+    let folder = Folder::with(&[("run.yaml", &argo("Workflow", "run", MAIN)), ("values", "a=1")]);
+    let parameter_file = Some(folder.path("values"));
+    let refused = load(&folder.adjusted(Adjustments { parameter_file, ..Adjustments::default() })).unwrap_err();
+    let message = &refused.diagnostics[0].message;
+    assert!(message.ends_with("values must map parameter names to values, as in `name: value`"), "{message}");
+}
+
+#[test]
 fn doubtful_parameters_get_warnings() {
     let spec = "entrypoint: main, arguments: {parameters: [{name: colour, value: red, enum: [red]}]},
         templates: [{name: main, container: {image: '{{workflow.parameters.image}}'}}]";
