@@ -27,13 +27,13 @@ pub(super) fn images() -> Result<Vec<(&'static str, Image)>> {
             ..Image::default()
         })
     };
-    let shells = ["library/busybox:latest", "library/busybox:1.37", "library/alpine:latest", "library/alpine:3.23"];
     let pythons = ["library/python:alpine3.23", "library/python:3"];
     let argosay = on_shell(&["argoproj/argosay:v1", "argoproj/argosay:v2"], Some(argosay()), &[])?;
     Ok(vec![
         ("pause", alone("localhost/pause:1", &["/busybox", "sleep", "2147483647"])?),
         ("scratch", alone("localhost/scratch:1", &["/busybox"])?),
-        ("busybox", on_shell(&shells, None, &["sh"])?),
+        ("busybox", on_shell(&["library/busybox:latest", "library/busybox:1.37"], None, &["sh"])?),
+        ("alpine", on_shell(&["library/alpine:latest", "library/alpine:3.23"], Some(alpine()?), &["sh"])?),
         ("bash", on_shell(&["library/bash:5"], Some(host_program("/bin/bash")?), &["bash"])?),
         ("curl", on_shell(&["curlimages/curl:latest"], Some(host_program("/usr/bin/curl")?), &["curl"])?),
         ("python", on_shell(&pythons, Some(python()?), &["python3"])?),
@@ -57,6 +57,7 @@ fn shell() -> Result<Layer> {
     layer.executable(BUSYBOX, read(Path::new(BUSYBOX))?);
     layer.link("/usr/bin/env", BUSYBOX);
     layer.file("/etc/passwd", "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n");
+    layer.shared_folder("/mnt");
     layer.shared_folder("/tmp");
     Ok(layer)
 }
@@ -64,6 +65,17 @@ fn shell() -> Result<Layer> {
 fn host_program(path: &str) -> Result<Layer> {
     let mut layer = Layer::default();
     layer.host_program(path)?;
+    Ok(layer)
+}
+
+/// Alpine's `nc -lk` is `nc -ll` in Debian's BusyBox, whose own shell would prefer the applet to our script.
+fn alpine() -> Result<Layer> {
+    let mut layer = host_program("/bin/dash")?;
+    layer.link("/bin/sh", "dash");
+    layer.executable(
+        "/usr/bin/nc",
+        "#!/bin/sh\n[ \"$1\" != -lk ] || { shift; set -- -ll \"$@\"; }\nexec /bin/nc \"$@\"\n",
+    );
     Ok(layer)
 }
 

@@ -10,7 +10,7 @@ use super::harness::{Namespace, is_finished};
 use super::minio;
 use crate::cases;
 use crate::corpus::RANDOM;
-use crate::support::repository;
+use crate::support::{eventually, repository};
 
 /// Keeps two cores busy, and leaves the other tests their share.
 const AT_ONCE: usize = 5;
@@ -74,6 +74,7 @@ fn the_examples_that_argo_tests_succeed() {
 }
 
 fn prepare_for_examples(namespace: &Namespace, examples: &Path) {
+    use_images_that_are_present(namespace);
     let repository = minio::repository_for(namespace);
     namespace.configure(json!({"artifactRepository": repository}));
     namespace.apply(json!({
@@ -84,8 +85,31 @@ fn prepare_for_examples(namespace: &Namespace, examples: &Path) {
         namespace.apply(read(&examples.join(file)));
     }
     // For the resource templates.
-    namespace.kubectl("create role resources --verb get,create,patch --resource pods,workflows").exits(0);
+    let rights = "--verb get,create,patch,update --resource pods,workflows,workflows/finalizers";
+    namespace.kubectl(&format!("create role resources {rights}")).exits(0);
     namespace.kubectl("create rolebinding resources --role resources --serviceaccount examples:default").exits(0);
+}
+
+/// An image without a tag is always pulled, and the controller's config can change that only for a main container.
+fn use_images_that_are_present(namespace: &Namespace) {
+    let name = &namespace.name;
+    let expression = "Object{spec: Object.spec{containers: object.spec.containers.map(each, \
+        Object.spec.containers{name: each.name, imagePullPolicy: 'IfNotPresent'})}}";
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let policy = json!({
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}, "resourceRules": [pods],
+        },
+        "reinvocationPolicy": "Never",
+        "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}],
+    });
+    let binding = json!({"policyName": name});
+    for (kind, spec) in [("MutatingAdmissionPolicy", policy), ("MutatingAdmissionPolicyBinding", binding)] {
+        let version = "admissionregistration.k8s.io/v1beta1";
+        namespace.apply(json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+    }
+    let trial = || namespace.kubectl("run trial --image untagged --dry-run=server -o json");
+    assert!(eventually(|| trial().stdout.contains("IfNotPresent")), "{:?}", trial());
 }
 
 /// Creates each file's Workflow, a few at a time, and gives each as it ended.

@@ -6,7 +6,7 @@ use std::io::{BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Once;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -20,6 +20,7 @@ pub(crate) const NODE_ADDRESS: &str = "10.88.0.1";
 
 /// Only keeps a broken program from hanging the tests.
 const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_RECONNECTIONS: usize = 20;
 const LOG_LINES_SHOWN: usize = 40;
 
 /// Deleted when it is dropped. If its test fails, it prints its pods, its events and its controllers' logs.
@@ -157,14 +158,8 @@ impl Namespace {
     /// Every state of the objects that `kubectl get WORDS` selects, from their present one on.
     pub(crate) fn watch(&self, words: &str) -> Watch {
         let mut command = self.program("kubectl", &format!("get {words} --watch -o json"));
-        let mut kubectl = command.stdout(Stdio::piped()).spawn().expect("kubectl starts");
-        let output = BufReader::new(kubectl.stdout.take().expect("it is piped"));
-        let (sender, states) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut states = serde_json::Deserializer::from_reader(output).into_iter().map_while(Result::ok);
-            states.try_for_each(|state| sender.send(state))
-        });
-        Watch { kubectl, states }
+        let (kubectl, states) = Watch::connect(&mut command);
+        Watch { command, kubectl, states, reconnections: 0 }
     }
 
     /// The first state of an object in which `condition` holds. The object need not exist yet.
@@ -213,11 +208,24 @@ impl Drop for Namespace {
 }
 
 pub(crate) struct Watch {
+    command: Command,
     kubectl: Child,
     states: Receiver<Value>,
+    reconnections: usize,
 }
 
 impl Watch {
+    fn connect(command: &mut Command) -> (Child, Receiver<Value>) {
+        let mut kubectl = command.stdout(Stdio::piped()).spawn().expect("kubectl starts");
+        let output = BufReader::new(kubectl.stdout.take().expect("it is piped"));
+        let (sender, states) = mpsc::channel();
+        std::thread::spawn(move || {
+            let mut states = serde_json::Deserializer::from_reader(output).into_iter().map_while(Result::ok);
+            states.try_for_each(|state| sender.send(state))
+        });
+        (kubectl, states)
+    }
+
     /// The next state in which `condition` holds.
     #[track_caller]
     pub(crate) fn until(&mut self, mut condition: impl FnMut(&Value) -> bool) -> Value {
@@ -227,6 +235,13 @@ impl Watch {
             match self.states.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(state) if condition(&state) => return state,
                 Ok(state) => last = state,
+                // A busy API server drops slow watchers.
+                Err(RecvTimeoutError::Disconnected) if self.reconnections < MAX_RECONNECTIONS => {
+                    self.reconnections += 1;
+                    self.kubectl.kill().ok();
+                    self.kubectl.wait().ok();
+                    (self.kubectl, self.states) = Self::connect(&mut self.command);
+                }
                 Err(error) => panic!("the condition never held ({error}); the last status was {:#}", last["status"]),
             }
         }

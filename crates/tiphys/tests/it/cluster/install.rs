@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::harness::{IMAGE, Namespace, Node, in_own_cluster};
 use super::minio;
-use crate::support::{node, repository};
+use crate::support::{Outcome, node, repository};
 
 const PASS_AN_ARTIFACT: &str = r#"
 entrypoint: main
@@ -64,7 +64,7 @@ fn argos_own_crds_are_kept_and_the_installed_controller_runs_on_them() {
     }
     in_own_cluster(Node::Present, || {
         let argo = Namespace::uncreated("argo");
-        argo.home.spawn(argo.program("kubectl", "create --validate=false -f").arg(&crds)).wait().exits(0);
+        Outcome::from(argo.program("kubectl", "create --validate=false -f").arg(&crds).output().unwrap()).exits(0);
         let outcome = argo.tiphys("install --crds-only").exits(0);
         assert_eq!(outcome.stdout.lines().filter(|line| line.contains(" kept")).count(), 8, "{}", outcome.stdout);
         install_and_pass_an_artifact(&argo);
