@@ -5,8 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
-use http::Method;
 use http::header::CONTENT_TYPE;
+use http::{Method, StatusCode};
 use kube::config::{Config, KubeConfigOptions};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
@@ -35,7 +35,7 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    pub(crate) fn is(&self, status: http::StatusCode) -> bool {
+    pub(crate) fn is(&self, status: StatusCode) -> bool {
         matches!(self, Self::Refused { code, .. } if *code == status)
     }
 
@@ -93,20 +93,26 @@ pub(crate) struct Call<'a> {
     path: &'a str,
     body: Option<(&'static str, &'a Value)>,
     is_repeatable: bool,
+    doubt: Duration,
 }
 
 impl<'a> Call<'a> {
     pub(crate) fn get(path: &'a str) -> Self {
-        Self { method: Method::GET, path, body: None, is_repeatable: true }
+        Self { method: Method::GET, path, body: None, is_repeatable: true, doubt: Duration::ZERO }
     }
 
     pub(crate) fn write(method: Method, path: &'a str, media_type: &'static str, body: &'a Value) -> Self {
-        Self { method, path, body: Some((media_type, body)), is_repeatable: true }
+        Self { method, path, body: Some((media_type, body)), is_repeatable: true, doubt: Duration::ZERO }
     }
 
     /// Marks a call that would have its effect twice, so that it is not repeated when its answer is lost.
     pub(crate) fn at_most_once(self) -> Self {
         Self { is_repeatable: false, ..self }
+    }
+
+    /// Repeats a call that is denied, for so long: a server that has just restarted denies all until it knows its roles.
+    pub(crate) fn doubting_denial(self, doubt: Duration) -> Self {
+        Self { doubt, ..self }
     }
 
     fn request(&self) -> Result<http::Request<Vec<u8>>, ApiError> {
@@ -163,13 +169,18 @@ impl Cluster {
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Value, ApiError> {
         let deadline = Instant::now() + self.patience;
         let mut pause = FIRST_PAUSE;
+        let mut first_denial = None;
         loop {
-            match self.attempt(&call).await {
-                Err(error) if call.may_follow(&error) && Instant::now() < deadline => {
-                    self.log(&format!("{error}; trying again"));
-                }
-                outcome => return outcome,
+            let error = match self.attempt(&call).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            let is_doubted = (error.is(StatusCode::UNAUTHORIZED) || error.is(StatusCode::FORBIDDEN))
+                && first_denial.get_or_insert_with(Instant::now).elapsed() < call.doubt;
+            if !(is_doubted || call.may_follow(&error)) || Instant::now() >= deadline {
+                return Err(error);
             }
+            self.log(&format!("{error}; trying again"));
             // The pods of a large workflow must not all come back at the same moment.
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -195,4 +206,39 @@ impl Cluster {
 
 fn parse(answer: &str) -> Result<Value, ApiError> {
     serde_json::from_str(answer).map_err(|error| ApiError::Malformed(format!("its answer is not JSON: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+
+    /// The outcome of a call to a server that gives these answers in turn.
+    async fn outcome(call: Call<'_>, codes: &'static [u16]) -> Result<(), u16> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        std::thread::spawn(move || {
+            for (code, mut connection) in codes.iter().zip(listener.incoming().flatten()) {
+                BufReader::new(&connection).lines().map_while(Result::ok).find(String::is_empty);
+                let body = format!(r#"{{"code": {code}}}"#);
+                write!(connection, "HTTP/1.1 {code} X\r\nconnection: close\r\n\r\n{body}").unwrap();
+            }
+        });
+        match Cluster::new(config, PATIENCE_IN_POD, |_| {}).unwrap().call(call).await {
+            Ok(_) => Ok(()),
+            Err(ApiError::Refused { code, .. }) => Err(code),
+            Err(other) => panic!("{other}"),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_call_is_repeated_only_where_that_is_safe_and_may_help() {
+        let call = || Call::get("/");
+        assert_eq!(outcome(call(), &[429, 500, 200]).await, Ok(()));
+        assert_eq!(outcome(call().at_most_once(), &[503, 504, 200]).await, Err(504));
+        assert_eq!(outcome(call(), &[403, 200]).await, Err(403));
+        assert_eq!(outcome(call().doubting_denial(PATIENCE_IN_POD), &[401, 403, 200]).await, Ok(()));
+    }
 }

@@ -1,5 +1,7 @@
 //! The node's WorkflowTaskResult, written with the two rights that Argo's executor has: `create` and `patch`.
 
+use std::time::Duration;
+
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use tiphys_api::json::Json;
@@ -11,6 +13,11 @@ use super::PodError;
 use super::environment::Identity;
 use crate::ApiError;
 use crate::cluster::{Call, Cluster, media};
+
+/// How long a denial is taken for a passing one. The first is most likely a missing role; a later one would cost the
+/// outputs of a step that has run.
+const DOUBT_AT_FIRST: Duration = Duration::from_secs(3);
+const DOUBT_LATER: Duration = Duration::from_secs(30);
 
 pub(super) struct Reporter {
     pub cluster: Cluster,
@@ -36,7 +43,11 @@ impl Reporter {
     /// Makes this pod the only one that may run the step, or fails because another one is.
     pub(super) async fn claim(&self) -> Result<(), PodError> {
         let (collection, result) = (self.collection(), self.empty_result());
-        match self.cluster.call(Call::write(Method::POST, &collection, media::JSON, &result)).await {
+        match self
+            .cluster
+            .call(Call::write(Method::POST, &collection, media::JSON, &result).doubting_denial(DOUBT_AT_FIRST))
+            .await
+        {
             Err(error) if error.is(StatusCode::CONFLICT) => {}
             created => return created.map(drop).map_err(|source| self.failed(source)),
         }
@@ -79,7 +90,7 @@ impl Reporter {
 
     async fn patch(&self, media_type: &'static str, patch: &Value) -> Result<Value, ApiError> {
         let path = format!("{}/{}", self.collection(), self.identity.node_id);
-        self.cluster.call(Call::write(Method::PATCH, &path, media_type, patch)).await
+        self.cluster.call(Call::write(Method::PATCH, &path, media_type, patch).doubting_denial(DOUBT_LATER)).await
     }
 
     fn collection(&self) -> String {
