@@ -1,10 +1,10 @@
 //! Validation, the run state machine and pod building.
 
 pub mod depends;
+mod library;
 pub mod pod;
 pub mod retry;
 pub mod run;
 pub mod validate;
-mod library;
 
 pub use library::{Library, Reach};
