@@ -1,0 +1,1 @@
+//! Tracking, diff, health, sync plans and project rules.

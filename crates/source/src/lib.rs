@@ -1,0 +1,1 @@
+//! Git, Helm, Kustomize, Jsonnet and OCI into manifests.
