@@ -1,10 +1,11 @@
-//! The CustomResourceDefinitions of the Workflows kinds, under the names that Argo's clients expect.
+//! The CustomResourceDefinitions of Argo's kinds, under the names that Argo's clients expect.
 //!
 //! Below its top level a resource is left open. A schema would make the API server prune the fields that it does not
 //! list, and refuse a `{{tag}}` where a number will stand; the controller checks a spec, and names what is wrong.
 
 use serde_json::{Value, json};
 
+use crate::cd::{AppProject, Application};
 use crate::names::GROUP;
 use crate::workflow::{
     ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowArtifactGcTask, WorkflowEventBinding, WorkflowTaskResult,
@@ -31,6 +32,10 @@ enum Shape {
     SpecAndStatusSubresource,
     /// The fields of a node's result lie at the top level.
     Result,
+    /// Several writers share the spec field by field: a parent app, a set, an image updater.
+    Project,
+    /// Like a project, with an `operation`. The status is no subresource, so one write ends an operation and records it.
+    Application,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -38,15 +43,33 @@ struct Column {
     name: &'static str,
     kind: &'static str,
     path: &'static str,
+    /// Shown only by `kubectl get -o wide`.
+    wide: bool,
+}
+
+const fn column(name: &'static str, path: &'static str) -> Column {
+    Column { name, kind: "string", path, wide: false }
 }
 
 const WORKFLOW_COLUMNS: &[Column] = &[
-    Column { name: "Status", kind: "string", path: ".status.phase" },
-    Column { name: "Age", kind: "date", path: ".status.startedAt" },
-    Column { name: "Message", kind: "string", path: ".status.message" },
+    column("Status", ".status.phase"),
+    Column { kind: "date", ..column("Age", ".status.startedAt") },
+    column("Message", ".status.message"),
 ];
 
-pub const ALL: [Definition; 8] = [
+const APPLICATION_COLUMNS: &[Column] = &[
+    column("Sync Status", ".status.sync.status"),
+    column("Health Status", ".status.health.status"),
+    Column { wide: true, ..column("Revision", ".status.sync.revision") },
+    Column { wide: true, ..column("Project", ".spec.project") },
+];
+
+pub const APPS: [Definition; 2] = [
+    Definition { columns: APPLICATION_COLUMNS, ..define(Application::KIND, &["app", "apps"], Shape::Application) },
+    define(AppProject::KIND, &["appproj", "appprojs"], Shape::Project),
+];
+
+pub const WORKFLOWS: [Definition; 8] = [
     Definition { columns: WORKFLOW_COLUMNS, ..define(Workflow::KIND, &["wf"], Shape::SpecAndStatus) },
     define(WorkflowTemplate::KIND, &["wftmpl"], Shape::SpecOnly),
     Definition {
@@ -95,10 +118,19 @@ impl Definition {
             version["subresources"] = json!({"status": {}});
         }
         if !self.columns.is_empty() {
-            let column = |column: &Column| json!({"name": column.name, "type": column.kind, "jsonPath": column.path});
-            version["additionalPrinterColumns"] = self.columns.iter().map(column).collect();
+            version["additionalPrinterColumns"] = self.columns.iter().map(Column::manifest).collect();
         }
         version
+    }
+}
+
+impl Column {
+    fn manifest(&self) -> Value {
+        let mut column = json!({"name": self.name, "type": self.kind, "jsonPath": self.path});
+        if self.wide {
+            column["priority"] = json!(10);
+        }
+        column
     }
 }
 
@@ -108,6 +140,7 @@ impl Shape {
         // Atomic, so that server-side apply records one owner for the whole, and not one for each of a run's nodes.
         let open =
             json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"});
+        let shared = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         let (mut properties, required) = match self {
             Self::SpecOnly => (json!({"spec": open}), json!(["metadata", "spec"])),
             Self::SpecAndStatus | Self::SpecAndStatusSubresource => {
@@ -115,6 +148,10 @@ impl Shape {
             }
             Self::Result => {
                 (json!({"phase": text, "message": text, "progress": text, "outputs": open}), json!(["metadata"]))
+            }
+            Self::Project => (json!({"spec": shared, "status": shared}), json!(["metadata", "spec"])),
+            Self::Application => {
+                (json!({"spec": shared, "status": shared, "operation": shared}), json!(["metadata", "spec"]))
             }
         };
         properties["apiVersion"] = text.clone();
@@ -132,13 +169,15 @@ mod tests {
     use crate::wire::Record;
 
     fn assert_keeps_every_field<T: Record>(kind: &str) {
-        let schema = ALL.iter().find(|definition| definition.kind == kind).unwrap().shape.schema();
+        let schema = WORKFLOWS.iter().chain(&APPS).find(|definition| definition.kind == kind).unwrap().shape.schema();
         let listed: BTreeSet<_> = schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
         assert_eq!(listed, T::field_names().into_iter().collect(), "{kind}");
     }
 
     #[test]
     fn no_field_of_a_resource_would_be_pruned() {
+        assert_keeps_every_field::<Application>(Application::KIND);
+        assert_keeps_every_field::<AppProject>(AppProject::KIND);
         assert_keeps_every_field::<Workflow>(Workflow::KIND);
         assert_keeps_every_field::<WorkflowTemplate>(WorkflowTemplate::KIND);
         assert_keeps_every_field::<ClusterWorkflowTemplate>(ClusterWorkflowTemplate::KIND);

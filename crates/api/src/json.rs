@@ -7,7 +7,7 @@ use serde_json::Value;
 
 pub use crate::wire::{FieldProblem, FieldProblemKind};
 use crate::wire::{Reader, Wire};
-use crate::{FieldPath, k8s, workflow};
+use crate::{FieldPath, cd, k8s, workflow};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -98,4 +98,11 @@ implement_json! {
     RetryStrategy, Sequence, Synchronization, Template, TemplateRef, Workflow, WorkflowArtifactGcTask,
     WorkflowEventBinding, WorkflowMetadata, WorkflowSpec, WorkflowStatus, WorkflowStep, WorkflowTaskResult,
     WorkflowTaskSet, WorkflowTemplate,
+}
+
+implement_json! {
+    cd: AppProject, AppProjectSpec, Application, ApplicationCondition, ApplicationDestination, ApplicationSource,
+    ApplicationSpec, ApplicationStatus, ClusterConfig, FilteredResource, GlobalProjectSettings, KnownTypeField,
+    Operation, OperationState, OverrideIgnoreDiff, RawResourceOverride, ResourceActions, ResourceIgnoreDifferences,
+    ResourceStatus, RevisionHistory, SyncPolicy, SyncWindow,
 }

@@ -1,5 +1,6 @@
 //! Resource types, and manifests read as Kubernetes reads them.
 
+pub mod cd;
 pub mod crd;
 pub mod duration;
 mod field_path;

@@ -9,7 +9,18 @@ use tiphys_api::workflow::{ClusterWorkflowTemplate, CronWorkflow, Workflow, Work
 
 /// A path inside the Workflows corpus, or `None` with a note where there is no corpus.
 pub(crate) fn find(path: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus/workflows").join(path);
+    find_in("workflows", path)
+}
+
+/// The definitions of Application and AppProject that Argo CD installs.
+pub(crate) fn argo_cd_crds() -> Vec<serde_json::Value> {
+    let folder = find_in("argocd", "crds");
+    let crds = folder.iter().flat_map(|folder| documents(folder)).map(|(_, document)| document.to_value());
+    crds.filter(|crd| crd["spec"]["names"]["kind"] != "ApplicationSet").collect()
+}
+
+fn find_in(corpus: &str, path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/corpus").join(corpus).join(path);
     if !path.exists() {
         eprintln!("skipped: {} is absent", path.display());
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
+use tiphys_api::cd::{AppProject, Application};
 use tiphys_api::json::{FieldProblemKind, Json};
 use tiphys_api::workflow::*;
 use tiphys_api::{FieldPath, Segment, names};
@@ -121,6 +122,8 @@ fn assert_resource_survives(kind: &str, mut value: Value) {
         WorkflowTaskResult::KIND => assert_survives::<WorkflowTaskResult>(value),
         WorkflowTaskSet::KIND => assert_survives::<WorkflowTaskSet>(value),
         WorkflowArtifactGcTask::KIND => assert_survives::<WorkflowArtifactGcTask>(value),
+        Application::KIND => assert_survives::<Application>(value),
+        AppProject::KIND => assert_survives::<AppProject>(value),
         _ => panic!("{kind} has no type"),
     }
 }
@@ -157,5 +160,56 @@ fn every_field_of_the_crds_survives() {
         let spec = &crd.to_value()["spec"];
         let value = Filler::new(&Value::Null).fill(&spec["versions"][0]["schema"]["openAPIV3Schema"], "");
         assert_resource_survives(spec["names"]["kind"].as_str().unwrap(), value);
+    }
+}
+
+#[test]
+fn every_field_of_argo_cds_crds_survives() {
+    for crd in corpus::argo_cd_crds() {
+        let value = Filler::new(&Value::Null).fill(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "");
+        assert_resource_survives(crd["spec"]["names"]["kind"].as_str().unwrap(), value);
+    }
+}
+
+/// Every object and list of a schema, and in them only the fields that have no zero value for us to write.
+fn hollow(schema: &Value, field: &str) -> Option<Value> {
+    match schema["type"].as_str() {
+        Some("array") => Some(hollow(&schema["items"], "").into_iter().collect()),
+        Some("object") => {
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            let mut object: Map<_, _> =
+                properties.filter_map(|(key, of)| Some((key.clone(), hollow(of, key)?))).collect();
+            if field == "sync" && schema["properties"]["status"].is_object() {
+                object.insert("status".into(), "Unknown".into());
+            }
+            Some(object.into())
+        }
+        _ => (schema["format"] == "date-time").then(|| json!("2024-02-29T12:00:00Z")),
+    }
+}
+
+fn missing_fields(path: &FieldPath, schema: &Value, value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(|item| missing_fields(path, &schema["items"], item)).collect(),
+        Value::Object(fields) => {
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            let missing = required.filter(|key| value[key].is_null()).map(|key| path.key(key).to_string());
+            let below = |(key, value): (&String, _)| missing_fields(&path.key(key), &schema["properties"][key], value);
+            missing.chain(fields.iter().flat_map(below)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn what_argo_cds_crds_require_is_written_even_when_empty() {
+    for crd in corpus::argo_cd_crds() {
+        let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let given = hollow(schema, "").unwrap();
+        let written = match crd["spec"]["names"]["kind"].as_str().unwrap() {
+            Application::KIND => Application::from_json(given).unwrap().to_json(),
+            _ => AppProject::from_json(given).unwrap().to_json(),
+        };
+        assert_eq!(missing_fields(&FieldPath::root(), schema, &written), [""; 0]);
     }
 }

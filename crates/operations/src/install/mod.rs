@@ -41,7 +41,7 @@ impl Installation {
     ///
     /// There is no ConfigMap among them: the controller needs none, and one that exists is the user's.
     pub fn manifests(&self) -> Vec<Value> {
-        let mut objects: Vec<_> = crd::ALL.iter().map(|definition| ours(definition.manifest())).collect();
+        let mut objects: Vec<_> = crd::WORKFLOWS.iter().map(|definition| ours(definition.manifest())).collect();
         if let Some(controller) = &self.controller {
             // Not marked as ours, since it may hold much else.
             objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": controller.namespace}}));
