@@ -2,6 +2,7 @@
 
 pub mod cd;
 pub mod crd;
+pub mod cron;
 pub mod duration;
 mod field_path;
 pub mod json;
