@@ -4,6 +4,7 @@
 //! seed are given by the caller, so the same inputs always give the same result.
 
 mod cache;
+mod constraint;
 mod context;
 mod error;
 mod evaluator;
@@ -20,6 +21,7 @@ mod value;
 mod version;
 mod when;
 
+pub use constraint::Constraint;
 pub use context::AmbientUse;
 pub use error::{Cause, Error};
 pub use evaluator::Evaluator;
