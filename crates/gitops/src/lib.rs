@@ -1,1 +1,8 @@
 //! Tracking, diff, health, sync plans and project rules.
+
+pub mod discovery;
+pub mod marks;
+pub mod resource;
+mod shape;
+pub mod tracking;
+mod value;
