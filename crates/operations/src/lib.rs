@@ -10,6 +10,7 @@ pub mod lint;
 pub mod local;
 pub mod names;
 pub mod nodes;
+mod plane;
 mod selector;
 pub mod suspension;
 mod update;
@@ -17,5 +18,6 @@ pub mod workflows;
 
 pub use error::Error;
 pub use filter::Filter;
+pub use plane::ControlPlane;
 pub use selector::{Selector, SelectorError};
 pub use update::Update;

@@ -28,6 +28,8 @@ impl From<Verdict> for ExitCode {
 pub(crate) enum Failure {
     #[error("{0}")]
     Usage(&'static str),
+    #[error("{0}")]
+    Invalid(String),
     #[error("cannot {action}: {source}")]
     System { action: String, source: io::Error },
     #[error("cannot write the result: {0}")]
@@ -57,7 +59,7 @@ impl Failure {
             | Self::Operation(Error::Abandoned { .. } | Error::Deleted(_) | Error::LogsIncomplete(_)) => {
                 Verdict::Failed
             }
-            Self::Usage(_) | Self::System { .. } | Self::Operation(_) => Verdict::Refused,
+            Self::Usage(_) | Self::Invalid(_) | Self::System { .. } | Self::Operation(_) => Verdict::Refused,
         }
     }
 }

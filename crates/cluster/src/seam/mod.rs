@@ -10,8 +10,8 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 pub(crate) use self::backoff::Backoff;
-pub use self::object::Object;
-pub(crate) use self::object::{merge_diff, version};
+pub(crate) use self::object::version;
+pub use self::object::{Object, merge_diff};
 pub(crate) use self::outbox::{Lane, Outbox};
 pub use self::request::{Address, ApiError, Failure, ImageQuery, Kind, Reply, Request, RequestId, Selection};
 

@@ -97,7 +97,7 @@ pub(crate) fn version(metadata: &ObjectMeta) -> u64 {
 }
 
 /// The JSON merge patch that turns `old` into `new`, if they differ. It leaves alone what neither has.
-pub(crate) fn merge_diff(old: &Value, new: Value) -> Option<Value> {
+pub fn merge_diff(old: &Value, new: Value) -> Option<Value> {
     let (old, new) = match (old, new) {
         (Value::Object(old), Value::Object(new)) => (old, new),
         (old, new) => return (*old != new).then_some(new),

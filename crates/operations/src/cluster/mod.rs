@@ -1,7 +1,8 @@
-//! The backend for workflows and templates in a Kubernetes cluster.
+//! The backend for what is kept in a Kubernetes cluster.
 
 mod connection;
 mod document;
+mod edit;
 mod error;
 mod logs;
 mod objects;
@@ -18,9 +19,10 @@ use tiphys_api::names::label;
 pub use self::connection::Connection;
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;
-use self::objects::{Collection, Kind};
+pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
 pub use self::submit::{Delivery, Origin, Prepared, Stored};
 pub use self::templates::{Template, Templates};
+pub(crate) use self::watch::Seen;
 use crate::Selector;
 
 /// A cluster as one user sees it.
@@ -45,7 +47,7 @@ impl Cluster {
     }
 
     /// The objects of a kind in one namespace, or in all.
-    fn collection(&self, kind: Kind, namespace: Option<&str>) -> Result<Collection, Error> {
+    pub(crate) fn collection(&self, kind: Kind, namespace: Option<&str>) -> Result<Collection, Error> {
         Collection::new(self.client.clone(), &self.address, kind, namespace)
     }
 

@@ -22,11 +22,14 @@ const MAX_ATTEMPTS: u32 = 30;
 const MAX_PAUSE_MILLIS: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Workflow,
     CronWorkflow,
     Template(Reach),
+    Application,
+    AppProject,
     ConfigMap,
+    Secret,
     Pod,
 }
 
@@ -36,7 +39,10 @@ impl Kind {
             Self::Workflow => "Workflow",
             Self::CronWorkflow => "CronWorkflow",
             Self::Template(reach) => reach.kind(),
+            Self::Application => "Application",
+            Self::AppProject => "AppProject",
             Self::ConfigMap => "ConfigMap",
+            Self::Secret => "Secret",
             Self::Pod => "Pod",
         }
     }
@@ -47,27 +53,30 @@ impl Kind {
             Self::CronWorkflow => "cronworkflows",
             Self::Template(Reach::Namespace) => "workflowtemplates",
             Self::Template(Reach::Cluster) => "clusterworkflowtemplates",
+            Self::Application => "applications",
+            Self::AppProject => "appprojects",
             Self::ConfigMap => "configmaps",
+            Self::Secret => "secrets",
             Self::Pod => "pods",
         }
     }
 
     pub(super) fn resource(self) -> ApiResource {
         let (group, version) =
-            if matches!(self, Self::ConfigMap | Self::Pod) { ("", "v1") } else { (GROUP, "v1alpha1") };
+            if matches!(self, Self::ConfigMap | Self::Secret | Self::Pod) { ("", "v1") } else { (GROUP, "v1alpha1") };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, self.name()), self.plural())
     }
 }
 
 /// How much of each object the API server sends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Metadata,
     Everything,
 }
 
 #[derive(Clone)]
-pub(super) struct Collection {
+pub(crate) struct Collection {
     pub(super) client: Client,
     pub(super) kind: Kind,
     pub(super) namespace: Option<String>,
@@ -86,7 +95,7 @@ impl Collection {
     }
 
     /// `None` also for what cannot be a name, which thus never becomes part of a URL.
-    pub(super) async fn get(&self, name: &str, part: Part) -> Result<Option<Value>, Error> {
+    pub(crate) async fn get(&self, name: &str, part: Part) -> Result<Option<Value>, Error> {
         if !names::is_object_name(name) {
             return Ok(None);
         }
@@ -100,8 +109,21 @@ impl Collection {
         }
     }
 
+    /// An object that must be there.
+    pub(crate) async fn require(&self, name: &str) -> Result<Value, crate::Error> {
+        if let Some(object) = self.get(name, Part::Everything).await? {
+            return Ok(object);
+        }
+        let mut names = Vec::new();
+        // Only a hint, so whoever may not list goes without it.
+        self.list("", Part::Metadata, &mut |object| names.push(document::key(&object).name)).await.ok();
+        let suggestion = tiphys_api::suggest(name, names.iter().map(String::as_str)).map(str::to_owned);
+        let place = self.namespace.as_ref().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
+        Err(crate::Error::NotFound { what: format!("{} named {name}{place}", self.kind.name()), suggestion })
+    }
+
     /// Reads in pages, so that only what `each` keeps stays in memory.
-    pub(super) async fn list(&self, labels: &str, part: Part, each: &mut dyn FnMut(Value)) -> Result<(), Error> {
+    pub(crate) async fn list(&self, labels: &str, part: Part, each: &mut dyn FnMut(Value)) -> Result<(), Error> {
         let unreadable = |error: serde_json::Error| Error::Unreadable(error.to_string());
         let mut params = ListParams::default().labels(labels).limit(PAGE_SIZE);
         loop {
@@ -124,23 +146,23 @@ impl Collection {
         }
     }
 
-    pub(super) async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+    pub(crate) async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
         let params = PostParams { dry_run, ..PostParams::default() };
         self.object(self.request.create(&params, object.to_string().into())).await
     }
 
     /// Fails with a conflict unless `object` has the stored one's `resourceVersion`.
-    pub(super) async fn replace(&self, object: &Value) -> Result<Value, Error> {
+    pub(crate) async fn replace(&self, object: &Value) -> Result<Value, Error> {
         let name = document::metadata(object, "name");
         self.object(self.request.replace(name, &PostParams::default(), object.to_string().into())).await
     }
 
-    pub(super) async fn merge(&self, name: &str, patch: &Value) -> Result<(), Error> {
-        self.send(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
+    pub(crate) async fn merge(&self, name: &str, patch: &Value) -> Result<Value, Error> {
+        self.object(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await
     }
 
     /// Leaves alone a later object of the same name. One that has gone already is no error.
-    pub(super) async fn delete(&self, name: &str, uid: &str) -> Result<(), Error> {
+    pub(crate) async fn delete(&self, name: &str, uid: &str) -> Result<(), Error> {
         let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
         match self.send(self.request.delete(name, &DeleteParams::background().preconditions(preconditions))).await {
             Ok(_) | Err(Error::Missing(_) | Error::Conflict(_)) => Ok(()),
@@ -175,7 +197,7 @@ impl Collection {
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 /// Repeats `attempt`, which reads and then writes, while another writer comes between the two.
-pub(super) async fn despite_conflicts<T>(
+pub(crate) async fn despite_conflicts<T>(
     attempt: impl AsyncFn() -> Result<T, crate::Error>,
 ) -> Result<T, crate::Error> {
     for _ in 1..MAX_ATTEMPTS {

@@ -101,16 +101,7 @@ impl Cluster {
 
     /// An object of our namespace that must be there.
     pub(super) async fn stored(&self, kind: Kind, name: &str) -> Result<Value, Error> {
-        let collection = self.collection(kind, Some(&self.namespace))?;
-        if let Some(object) = collection.get(name, Part::Everything).await? {
-            return Ok(object);
-        }
-        let mut names = Vec::new();
-        // Only a hint, so whoever may not list goes without it.
-        collection.list("", Part::Metadata, &mut |object| names.push(document::key(&object).name)).await.ok();
-        let suggestion = tiphys_api::suggest(name, names.iter().map(String::as_str)).map(str::to_owned);
-        let place = collection.namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-        Err(Error::NotFound { what: format!("{} named {name}{place}", kind.name()), suggestion })
+        self.collection(kind, Some(&self.namespace))?.require(name).await
     }
 
     /// Fetches what a batch refers to, directly or through templates, for each of its namespaces.

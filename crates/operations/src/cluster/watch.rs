@@ -18,7 +18,7 @@ const MAX_OUTAGE: Duration = Duration::from_secs(600);
 /// An API server that has just started refuses what it will soon allow.
 const MAX_REFUSAL: Duration = Duration::from_secs(10);
 
-pub(super) enum Seen {
+pub(crate) enum Seen {
     /// Every object that there is: first, and again after each interruption.
     All(Vec<Value>),
     Changed(Value),
@@ -67,7 +67,7 @@ struct Watch {
 
 impl Collection {
     /// The objects that `config` selects. It never ends; after an error it should be dropped.
-    pub(super) fn watch(&self, config: watcher::Config) -> BoxStream<'static, Result<Seen, Error>> {
+    pub(crate) fn watch(&self, config: watcher::Config) -> BoxStream<'static, Result<Seen, Error>> {
         let (collection, patience) = (self.clone(), Patience::default());
         let watch = Watch { collection, config, events: None, listed: Vec::new(), listed_at: None, patience };
         stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed()

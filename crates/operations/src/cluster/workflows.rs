@@ -65,7 +65,7 @@ impl Cluster {
             let record = document::record(object, Detail::Whole);
             let changes = plan(&record)?;
             let patch = patch::build(record.into_json(), was_packed, &changes, Timestamp::now());
-            Ok(self.beside(key)?.merge(&key.name, &patch).await?)
+            Ok(self.beside(key)?.merge(&key.name, &patch).await.map(drop)?)
         })
         .await
     }
@@ -78,7 +78,7 @@ impl Cluster {
         }
         // Only now, since nothing can add a finalizer to an object that is being deleted.
         match workflows.merge(&key.name, &json!({"metadata": {"uid": key.uid, "finalizers": null}})).await {
-            Ok(()) | Err(super::Error::Missing(_)) => Ok(()),
+            Ok(_) | Err(super::Error::Missing(_)) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }

@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, Args, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
 use tiphys_operations::local::{Runtime, Settings};
 use tiphys_operations::{Selector, nodes};
@@ -131,5 +132,17 @@ impl Format {
             None | Some(Self::Wide | Self::Short) => "\n",
             Some(Self::Name | Self::Json) => "",
         }
+    }
+}
+
+/// Makes a flag take Go's spellings: `--flag` and `--flag=false`.
+pub(super) trait Switch {
+    fn switch(self) -> Self;
+}
+
+impl Switch for Arg {
+    fn switch(self) -> Self {
+        let flag = self.action(ArgAction::Set).num_args(0..=1).require_equals(true).default_missing_value("true");
+        flag.value_name("BOOL").value_parser(BoolishValueParser::new()).hide_possible_values(true)
     }
 }

@@ -12,10 +12,12 @@ pub(crate) mod get;
 pub(crate) mod install;
 pub(crate) mod list;
 pub(crate) mod logs;
+mod plane;
 pub(crate) mod run;
 pub(crate) mod submit;
 mod target;
 pub(crate) mod template;
+mod unbuilt;
 pub(crate) mod watch;
 
 use futures_util::{StreamExt, stream};

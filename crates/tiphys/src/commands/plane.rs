@@ -1,0 +1,71 @@
+//! The flags that say where Applications, projects, repositories and clusters are kept.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tiphys_operations::cluster::Connection;
+use tiphys_operations::{ControlPlane, Error};
+
+use super::target::namespace;
+use super::unbuilt::{Flags, Unbuilt};
+use crate::display::Hints;
+use crate::exit::Failure;
+
+const USUAL_NAMESPACE: &str = "argocd";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Where")]
+pub(super) struct Plane {
+    /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, alias = "kube-context", global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace of argocd-cm and the projects [default: the context's if it has argocd-cm, or argocd]
+    #[arg(long, global = true, env = "ARGOCD_NAMESPACE", hide_env_values = true, value_name = "NAME", value_parser = namespace)]
+    argocd_namespace: Option<String>,
+    /// Use the context's namespace, as `argocd --core` does
+    #[arg(long, global = true)]
+    core: bool,
+    #[command(flatten)]
+    _unbuilt: Unbuilt<Self>,
+}
+
+impl Flags for Plane {
+    const REFUSED: &[(&str, &str)] = &[
+        (
+            "server argocd-context auth-token client-crt client-crt-key config grpc-web grpc-web-root-path header \
+             http-retry-max insecure plaintext port-forward port-forward-namespace server-crt",
+            "Tiphys goes straight to Kubernetes, and takes --kubeconfig and --context",
+        ),
+        (
+            "controller-name redis-compress redis-haproxy-name redis-name repo-server-name server-name",
+            "Tiphys needs no other component for this command",
+        ),
+        ("logformat loglevel prompts-enabled", "leave it out"),
+    ];
+}
+
+impl Plane {
+    pub(super) async fn open(&self) -> Result<ControlPlane, Failure> {
+        let (kubeconfig, context) = (self.kubeconfig.clone(), self.context.clone());
+        let cluster = Connection { kubeconfig, context, ..Connection::default() }.open().await.map_err(Error::from)?;
+        if let Some(namespace) = &self.argocd_namespace {
+            return Ok(ControlPlane::new(cluster, namespace));
+        }
+        let of_context = ControlPlane::new(cluster.clone(), cluster.namespace());
+        let is_meant = match of_context.namespace() {
+            "default" | USUAL_NAMESPACE => false,
+            _ => self.core || of_context.is_set_up().await?,
+        };
+        Ok(if is_meant { of_context } else { ControlPlane::new(cluster, USUAL_NAMESPACE) })
+    }
+
+    pub(super) fn hints(&self) -> Hints {
+        Hints::cluster()
+            .with("--kubeconfig", self.kubeconfig.as_ref().and_then(|path| path.to_str()))
+            .with("--context", self.context.as_deref())
+            .with("--argocd-namespace", self.argocd_namespace.as_deref())
+    }
+}
