@@ -2,6 +2,8 @@
 
 pub mod discovery;
 pub mod marks;
+pub mod render;
+pub mod repository;
 pub mod resource;
 mod shape;
 pub mod tracking;
