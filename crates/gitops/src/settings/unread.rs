@@ -1,0 +1,40 @@
+//! Says why a key that nothing reads has no effect.
+
+use tiphys_api::cd::names::config_map;
+use tiphys_api::suggest;
+
+use super::reader::{Reader, at, unknown};
+use crate::glob;
+
+/// Patterns of Argo CD's keys, each with the reason.
+const WITHOUT_EFFECT: [(&str, &str); 4] = [
+    (
+        "{url,additionalUrls,passwordPattern,*.links,application.allowedNodeLabels,resource.customLabels,\
+         application.sync.requireOverridePrivilegeForRevisionSync,\
+         {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook}.*}",
+        "Argo CD's API server and web UI are not built yet",
+    ),
+    ("{sourceHydrator,commit}.*", "the source hydrator is not built yet"),
+    ("resource.{include,exclude}EventLabelKeys", "events do not carry an app's labels"),
+    (
+        "{repositories,repository.credentials,helm.repositories,configManagementPlugins}",
+        "Argo CD 3 no longer reads it either; repositories are Secrets, and plugins are sidecars",
+    ),
+];
+
+pub(super) fn report(reader: &mut Reader) {
+    for key in reader.data.keys() {
+        if reader.asked.contains(key.as_str()) {
+            continue;
+        }
+        let suggestion = suggest(key, reader.asked.iter().copied());
+        let message = match WITHOUT_EFFECT.iter().find(|(pattern, _)| glob::matches(pattern, key)) {
+            Some((_, reason)) => format!("has no effect: {reason}"),
+            None if suggestion.is_none() && reader.config_map == config_map::PARAMETERS => {
+                "has no effect: it tunes Argo CD's own programs".to_owned()
+            }
+            None => unknown("key", suggestion),
+        };
+        reader.warn(&at(key), message);
+    }
+}

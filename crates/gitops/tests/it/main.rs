@@ -1,0 +1,6 @@
+#![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
+
+mod destination;
+mod project;
+mod settings;
+mod windows;
