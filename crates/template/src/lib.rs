@@ -11,6 +11,7 @@ mod evaluator;
 mod expr;
 mod function;
 pub mod go;
+pub mod jq;
 pub mod jsonpath;
 pub mod limits;
 mod scope;
