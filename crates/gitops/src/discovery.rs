@@ -40,6 +40,7 @@ pub struct Discovery {
     pub server_version: String,
     /// The preferred version comes first.
     served: ByKind<Vec<ApiResource>>,
+    unavailable: BTreeSet<String>,
     /// By version.
     shapes: ByKind<BTreeMap<String, Arc<Shape>>>,
 }
@@ -57,8 +58,12 @@ impl Discovery {
     pub fn add_aggregated(&mut self, list: &Value) {
         for group in items(&list["items"]) {
             for version in items(&group["versions"]) {
-                for entry in items(&version["resources"]) {
-                    let (group, version) = (text(&group["metadata"]["name"]), text(&version["version"]));
+                let (group, entries) = (text(&group["metadata"]["name"]), items(&version["resources"]));
+                let (is_stale, version) = (version["freshness"] == "Stale", text(&version["version"]));
+                if is_stale {
+                    self.add_unavailable(&format!("{group}/{version}"));
+                }
+                for entry in entries {
                     let names = [&entry["responseKind"]["kind"], &entry["resource"]];
                     self.add(group, version, names, entry["scope"] == "Namespaced", &entry["verbs"]);
                 }
@@ -78,6 +83,15 @@ impl Discovery {
         if versions.iter().all(|known| known.version != version) {
             versions.push(ApiResource { group, version, kind, plural, is_namespaced, is_watchable });
         }
+    }
+
+    /// Notes a version of a group whose API service is down, so that nothing is known of its objects.
+    pub fn add_unavailable(&mut self, api_version: &str) {
+        self.unavailable.insert(api_version.into());
+    }
+
+    pub fn is_unavailable(&self, api_version: &str) -> bool {
+        self.unavailable.contains(api_version)
     }
 
     /// Learns the defaults and list keys of a CustomResourceDefinition's kind. It does not make the kind served.

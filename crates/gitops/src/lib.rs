@@ -1,8 +1,12 @@
 //! Tracking, diff, health, sync plans and project rules.
 
+pub mod apply;
+pub mod compare;
 pub mod destination;
+pub mod diff;
 pub mod discovery;
 pub mod glob;
+mod managers;
 pub mod marks;
 mod namespaces;
 pub mod project;
@@ -13,4 +17,5 @@ mod selector;
 pub mod settings;
 mod shape;
 pub mod tracking;
+pub mod tree;
 mod value;

@@ -21,6 +21,8 @@ pub struct Summary {
     pub urls: Vec<String>,
     /// Set by whoever holds the health checks.
     pub health: Option<HealthStatus>,
+    /// The app whose marks the object carries. Set by whoever holds the settings.
+    pub claimant: Option<String>,
     /// A StatefulSet's claims are named by one of these and a number, and record no owner.
     pub(super) claim_prefixes: Vec<String>,
 }
@@ -41,6 +43,7 @@ impl Summary {
             images: if key.is("", "Pod") { images(&object["spec"]) } else { Vec::new() },
             urls: links::of(&key, object),
             health: None,
+            claimant: None,
             claim_prefixes: claim_prefixes(&key, &object["spec"]),
             key,
         }
