@@ -6,15 +6,13 @@ use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind,
 use kube::{Client, ResourceExt};
 use serde_json::Value;
 
-use super::{Controller, Installation, OURS, rbac};
+use super::{Controller, Half, Installation, OURS, rbac};
 use crate::cluster::root_cause;
 
 const FIELD_MANAGER: &str = "tiphys-install";
 const CRD: &str = "CustomResourceDefinition";
 const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
 const ESTABLISH_POLL: Duration = Duration::from_millis(100);
-/// Selects the pods of Argo's controller, as its manifests and as its Helm chart label them.
-const ARGO_CONTROLLER: [&str; 2] = ["app=workflow-controller", "app.kubernetes.io/component=workflow-controller"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,8 +26,8 @@ pub enum Error {
 pub enum Progress {
     /// The object is named as kubectl names it: `deployment/tiphys-controller`.
     Object { object: String, change: Change },
-    /// Two controllers would both drive every workflow, unless an `instanceID` divides them.
-    ArgoIsRunning { pod: String },
+    /// Two controllers would both drive every workflow or app.
+    ArgoIsRunning { half: Half, pod: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +55,14 @@ impl Installation {
         for object in &others {
             report(object.changed(object.apply().await?));
         }
-        if let Some(controller) = &self.controller {
-            let superseded = rbac::superseded(controller);
-            let superseded = Object::new(client, &superseded);
-            if superseded.delete_if_ours().await? {
+        for controller in self.deployed() {
+            if let Some(superseded) = rbac::superseded(controller).as_ref().map(|it| Object::new(client, it))
+                && superseded.delete_if_ours().await?
+            {
                 report(superseded.changed(Change::Deleted));
             }
             if let Some(pod) = argo_controller(client, controller).await {
-                report(Progress::ArgoIsRunning { pod });
+                report(Progress::ArgoIsRunning { half: controller.half, pod });
             }
         }
         Ok(())
@@ -75,7 +73,12 @@ impl Installation {
 async fn argo_controller(client: &Client, controller: &Controller) -> Option<String> {
     let pods = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Pod"));
     let pods = Api::<DynamicObject>::namespaced_with(client.clone(), &controller.namespace, &pods);
-    for selector in ARGO_CONTROLLER {
+    // As Argo's manifests and its Helm charts label them.
+    let selectors: &[&str] = match controller.half {
+        Half::Workflows => &["app=workflow-controller", "app.kubernetes.io/component=workflow-controller"],
+        Half::Apps => &["app.kubernetes.io/name=argocd-application-controller"],
+    };
+    for selector in selectors {
         if let Some(pod) = pods.list(&ListParams::default().labels(selector)).await.ok()?.items.first() {
             return Some(pod.name_any());
         }

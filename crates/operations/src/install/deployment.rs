@@ -1,50 +1,57 @@
-//! The controller's Deployment. It meets the `restricted` Pod Security Standard.
+//! The controllers' Deployments. They meet the `restricted` Pod Security Standard.
 
 use serde_json::{Value, json};
 
-use super::{CONTROLLER, Controller, Scope};
+use super::{Controller, Half, Scope};
 
 const HEALTH_PORT: u16 = 6060;
 
 /// It names no number of replicas, so that installing again keeps the user's.
 pub(super) fn manifest(controller: &Controller) -> Value {
-    let labels = json!({"app.kubernetes.io/name": CONTROLLER});
+    let name = controller.half.name();
+    let labels = json!({"app.kubernetes.io/name": name});
+    let mut pod = json!({
+        "serviceAccountName": name,
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [container(controller)],
+    });
+    if controller.half == Half::Apps {
+        // For repositories and renders, which can all be fetched again.
+        pod["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
+        pod["containers"][0]["volumeMounts"] = json!([{"name": "scratch", "mountPath": "/tmp"}]);
+    }
     json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": {"name": CONTROLLER, "namespace": controller.namespace, "labels": labels},
-        "spec": {
-            "selector": {"matchLabels": labels},
-            "template": {
-                "metadata": {"labels": labels},
-                "spec": {
-                    "serviceAccountName": CONTROLLER,
-                    "nodeSelector": {"kubernetes.io/os": "linux"},
-                    "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-                    "containers": [container(controller)],
-                },
-            },
-        },
+        "metadata": {"name": name, "namespace": controller.namespace, "labels": labels},
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
     })
 }
 
+fn arguments(Controller { half, namespace, image, scope }: &Controller) -> Vec<String> {
+    let mut args = vec!["controller".to_owned(), format!("--health-address=0.0.0.0:{HEALTH_PORT}")];
+    match half {
+        Half::Workflows => {
+            args.extend(["--only=workflows".to_owned(), format!("--namespace={namespace}")]);
+            args.push(format!("--executor-image={image}"));
+            args.extend((*scope == Scope::OwnNamespace).then(|| "--namespaced".to_owned()));
+        }
+        Half::Apps => args.extend(["--only=apps".to_owned(), format!("--argocd-namespace={namespace}")]),
+    }
+    args
+}
+
 fn container(controller: &Controller) -> Value {
-    let mut args = vec![
-        "controller".to_owned(),
-        format!("--namespace={}", controller.namespace),
-        format!("--executor-image={}", controller.image),
-        format!("--health-address=0.0.0.0:{HEALTH_PORT}"),
-    ];
-    args.extend((controller.scope == Scope::OwnNamespace).then(|| "--namespaced".to_owned()));
     json!({
         "name": "controller",
         "image": controller.image,
-        "args": args,
+        "args": arguments(controller),
         "env": [{"name": "LEADER_ELECTION_IDENTITY", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
         "ports": [{"name": "health", "containerPort": HEALTH_PORT}],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "health"}, "periodSeconds": 5, "timeoutSeconds": 5},
         "livenessProbe": {"httpGet": {"path": "/healthz", "port": "health"}, "periodSeconds": 30, "timeoutSeconds": 10},
-        // No limits: memory grows with the number of running workflows, which only the user knows.
+        // No limits: memory grows with the number of workflows or apps, which only the user knows.
         "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]},

@@ -1,27 +1,36 @@
 //! Putting Tiphys into a cluster.
+//!
+//! Each half gets a Deployment and a service account of its own, since deploying takes every right and running
+//! workflows takes few.
 
 mod apply;
 mod deployment;
 mod rbac;
 
 use serde_json::{Value, json};
-use tiphys_api::crd;
+use tiphys_api::crd::{self, Definition};
 
 pub use self::apply::{Change, Error, Progress};
 
-/// The name of the Deployment, of its service account and of its roles.
-const CONTROLLER: &str = "tiphys-controller";
 /// Marks what `install` may overwrite.
 const OURS: (&str, &str) = ("app.kubernetes.io/part-of", "tiphys");
 
 #[derive(Clone, Debug)]
 pub struct Installation {
-    /// Without one, only the CRDs are installed.
-    pub controller: Option<Controller>,
+    pub controllers: Vec<Controller>,
+    /// Installs the CRDs of those controllers, and nothing else.
+    pub crds_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Half {
+    Workflows,
+    Apps,
 }
 
 #[derive(Clone, Debug)]
 pub struct Controller {
+    pub half: Half,
     /// Where it runs, and reads its ConfigMap.
     pub namespace: String,
     /// Of the controller and of the executor.
@@ -29,26 +38,52 @@ pub struct Controller {
     pub scope: Scope,
 }
 
-/// Whose workflows a controller runs.
+/// Where a controller has rights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Cluster,
     OwnNamespace,
 }
 
+impl Half {
+    /// Of its Deployment, its service account and its role.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Workflows => "tiphys-controller",
+            Self::Apps => "tiphys-apps",
+        }
+    }
+
+    fn definitions(self) -> &'static [Definition] {
+        match self {
+            Self::Workflows => &crd::WORKFLOWS,
+            Self::Apps => &crd::APPS,
+        }
+    }
+}
+
 impl Installation {
     /// Every object, in an order in which they can be applied.
     ///
-    /// There is no ConfigMap among them: the controller needs none, and one that exists is the user's.
+    /// There is no ConfigMap among them: the controllers need none, and one that exists is the user's.
     pub fn manifests(&self) -> Vec<Value> {
-        let mut objects: Vec<_> = crd::WORKFLOWS.iter().map(|definition| ours(definition.manifest())).collect();
-        if let Some(controller) = &self.controller {
+        let definitions = self.controllers.iter().flat_map(|controller| controller.half.definitions());
+        let mut objects: Vec<_> = definitions.map(|definition| ours(definition.manifest())).collect();
+        for controller in self.deployed() {
             // Not marked as ours, since it may hold much else.
-            objects.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": controller.namespace}}));
+            let namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": controller.namespace}});
+            if !objects.contains(&namespace) {
+                objects.push(namespace);
+            }
             objects.extend(rbac::manifests(controller).into_iter().map(ours));
             objects.push(ours(deployment::manifest(controller)));
         }
         objects
+    }
+
+    fn deployed(&self) -> &[Controller] {
+        if self.crds_only { &[] } else { &self.controllers }
     }
 }
 
@@ -61,14 +96,19 @@ fn ours(mut object: Value) -> Value {
 mod tests {
     use super::*;
 
-    fn manifests(scope: Scope) -> Vec<Value> {
-        let controller = Controller { namespace: "team".into(), image: "example/tiphys:1".into(), scope };
-        Installation { controller: Some(controller) }.manifests()
+    fn manifests(half: Half, scope: Scope) -> Vec<Value> {
+        let controller = Controller { half, namespace: "team".into(), image: "example/tiphys:1".into(), scope };
+        Installation { controllers: vec![controller], crds_only: false }.manifests()
+    }
+
+    fn roles_bound_by(kind: &str, half: Half) -> Vec<Value> {
+        let bindings = manifests(half, Scope::OwnNamespace).into_iter().filter(|object| object["kind"] == kind);
+        bindings.map(|binding| binding["roleRef"]["name"].clone()).collect()
     }
 
     #[test]
-    fn no_role_has_a_wildcard_or_reaches_secrets() {
-        let manifests = manifests(Scope::Cluster);
+    fn no_role_for_workflows_has_a_wildcard_or_reaches_secrets() {
+        let manifests = manifests(Half::Workflows, Scope::Cluster);
         let rules: Vec<_> = manifests.iter().filter_map(|object| object["rules"].as_array()).flatten().collect();
         assert!(!rules.is_empty());
         for rule in rules.iter().map(ToString::to_string) {
@@ -78,9 +118,12 @@ mod tests {
 
     #[test]
     fn beyond_its_namespace_a_namespaced_controller_reads_only_cluster_templates() {
-        let manifests = manifests(Scope::OwnNamespace);
-        let bindings = manifests.iter().filter(|object| object["kind"] == "ClusterRoleBinding");
-        let roles: Vec<_> = bindings.map(|binding| &binding["roleRef"]["name"]).collect();
-        assert_eq!(roles, ["tiphys-cluster-templates"]);
+        assert_eq!(roles_bound_by("ClusterRoleBinding", Half::Workflows), ["tiphys-cluster-templates"]);
+    }
+
+    #[test]
+    fn a_namespaced_controller_of_apps_may_deploy_nowhere() {
+        assert_eq!(roles_bound_by("ClusterRoleBinding", Half::Apps), [""; 0]);
+        assert_eq!(roles_bound_by("RoleBinding", Half::Apps), ["tiphys-apps"]);
     }
 }

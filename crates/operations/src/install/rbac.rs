@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use tiphys_api::names::GROUP;
 
-use super::{CONTROLLER, Controller, Scope};
+use super::{Controller, Half, Scope};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CLUSTER_TEMPLATES: &str = "tiphys-cluster-templates";
+const DEPLOYER: &str = "tiphys-deployer";
 const EXECUTOR: &str = "tiphys-executor";
 const LEADER: &str = "tiphys-leader";
 
@@ -49,19 +50,49 @@ const EDIT_RULES: &[Rule] = &[
     (GROUP, &["workflowtaskresults"], &["create", "patch", "delete", "deletecollection"]),
 ];
 
+/// In the namespace of the controller of apps. Users get no such rights through `edit`: whoever may write an
+/// Application there may deploy anything.
+const APPS_RULES: &[Rule] = &[
+    (GROUP, &["applications"], &["get", "list", "watch", "patch"]),
+    (GROUP, &["appprojects"], &["get", "list", "watch", "create", "patch"]),
+    ("", &["configmaps", "secrets"], READ),
+    ("", &["events"], &["create"]),
+    LEADER_RULES[0],
+];
+
+/// Wherever apps deploy to. Git may hold any kind, roles among them.
+const DEPLOYER_RULES: &[Rule] = &[("*", &["*"], &["*"])];
+
 pub(super) fn manifests(controller: &Controller) -> Vec<Value> {
-    let account = Account { namespace: &controller.namespace, name: CONTROLLER };
-    let metadata = json!({"name": CONTROLLER, "namespace": controller.namespace});
+    let account = Account::of(controller);
+    let metadata = json!({"name": account.name, "namespace": account.namespace});
+    let roles = match controller.half {
+        Half::Workflows => for_workflows(account, controller.scope),
+        Half::Apps => for_apps(account, controller.scope),
+    };
+    [json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})].into_iter().chain(roles).collect()
+}
+
+fn for_apps(account: Account<'_>, scope: Scope) -> Vec<Value> {
+    let mut objects = vec![
+        cluster_role(account.name, APPS_RULES),
+        cluster_role(DEPLOYER, DEPLOYER_RULES),
+        account.binding(account.name, Scope::OwnNamespace),
+    ];
+    objects.extend((scope == Scope::Cluster).then(|| account.binding(DEPLOYER, scope)));
+    objects
+}
+
+fn for_workflows(account: Account<'_>, scope: Scope) -> Vec<Value> {
     vec![
-        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
-        cluster_role(CONTROLLER, CONTROLLER_RULES),
+        cluster_role(account.name, CONTROLLER_RULES),
         cluster_role(CLUSTER_TEMPLATES, CLUSTER_TEMPLATE_RULES),
         cluster_role(LEADER, LEADER_RULES),
         cluster_role(EXECUTOR, EXECUTOR_RULES),
         // Kubernetes passes `view` on to `edit`, and `edit` on to `admin`.
         aggregated("view", VIEW_RULES),
         aggregated("edit", EDIT_RULES),
-        account.binding(CONTROLLER, controller.scope),
+        account.binding(account.name, scope),
         account.binding(CLUSTER_TEMPLATES, Scope::Cluster),
         account.binding(LEADER, Scope::OwnNamespace),
         Account { name: "default", ..account }.binding(EXECUTOR, Scope::OwnNamespace),
@@ -69,12 +100,14 @@ pub(super) fn manifests(controller: &Controller) -> Vec<Value> {
 }
 
 /// The binding that an earlier install with the other scope would have left.
-pub(super) fn superseded(controller: &Controller) -> Value {
-    let other = match controller.scope {
-        Scope::Cluster => Scope::OwnNamespace,
-        Scope::OwnNamespace => Scope::Cluster,
-    };
-    Account { namespace: &controller.namespace, name: CONTROLLER }.binding(CONTROLLER, other)
+pub(super) fn superseded(controller: &Controller) -> Option<Value> {
+    let account = Account::of(controller);
+    match (controller.half, controller.scope) {
+        (Half::Workflows, Scope::Cluster) => Some(account.binding(account.name, Scope::OwnNamespace)),
+        (Half::Workflows, Scope::OwnNamespace) => Some(account.binding(account.name, Scope::Cluster)),
+        (Half::Apps, Scope::Cluster) => None,
+        (Half::Apps, Scope::OwnNamespace) => Some(account.binding(DEPLOYER, Scope::Cluster)),
+    }
 }
 
 fn cluster_role(name: &str, rules: &[Rule]) -> Value {
@@ -96,7 +129,11 @@ struct Account<'a> {
     name: &'a str,
 }
 
-impl Account<'_> {
+impl<'a> Account<'a> {
+    fn of(controller: &'a Controller) -> Self {
+        Self { namespace: &controller.namespace, name: controller.half.name() }
+    }
+
     fn binding(self, role: &str, scope: Scope) -> Value {
         let (kind, metadata) = match scope {
             // Named after the namespace too, so that several installations can share a cluster.

@@ -1,7 +1,8 @@
 //! `tiphys install`.
 
 use clap::builder::NonEmptyStringValueParser;
-use tiphys_operations::install::{Change, Controller, Installation, Progress, Scope};
+use tiphys_api::cd::names::DEFAULT_NAMESPACE;
+use tiphys_operations::install::{Change, Controller, Half, Installation, Progress, Scope};
 
 use super::target::{self, Kubeconfig};
 use crate::exit::{Failure, Verdict};
@@ -9,30 +10,46 @@ use crate::print::{Line, Stream, Syntax, Tone};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Install {
+    /// The halves to install. That of apps gets every right in the cluster, unless --namespaced is given
+    #[arg(long, value_delimiter = ',', value_name = "NAMES", default_value = "workflows,apps")]
+    only: Vec<Part>,
     /// Install the CustomResourceDefinitions, and no controller
     #[arg(long)]
     crds_only: bool,
     /// Print the manifests, and touch no cluster
     #[arg(long)]
     print: bool,
-    /// The image of the controller and the executor
+    /// The image of the controllers and the executor
     #[arg(long, default_value = "localhost/tiphys:dev", value_parser = NonEmptyStringValueParser::new())]
     image: String,
-    /// Where the controller runs and reads workflow-controller-configmap
+    /// Where the controller of workflows runs and reads workflow-controller-configmap
     #[arg(short, long, default_value = "argo", value_parser = target::namespace)]
     namespace: String,
-    /// Run the workflows of that namespace only
+    /// Where the controller of apps runs and reads argocd-cm
+    #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = target::namespace)]
+    argocd_namespace: String,
+    /// Give each controller rights in its own namespace only
     #[arg(long)]
     namespaced: bool,
     #[command(flatten)]
     kubeconfig: Kubeconfig,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    Workflows,
+    Apps,
+}
+
 impl Install {
     pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         let scope = if self.namespaced { Scope::OwnNamespace } else { Scope::Cluster };
-        let controller = Controller { namespace: self.namespace, image: self.image, scope };
-        let installation = Installation { controller: (!self.crds_only).then_some(controller) };
+        let halves =
+            [(Part::Workflows, Half::Workflows, self.namespace), (Part::Apps, Half::Apps, self.argocd_namespace)];
+        let chosen = halves.into_iter().filter(|(part, ..)| self.only.contains(part));
+        let controllers =
+            chosen.map(|(_, half, namespace)| Controller { half, namespace, image: self.image.clone(), scope });
+        let installation = Installation { controllers: controllers.collect(), crds_only: self.crds_only };
         let mut stdout = Stream::stdout();
         if self.print {
             let documents = installation.manifests().into_iter().map(|manifest| Syntax::Yaml.render(&manifest));
@@ -52,9 +69,12 @@ fn show(progress: Progress, stdout: &mut Stream) {
             stdout.line(&Line::of(Tone::Plain, format!("{object} {}", describe(change))));
             stdout.flush();
         }
-        Progress::ArgoIsRunning { pod } => Stream::stderr().line(&Line::of(Tone::Warning, "warning: ").plain(format!(
+        Progress::ArgoIsRunning { half: Half::Workflows, pod } => super::warn(format!(
             "Argo's controller is running here ({pod}): scale it to 0, or give the two different instanceIDs"
-        ))),
+        )),
+        Progress::ArgoIsRunning { half: Half::Apps, pod } => super::warn(format!(
+            "Argo CD's controller is running here ({pod}), and both would sync every app: scale one of them to 0"
+        )),
     }
 }
 

@@ -35,7 +35,8 @@ impl Namespace {
         static CRDS: Once = Once::new();
         let namespace = Self::uncreated(name);
         CRDS.call_once(|| drop(namespace.tiphys("install --crds-only").exits(0)));
-        let printed = namespace.tiphys(&format!("install --print --namespaced -n {name}")).exits(0).stdout;
+        let printed =
+            namespace.tiphys(&format!("install --print --only workflows --namespaced -n {name}")).exits(0).stdout;
         let mut objects = documents(&printed);
         objects.retain(|object| object["kind"] != "CustomResourceDefinition" && object["kind"] != "Deployment");
         namespace.apply(json!({"apiVersion": "v1", "kind": "List", "items": objects}));

@@ -35,7 +35,9 @@ fn install_and_pass_an_artifact(argo: &Namespace) {
     argo.configure(json!({"artifactRepository": minio::repository_for(&team)}));
     let config = argo.get("configmap workflow-controller-configmap");
 
-    argo.tiphys(&format!("install --image {IMAGE}")).exits(0).prints("deployment/tiphys-controller created");
+    argo.tiphys(&format!("install --only workflows --image {IMAGE}"))
+        .exits(0)
+        .prints("deployment/tiphys-controller created");
     argo.wait_for("deployment", "tiphys-controller", |deployment| deployment["status"]["availableReplicas"] == 1);
     assert_eq!(argo.get("configmap workflow-controller-configmap"), config);
 
@@ -65,7 +67,7 @@ fn argos_own_crds_are_kept_and_the_installed_controller_runs_on_them() {
     in_own_cluster(Node::Present, || {
         let argo = Namespace::uncreated("argo");
         Outcome::from(argo.program("kubectl", "create --validate=false -f").arg(&crds).output().unwrap()).exits(0);
-        let outcome = argo.tiphys("install --crds-only").exits(0);
+        let outcome = argo.tiphys("install --only workflows --crds-only").exits(0);
         assert_eq!(outcome.stdout.lines().filter(|line| line.contains(" kept")).count(), 8, "{}", outcome.stdout);
         install_and_pass_an_artifact(&argo);
         let generations = argo.kubectl("get crd -o jsonpath={.items[*].metadata.generation}").exits(0).stdout;
@@ -86,6 +88,12 @@ fn installing_again_changes_only_what_the_flags_change() {
         team.kubectl("get wf,wftmpl,cwft,cwf").exits(0);
         assert!(may("create pods -n default") && !may("get secrets") && !may("create leases -n default"));
 
+        let apps_may = |action: &str| {
+            team.kubectl(&format!("auth can-i {action} --as system:serviceaccount:argocd:tiphys-apps")).code == Some(0)
+        };
+        team.kubectl("get app,appproj").exits(0);
+        assert!(apps_may("create clusterroles"));
+
         team.kubectl("scale deployment tiphys-controller --replicas 2").exits(0);
         let again = team.tiphys("install -n team").exits(0).stdout;
         assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
@@ -93,6 +101,7 @@ fn installing_again_changes_only_what_the_flags_change() {
         team.kubectl("run argo --image argo --labels app=workflow-controller").exits(0);
         let narrowed = team.tiphys("install -n team --namespaced").exits(0).says("Argo's controller is running");
         narrowed.prints("clusterrolebinding/tiphys-controller:team deleted").prints("tiphys-controller configured");
+        assert!(apps_may("watch secrets -n argocd") && !apps_may("get secrets") && !apps_may("create pods -n argocd"));
         assert!(may("create pods") && !may("create pods -n default"));
         assert_eq!(team.get("deployment tiphys-controller")["spec"]["replicas"], 2);
     });
