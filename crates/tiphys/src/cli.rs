@@ -24,7 +24,7 @@ enum Verb {
     Run(run::Run),
     /// Start a workflow in a cluster
     Submit(submit::Submit),
-    /// Find the problems in workflow files
+    /// Find the problems in manifests of workflows, apps and projects
     Lint(lint::Args),
     /// List workflows
     List(list::List),
@@ -56,7 +56,7 @@ enum Verb {
     ClusterTemplate(template::Verb),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
-    /// Install the CRDs and the controller in a cluster
+    /// Install the CRDs and the controllers in a cluster
     Install(install::Install),
     /// Run the workflows of a cluster
     Controller(crate::controller::Args),

@@ -113,7 +113,7 @@ impl Cluster {
                 let kind = match reference.0 {
                     InputKind::Template(reach) => Kind::Template(reach),
                     InputKind::ConfigMap => Kind::ConfigMap,
-                    InputKind::Workflow | InputKind::CronWorkflow | InputKind::Secret => continue,
+                    _ => continue,
                 };
                 if !asked.insert(reference.clone()) {
                     continue;

@@ -1,4 +1,4 @@
-//! One document of a kind that a run can use, and the way from a field of it back to its text.
+//! One document of a kind that a verb can use, and the way from a field of it back to its text.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,13 +16,21 @@ pub(crate) enum Kind {
     Workflow,
     CronWorkflow,
     Template(Reach),
+    Application,
+    AppProject,
     ConfigMap,
     Secret,
 }
 
 impl Kind {
-    const ARGO: [Self; 4] =
-        [Self::Workflow, Self::CronWorkflow, Self::Template(Reach::Namespace), Self::Template(Reach::Cluster)];
+    const ARGO: [Self; 6] = [
+        Self::Workflow,
+        Self::CronWorkflow,
+        Self::Template(Reach::Namespace),
+        Self::Template(Reach::Cluster),
+        Self::Application,
+        Self::AppProject,
+    ];
     const CORE: [Self; 2] = [Self::ConfigMap, Self::Secret];
 
     pub(crate) fn as_str(self) -> &'static str {
@@ -30,6 +38,8 @@ impl Kind {
             Self::Workflow => "Workflow",
             Self::CronWorkflow => "CronWorkflow",
             Self::Template(reach) => reach.kind(),
+            Self::Application => "Application",
+            Self::AppProject => "AppProject",
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
         }
@@ -47,6 +57,13 @@ pub(crate) struct Resource {
 #[derive(Default)]
 pub(crate) struct Faults(Vec<manifest::Problem>);
 
+impl Faults {
+    /// Whether a problem at `path` only follows from one of them.
+    pub(crate) fn account_for(&self, path: &FieldPath) -> bool {
+        self.0.iter().take(MAX_PROBLEMS).any(|fault| accounts_for(fault, path))
+    }
+}
+
 impl Resource {
     /// `None` for a document of another kind, and an error for one that just misses being Argo's.
     pub(super) fn recognize(source: &Arc<Source>, document: Document) -> Result<Option<Self>, Box<Diagnostic>> {
@@ -60,6 +77,7 @@ impl Resource {
         }
         let meant = suggest(written, Kind::ARGO.map(Kind::as_str));
         let message = match written {
+            "ApplicationSet" | "ApplicationList" | "AppProjectList" => return Ok(None),
             "" if group == names::GROUP => "the resource has no kind".to_owned(),
             _ if group == names::GROUP && (meant.is_some() || !written.is_ascii()) => {
                 format!("unknown kind '{written}'")
@@ -112,8 +130,8 @@ impl Resource {
     }
 
     /// Ties a problem to its text, unless it only follows from one of `faults`.
-    pub(crate) fn explain(&self, mut problem: Problem, Faults(faults): &Faults) -> Option<Diagnostic> {
-        if faults.iter().take(MAX_PROBLEMS).any(|fault| accounts_for(fault, &problem.path)) {
+    pub(crate) fn explain(&self, mut problem: Problem, faults: &Faults) -> Option<Diagnostic> {
+        if faults.account_for(&problem.path) {
             return None;
         }
         let (path, excerpt) = (problem.path.clone(), problem.excerpt.take());

@@ -7,6 +7,7 @@ mod examples;
 mod install;
 mod interrupts;
 mod lint;
+mod lint_gitops;
 mod running;
 mod saved_files;
 mod stored;

@@ -1,5 +1,7 @@
 //! Checks manifest files without running anything.
 
+pub(crate) mod gitops;
+
 use std::path::PathBuf;
 
 use tiphys_api::workflow::WorkflowTemplate;
@@ -14,7 +16,7 @@ use crate::inputs::{Diagnostic, Severity, tidy};
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub files: usize,
-    /// Workflows, CronWorkflows and templates.
+    /// Workflows, CronWorkflows, templates, Applications, AppProjects and Argo CD's settings.
     pub checked: usize,
     /// Documents of other kinds.
     pub skipped: usize,
@@ -31,11 +33,12 @@ pub fn check(paths: &[PathBuf], with: &[PathBuf]) -> Outcome {
     files.extend(reader.read_support(with, &mut outcome.diagnostics));
 
     let catalog = Catalog::new(&files);
+    let projects = gitops::Projects::new(&files);
     for file in &files[..outcome.files] {
         let view = catalog.seen_from(Some(file));
         outcome.skipped += file.other_kinds.len();
         for resource in &file.resources {
-            match check_resource(resource, &view) {
+            match check_resource(resource, &view).or_else(|| gitops::check(resource, &projects)) {
                 Some(diagnostics) => {
                     outcome.checked += 1;
                     outcome.diagnostics.extend(diagnostics);
@@ -51,7 +54,7 @@ pub fn check(paths: &[PathBuf], with: &[PathBuf]) -> Outcome {
     outcome
 }
 
-/// `None` for a kind that is not checked by itself.
+/// `None` for a kind that is not a workflow or a template.
 pub(crate) fn check_resource(resource: &Resource, view: &View<'_>) -> Option<Vec<Diagnostic>> {
     let (problems, faults) = match resource.kind {
         Kind::Workflow => {
@@ -66,7 +69,7 @@ pub(crate) fn check_resource(resource: &Resource, view: &View<'_>) -> Option<Vec
             let (WorkflowTemplate { metadata, spec }, faults) = resource.decode();
             (validate::workflow_template(&metadata, &spec, view.library()), faults)
         }
-        Kind::ConfigMap | Kind::Secret => return None,
+        Kind::Application | Kind::AppProject | Kind::ConfigMap | Kind::Secret => return None,
     };
     let mut diagnostics = resource.describe(&faults);
     diagnostics.extend(problems.into_iter().filter_map(|problem| view.place(problem, resource, &faults)));
