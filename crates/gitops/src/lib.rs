@@ -6,6 +6,8 @@ pub mod destination;
 pub mod diff;
 pub mod discovery;
 pub mod glob;
+pub mod health;
+pub mod lua;
 mod managers;
 pub mod marks;
 mod namespaces;

@@ -61,6 +61,8 @@ pub mod config_map {
 }
 
 pub mod finalizer {
+    /// On a hook: keeps it until the sync has seen how it ended.
+    pub const HOOK: &str = "argocd.argoproj.io/hook-finalizer";
     pub const POST_DELETE: &str = "post-delete-finalizer.argocd.argoproj.io";
     pub const POST_DELETE_CLEANUP: &str = "post-delete-finalizer.argocd.argoproj.io/cleanup";
     pub const PRE_DELETE: &str = "pre-delete-finalizer.argocd.argoproj.io";

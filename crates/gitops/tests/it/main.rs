@@ -1,6 +1,8 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
 
 mod destination;
+mod health;
+mod lua;
 mod project;
 mod settings;
 mod windows;
