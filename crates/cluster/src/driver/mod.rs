@@ -2,6 +2,7 @@
 
 mod api;
 mod health;
+mod health_scripts;
 mod lease;
 mod registry;
 mod watch;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 
 pub use self::api::{Api, ConnectError};
 pub use self::health::Health;
+pub use self::health_scripts::read_health_scripts;
 pub use self::lease::Election;
 pub use self::registry::{Credentials, Registry};
 use crate::seam::{Change, Controller, Reply, RequestId};

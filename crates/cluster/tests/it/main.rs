@@ -5,6 +5,7 @@
 mod config;
 mod crashes;
 mod edits;
+mod health_scripts;
 mod kubelet;
 mod model;
 mod pods;
