@@ -5,4 +5,5 @@ mod health;
 mod lua;
 mod project;
 mod settings;
+mod sync;
 mod windows;
