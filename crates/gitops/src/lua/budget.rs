@@ -10,8 +10,9 @@ pub(super) const MAX_STEPS: u64 = 5_000_000;
 pub(super) const MAX_MEMORY: usize = 64 << 20;
 
 const INSTRUCTIONS_PER_CHECK: u32 = 1_000;
-/// One instruction can read a whole string, so each counts once more for every so many bytes allocated.
-const BYTES_PER_SURCHARGE: usize = 512 << 10;
+/// One instruction can read a whole string, and no string is longer than the most that was allocated between two
+/// checks. So each instruction counts once more for every so many bytes of that.
+const BYTES_PER_SURCHARGE: usize = 32 << 10;
 
 /// The steps spent so far.
 #[derive(Clone, Default)]
@@ -26,9 +27,11 @@ impl Budget {
         lua.set_memory_limit(inputs + MAX_MEMORY)?;
 
         let budget = Self::default();
-        let counted = budget.clone();
+        let (counted, allocated, largest) = (budget.clone(), Cell::new(inputs), Cell::new(0));
         lua.set_hook(HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_CHECK), move |lua, _| {
-            let weight = 1 + lua.used_memory().saturating_sub(inputs) / BYTES_PER_SURCHARGE;
+            let growth = lua.used_memory().saturating_sub(allocated.replace(lua.used_memory()));
+            largest.set(largest.get().max(growth));
+            let weight = 1 + largest.get() / BYTES_PER_SURCHARGE;
             counted.charge(u64::from(INSTRUCTIONS_PER_CHECK) * weight as u64).map(|()| VmState::Continue)
         })?;
         Ok(budget)

@@ -5,9 +5,10 @@ use tiphys_api::cd::HealthStatusCode::{Degraded, Healthy, Progressing};
 use super::{Field, Health, unreported};
 use crate::health::field::{Conditions, Sign};
 
-const TROUBLE: [Sign; 5] = [
+const TROUBLE: [Sign; 6] = [
     ("ResolvedRefs", "False", Degraded),
     ("Accepted", "False", Degraded),
+    ("ResolvedRefs", "Unknown", Progressing),
     ("Accepted", "Unknown", Progressing),
     ("Programmed", "False", Progressing),
     ("Programmed", "Unknown", Progressing),

@@ -87,6 +87,9 @@ pub(super) fn crossplane_package(object: Field) -> Health {
 pub(super) fn crossplane(object: Field) -> Health {
     const UP: [&str; 6] = ["Ready", "Healthy", "RevisionHealthy", "Established", "Offered", "ValidPipeline"];
     let conditions = object.conditions();
+    if let Some(paused) = conditions.of_type("Synced").filter(|synced| synced.reason == "ReconcilePaused") {
+        return paused.means(Suspended);
+    }
     // Ready is False for as long as the resource is being made, so a fault shows only in these.
     if let Some(fault) = conditions.judge(&[("Synced", "False", Degraded), ("LastAsyncOperation", "False", Degraded)]) {
         return fault;

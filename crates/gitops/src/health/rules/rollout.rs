@@ -23,11 +23,11 @@ pub(super) fn rollout(object: Field) -> Health {
 
 fn is_observed(object: Field) -> bool {
     // Before 0.10 the field held a hash, which is no number or a far greater one.
-    let lags = |path, generation| object.number(path).is_some_and(|observed| observed < generation);
-    let workload = object.annotation(WORKLOAD_GENERATION).and_then(|text| text.parse().ok());
-    object.has("status.observedGeneration")
-        && !lags("status.observedGeneration", object.generation())
-        && !(object.has("spec.workloadRef") && lags("status.workloadObservedGeneration", workload.unwrap_or(0)))
+    let has_seen = |path, generation| object.has(path) && object.number(path).is_none_or(|seen| seen >= generation);
+    let workload = object.annotation(WORKLOAD_GENERATION).filter(|_| object.has("spec.workloadRef"));
+    let workload = workload.and_then(|generation| generation.parse().ok());
+    has_seen("status.observedGeneration", object.generation())
+        && workload.is_none_or(|generation| has_seen("status.workloadObservedGeneration", generation))
 }
 
 fn without_phase(object: Field) -> Health {

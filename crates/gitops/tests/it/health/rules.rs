@@ -154,6 +154,7 @@ fn a_managed_resource_of_crossplane_is_degraded_only_when_it_cannot_sync() {
             (&bucket("False", "True"), Progressing, ""),
             (&bucket("True", "False"), Degraded, ""),
             (&bucket("True", "True"), Healthy, ""),
+            (&conditions("{type: Synced, status: 'False', reason: ReconcilePaused}"), Suspended, "ReconcilePaused"),
         ],
     );
     check("aws.upbound.io/v1beta1/ProviderConfig", &[("", Healthy, "")]);
