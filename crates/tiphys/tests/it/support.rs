@@ -92,10 +92,14 @@ pub(crate) struct Running {
 }
 
 impl Running {
+    /// All that it has written so far.
+    pub(crate) fn output(&self) -> String {
+        text_of(&self.stdout) + &text_of(&self.stderr)
+    }
+
     #[track_caller]
     pub(crate) fn wait_for(&self, text: &str) {
-        let said = || text_of(&self.stdout) + &text_of(&self.stderr);
-        assert!(eventually(|| said().contains(text)), "no {text:?} in:\n{}", said());
+        assert!(eventually(|| self.output().contains(text)), "no {text:?} in:\n{}", self.output());
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

@@ -84,11 +84,6 @@ fn nodes(workflow: &Value) -> impl Iterator<Item = &Value> {
     workflow["status"]["nodes"].as_object().into_iter().flat_map(|nodes| nodes.values())
 }
 
-#[track_caller]
-fn patch(ns: &Namespace, object: &str, patch: &Value) {
-    ns.kubectl_with_input(&format!("patch {object} --type merge --patch-file /dev/stdin"), patch).exits(0);
-}
-
 /// The message of the first event with this reason.
 #[track_caller]
 fn wait_for_event(ns: &Namespace, reason: &str) -> String {

@@ -32,16 +32,19 @@ pub(crate) struct Namespace {
 impl Namespace {
     /// With our CRDs, the roles of `tiphys install --namespaced`, and the config of `configure(json!({}))`.
     pub(crate) fn new(name: &str) -> Self {
+        let namespace = Self::empty(name);
+        namespace.install_rights(&format!("--only workflows --namespaced -n {name}"));
+        namespace.configure(json!({}));
+        namespace.wait_for("serviceaccount", "default", |_| true);
+        namespace
+    }
+
+    /// With nothing in it, in a cluster that has our CRDs.
+    pub(crate) fn empty(name: &str) -> Self {
         static CRDS: Once = Once::new();
         let namespace = Self::uncreated(name);
         CRDS.call_once(|| drop(namespace.tiphys("install --crds-only").exits(0)));
-        let printed =
-            namespace.tiphys(&format!("install --print --only workflows --namespaced -n {name}")).exits(0).stdout;
-        let mut objects = documents(&printed);
-        objects.retain(|object| object["kind"] != "CustomResourceDefinition" && object["kind"] != "Deployment");
-        namespace.apply(json!({"apiVersion": "v1", "kind": "List", "items": objects}));
-        namespace.configure(json!({}));
-        namespace.wait_for("serviceaccount", "default", |_| true);
+        namespace.apply(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
         namespace
     }
 
@@ -50,6 +53,13 @@ impl Namespace {
         let namespace = Self { name: name.to_owned(), home: Home::new() };
         namespace.write_kubeconfig("admin.json", None);
         namespace
+    }
+
+    /// All of `tiphys install FLAGS` but the CRDs and the Deployments.
+    pub(crate) fn install_rights(&self, flags: &str) {
+        let mut objects = documents(&self.tiphys(&format!("install --print {flags}")).exits(0).stdout);
+        objects.retain(|object| object["kind"] != "CustomResourceDefinition" && object["kind"] != "Deployment");
+        self.apply(json!({"apiVersion": "v1", "kind": "List", "items": objects}));
     }
 
     fn write_kubeconfig(&self, file: &str, token: Option<&str>) {
@@ -98,11 +108,17 @@ impl Namespace {
 
     /// A JSON file with the token of the controller's service account.
     pub(crate) fn controller_kubeconfig(&self) -> PathBuf {
-        if !self.home.path("controller.json").exists() {
-            let token = self.kubectl("create token tiphys-controller").exits(0).stdout;
-            self.write_kubeconfig("controller.json", Some(token.trim()));
+        self.kubeconfig_of("tiphys-controller")
+    }
+
+    /// A JSON file with the token of a service account of this namespace.
+    pub(crate) fn kubeconfig_of(&self, account: &str) -> PathBuf {
+        let file = format!("{account}.json");
+        if !self.home.path(&file).exists() {
+            let token = self.kubectl(&format!("create token {account}")).exits(0).stdout;
+            self.write_kubeconfig(&file, Some(token.trim()));
         }
-        self.home.path("controller.json")
+        self.home.path(&file)
     }
 
     /// Any program, as the cluster's administrator, with this as its default namespace.
@@ -156,6 +172,24 @@ impl Namespace {
         self.kubectl(&format!("get {words} -o json")).exits(0).json()
     }
 
+    /// The object `KIND NAME`, if it exists.
+    #[track_caller]
+    pub(crate) fn find(&self, object: &str) -> Option<Value> {
+        let outcome = self.kubectl(&format!("get {object} --ignore-not-found -o json")).exits(0);
+        (!outcome.stdout.is_empty()).then(|| outcome.json())
+    }
+
+    /// Applies a merge patch to the object `KIND NAME`.
+    #[track_caller]
+    pub(crate) fn patch(&self, object: &str, patch: impl Display) {
+        self.kubectl_with_input(&format!("patch {object} --type merge --patch-file /dev/stdin"), patch).exits(0);
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_until_gone(&self, object: &str) {
+        self.kubectl(&format!("wait {object} --for delete --timeout {}s", PATIENCE.as_secs())).exits(0);
+    }
+
     /// Every state of the objects that `kubectl get WORDS` selects, from their present one on.
     pub(crate) fn watch(&self, words: &str) -> Watch {
         let mut command = self.program("kubectl", &format!("get {words} --watch -o json"));
@@ -187,7 +221,7 @@ impl Namespace {
             let lines: Vec<_> = text.lines().collect();
             eprintln!("--- {title}\n{}", lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n"));
         };
-        for words in ["get workflows,pods", "events --types Warning"] {
+        for words in ["get workflows,applications,pods", "events --types Warning"] {
             show(words, &self.kubectl(words).stdout);
         }
         for entry in fs::read_dir(self.home.path("")).into_iter().flatten().flatten() {
@@ -256,12 +290,18 @@ impl Drop for Watch {
     }
 }
 
-fn merge(base: &mut Value, patch: Value) {
-    match patch {
-        Value::Object(fields) if base.is_object() => {
-            fields.into_iter().for_each(|(key, value)| merge(&mut base[key], value));
+/// As a merge patch does, so null removes.
+pub(crate) fn merge(base: &mut Value, patch: Value) {
+    match (base, patch) {
+        (Value::Object(base), Value::Object(fields)) => {
+            for (key, value) in fields {
+                match value {
+                    Value::Null => drop(base.remove(&key)),
+                    value => merge(base.entry(key).or_insert(Value::Null), value),
+                }
+            }
         }
-        other => *base = other,
+        (base, other) => *base = other,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Tests on a real cluster. `scripts/test-cluster` starts one and runs them in it.
 
+mod apps;
 mod conformance;
 mod controller;
 mod executor;

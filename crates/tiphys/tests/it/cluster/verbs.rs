@@ -34,12 +34,6 @@ fn names(namespace: &Namespace, words: &str) -> String {
     names.join(" ")
 }
 
-fn patch(namespace: &Namespace, name: &str, patch: &Value) {
-    namespace
-        .kubectl_with_input(&format!("patch workflow {name} --type merge --patch-file /dev/stdin"), patch)
-        .exits(0);
-}
-
 #[test]
 #[ignore = "needs the test cluster"]
 fn submit_checks_everything_before_it_sends_anything() {
@@ -84,7 +78,7 @@ fn workflows_are_chosen_by_filters_and_instance_even_if_they_do_not_decode() {
         ns.tiphys(&format!("submit wf.yaml {flags}")).exits(0);
     }
     ns.submit("broken", "{templates: 7}");
-    patch(&ns, "beta", &json!({"metadata": {"finalizers": ["example.com/hold"]}, "status": {"phase": "Failed"}}));
+    ns.patch("workflow beta", json!({"metadata": {"finalizers": ["example.com/hold"]}, "status": {"phase": "Failed"}}));
 
     ns.tiphys("list").exits(0).prints("broken").says("broken is shown in part: spec.templates");
     for (flags, listed) in [
@@ -185,7 +179,7 @@ fn the_controller_obeys_suspend_resume_and_stop() {
     - {name: pause, suspend: {}}",
     );
     ns.tiphys("submit wf.yaml").exits(0).says("tiphys watch wf");
-    patch(&ns, "wf", &json!({"spec": {"novel": "kept"}}));
+    ns.patch("workflow wf", json!({"spec": {"novel": "kept"}}));
     ns.tiphys("suspend wf").exits(0).prints("workflow wf suspended");
     let _controller = ns.controller();
     let watch = start(&ns, "watch wf");

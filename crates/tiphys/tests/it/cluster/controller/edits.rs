@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use super::super::harness::Namespace;
-use super::{
-    assert_each_ran_once, journalled, only, patch, shell, step, wait_for_event, wait_for_node, wait_for_notes,
-};
+use super::{assert_each_ran_once, journalled, only, shell, step, wait_for_event, wait_for_node, wait_for_notes};
 use crate::support::node;
 
 #[test]
@@ -18,13 +16,13 @@ fn an_outside_edit_of_the_status_or_the_spec_stands() {
     spec["templates"].as_array_mut().expect("a list").push(shell("idle", "sleep 600"));
     ns.submit("w", spec);
     wait_for_notes(&ns, 1);
-    patch(&ns, "workflow w", &json!({"metadata": {"labels": {"by": "hand"}}, "status": {"theirs": "kept"}}));
+    ns.patch("workflow w", json!({"metadata": {"labels": {"by": "hand"}}, "status": {"theirs": "kept"}}));
 
     let gate = wait_for_node(&ns, "w", "b", "phase", "Running");
     let id = gate["id"].as_str().expect("an id");
-    patch(&ns, "workflow w", &json!({"status": {"nodes": {id: {"phase": "Succeeded", "message": "by hand"}}}}));
+    ns.patch("workflow w", json!({"status": {"nodes": {id: {"phase": "Succeeded", "message": "by hand"}}}}));
     wait_for_node(&ns, "w", "c", "phase", "Running");
-    patch(&ns, "workflow w", &json!({"spec": {"shutdown": "Stop"}}));
+    ns.patch("workflow w", json!({"spec": {"shutdown": "Stop"}}));
 
     let workflow = ns.finished("w");
     assert_eq!(workflow["status"]["message"], "Stopped with strategy 'Stop'");

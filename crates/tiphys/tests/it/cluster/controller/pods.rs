@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::super::harness::Namespace;
-use super::{BUSYBOX, nodes, only, patch, shell, wait_for_node};
+use super::{BUSYBOX, nodes, only, shell, wait_for_node};
 use crate::support::eventually;
 
 #[track_caller]
@@ -55,7 +55,7 @@ fn a_pod_that_cannot_start_says_why_and_is_deleted_when_its_workflow_is_terminat
     for (name, spec, reason) in cases {
         ns.submit(name, spec);
         assert_eq!(wait_for_node(&ns, name, name, "message", reason)["phase"], "Pending");
-        patch(&ns, &format!("workflow {name}"), &json!({"spec": {"shutdown": "Terminate"}}));
+        ns.patch(&format!("workflow {name}"), json!({"spec": {"shutdown": "Terminate"}}));
         assert_ends(&ns, name, "Failed", "Stopped with strategy 'Terminate'");
     }
     assert!(eventually(|| ns.get("pods")["items"] == json!([])));
@@ -111,7 +111,7 @@ fn pods_over_quota_wait_with_the_reason_until_there_is_room() {
     let main = json!({"name": "main", "steps": [[{"name": "a", "template": "t"}, {"name": "b", "template": "t"}]]});
     ns.submit("w", json!({"entrypoint": "main", "templates": [main, shell("t", "true")]}));
     assert_eq!(wait_for_node(&ns, "w", "b", "message", "exceeded quota: room")["phase"], "Pending");
-    patch(&ns, "resourcequota room", &json!({"spec": {"hard": {"pods": "1"}}}));
+    ns.patch("resourcequota room", json!({"spec": {"hard": {"pods": "1"}}}));
     assert!(nodes(&ns.succeeded("w")).all(|node| node["message"].is_null()));
 }
 

@@ -1,0 +1,4 @@
+//! Applications on a real cluster.
+
+mod harness;
+mod health;
