@@ -9,6 +9,9 @@ use super::{Address, Answer, Effect, Pass, Refusal, after, doubled};
 use crate::discovery::Discovery;
 use crate::resource::ResourceKey;
 
+/// A server that is down is asked this often, which takes about five seconds.
+const MAX_ROUNDS: u32 = 11;
+
 /// What the cluster last said of one API version.
 #[derive(Default)]
 pub(super) struct Inquiry {
@@ -48,7 +51,8 @@ impl Pass<'_> {
         if let Some(kind) = inquiry.served.find(api_version, &key.kind) {
             return Poll::Ready(Address::new(kind, key));
         }
-        if inquiry.answered_at.is_some_and(|time| time >= deadline) {
+        let may_recover = inquiry.rounds < MAX_ROUNDS && inquiry.failure.as_ref().is_some_and(Refusal::is_transient);
+        if !may_recover && inquiry.answered_at.is_some_and(|time| time >= deadline) {
             return Poll::Ready(Err(inquiry.failure.clone().unwrap_or_else(|| unserved(discovery, api_version, key))));
         }
         let pause = doubled(SignedDuration::from_millis(10), inquiry.rounds, SignedDuration::from_secs(1));

@@ -76,7 +76,8 @@ fn applying_only_what_is_out_of_sync_still_waits_for_its_health() {
             .commit([config_map("same", ""), deployment("db", "", "v1"), config_map("late", "sync-wave=1")])
             .sync(only);
         assert_eq!((world.changes(), world.outcome().0), (vec!["create db".to_owned()], Running));
-        assert_eq!(world.roll_out("db").state().sync_result.as_ref().unwrap().resources.len(), 2);
+        assert_eq!(world.roll_out("db").changes(), ["create late"]);
+        assert!(world.state().sync_result.iter().flat_map(|result| &result.resources).all(|it| it.name != "same"));
     });
 }
 

@@ -25,6 +25,7 @@ pub(super) struct Server {
     /// What has changed, as in `create web`.
     pub(super) log: Vec<String>,
     pub(super) requests: Vec<String>,
+    resources: BTreeMap<ResourceKey, Resource>,
     version: u64,
 }
 
@@ -59,7 +60,7 @@ impl Server {
     }
 
     pub(super) fn snapshot(&self) -> BTreeMap<ResourceKey, Resource> {
-        self.objects.iter().map(|(key, json)| (key.clone(), Resource::new(json).unwrap())).collect()
+        self.resources.clone()
     }
 
     pub(super) fn perform(&mut self, effect: &Effect) -> Answer {
@@ -136,11 +137,16 @@ impl Server {
         metadata.insert("resourceVersion".into(), self.version.to_string().into());
         metadata.entry("uid").or_insert(format!("uid-{}", self.version).into());
         metadata.entry("generation").or_insert(1.into());
+        if object["kind"] == "CustomResourceDefinition" {
+            object["status"] = json!({"conditions": [{"type": "Established", "status": "True"}]});
+        }
         let resource = Resource::new(&object).unwrap();
         if resource.is_being_deleted() && resource.finalizers().is_empty() {
             self.objects.remove(resource.key());
+            self.resources.remove(resource.key());
         } else {
             self.objects.insert(resource.key().clone(), object.clone());
+            self.resources.insert(resource.key().clone(), resource);
         }
         object
     }

@@ -1,6 +1,7 @@
 //! An app, its repository, its cluster, and a driver that stores as late as it may and fails on cue.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -55,9 +56,7 @@ pub(super) struct Surroundings {
     pub(super) project: AppProject,
     /// The manifests of each revision, whose name is `rev` and its position. `None` cannot be rendered.
     pub(super) commits: Vec<Option<Vec<Value>>>,
-    settings: Settings,
     cluster: Cluster,
-    discovery: Discovery,
     view: View,
 }
 
@@ -91,7 +90,8 @@ pub(super) fn every_way(story: impl Fn(&mut World)) {
 
 impl Surroundings {
     fn with_facts<T>(&self, work: impl FnOnce(&Facts) -> T) -> T {
-        let Self { app, project, settings, cluster, discovery, .. } = self;
+        static SHARED: LazyLock<(Settings, Discovery)> = LazyLock::new(|| (Settings::default(), Server::discovery()));
+        let (Self { app, project, cluster, .. }, (settings, discovery)) = (self, &*SHARED);
         let context = Context { app, control_namespace: "argocd", settings, project, cluster, discovery };
         work(&Facts { context: &context, health: &Checks::default(), cache: &self.view })
     }
@@ -120,9 +120,7 @@ impl World {
             app: Application::from_json(app).unwrap(),
             project: default_project("argocd"),
             commits: Vec::new(),
-            settings: Settings::default(),
             cluster: Cluster::in_cluster(),
-            discovery: Server::discovery(),
             view: View { objects: BTreeMap::new(), watch },
         };
         let now = "2026-01-01T00:00:00Z".parse().unwrap();
@@ -273,13 +271,16 @@ impl World {
                     let (comparison, revisions) = around.compare(&wanted.revisions[0]);
                     run.compared(&comparison, &revisions, facts);
                 }
-                let (latest, revisions) = around.compare("");
-                run.offer(&latest, &revisions);
+                if around.app.spec.automated().is_some() || run.state().operation.retry.refresh {
+                    let (latest, revisions) = around.compare("");
+                    run.offer(&latest, &revisions);
+                }
                 run.decide(facts, now)
             }
             None if deletion::is_pending(&around.app) => {
                 let objects = Vec::from_iter(around.view.objects.values().cloned());
-                self.deletion.decide(facts, &objects, Some(&around.compare("").0), now)
+                let latest = deletion::needs_hooks(&around.app).then(|| around.compare("").0);
+                self.deletion.decide(facts, &objects, latest.as_ref(), now)
             }
             None => Decision::default(),
         })
