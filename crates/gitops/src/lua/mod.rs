@@ -3,6 +3,7 @@
 //! A script is compiled once. Each run gets an interpreter of its own, so no run can leave anything for the next.
 
 mod budget;
+mod compile;
 mod convert;
 mod pattern;
 
@@ -16,6 +17,7 @@ use mlua::{Lua, LuaOptions, MultiValue, StdLib};
 use serde_json::Value;
 
 use budget::{Budget, MAX_MEMORY, MAX_STEPS};
+use compile::{LineNumbers, bytecode};
 use convert::MAX_DEPTH;
 
 /// Takes away or meters what the standard libraries offer beyond the sandbox.
@@ -106,20 +108,6 @@ impl Script {
         let prelude = PRELUDE.as_deref().map_err(Clone::clone)?;
         Ok(lua.load(prelude).set_mode(ChunkMode::Binary).call(host)?)
     }
-}
-
-#[derive(PartialEq)]
-enum LineNumbers {
-    Kept,
-    Stripped,
-}
-
-fn bytecode(source: &str, lines: LineNumbers) -> Result<Vec<u8>, Error> {
-    let lua = Lua::new_with(StdLib::NONE, LuaOptions::new())?;
-    lua.set_memory_limit(MAX_MEMORY)?;
-    // Only text: Lua does not verify bytecode, so a user's could read and write any memory.
-    let function = lua.load(source).set_name("=<string>").set_mode(ChunkMode::Text).into_function()?;
-    Ok(function.dump(lines == LineNumbers::Stripped))
 }
 
 /// A date and a time of day in UTC. Fields past their range carry over, as in C's `mktime`.

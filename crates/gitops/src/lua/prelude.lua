@@ -97,7 +97,8 @@ require = function(name) return modules[name] or error("module '" .. tostring(na
 if not host.open then return end
 
 math.random, math.randomseed, string.dump = nil, nil, nil
-math.mod = math.fmod
+local log = math.log
+math.mod, math.log10 = math.fmod, function(number) return log(number, 10) end
 
 local byte, find, gmatch, gsub, match, rep = string.byte, string.find, string.gmatch, string.gsub, string.match, string.rep
 local function size(text) return type(text) == "string" and #text or 1 end

@@ -57,6 +57,7 @@ fn scripts_for_lua_5_1_run() {
     let source = "for _, port in ipairs(obj.spec.ports) do if port == 80 then goto next end ::next:: end
                   return {table.getn(obj.spec.ports), table.maxn({[7] = 1}), unpack({4})}";
     assert_eq!(run_with(Libraries::Basic, source), Ok(json!([2, 7, 4])));
+    assert_eq!(run("-- \\.\nreturn 'a\\\\.b\\.c\\-d' .. math.log10(100)"), Ok(json!("a\\.b.c-d2")));
 }
 
 #[test]
