@@ -4,6 +4,7 @@
 //! to, is given the time, and answers with more requests. The [`driver`] connects one to a real API server, and the
 //! tests connect the same one to a seeded model.
 
+pub mod apps;
 pub mod driver;
 mod events;
 pub mod seam;

@@ -24,7 +24,7 @@ impl NamespacePatterns {
         self.0.iter().any(|pattern| matches(pattern, namespace))
     }
 
-    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
+    pub fn problems(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|pattern| problem(pattern))
     }
 }

@@ -18,10 +18,10 @@ use super::registry::{self, Credentials, Registry};
 use crate::seam::{Address, ApiError, Failure, ImageQuery, Kind, Object, Reply, Request, Selection};
 
 /// A little over the API server's own limit of a minute, so that a write has seldom landed after we gave it up.
-const TIMEOUT: Duration = Duration::from_secs(65);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(65);
 const EXEC_TIMEOUT: Duration = Duration::from_secs(20);
-const JSON: &str = "application/json";
-const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+pub(super) const JSON: &str = "application/json";
+pub(super) const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 const WRITE_OPTIONS: &str = "?fieldManager=tiphys";
 
@@ -63,7 +63,12 @@ impl Api {
             Request::List(selection) => self.call(Method::GET, list_path(&selection), None).await,
             Request::Create(Address { kind, namespace, .. }, mut body) => {
                 (body["apiVersion"], body["kind"]) = (kind.api_version.into(), kind.name.into());
-                self.call(Method::POST, collection_path(kind, &namespace) + WRITE_OPTIONS, Some(body)).await
+                self.call(
+                    Method::POST,
+                    collection_path(kind.api_version, kind.plural, &namespace) + WRITE_OPTIONS,
+                    Some(body),
+                )
+                .await
             }
             Request::Patch(address, patch) => {
                 self.call(Method::PATCH, path(&address) + WRITE_OPTIONS, Some(patch)).await
@@ -76,6 +81,11 @@ impl Api {
             }
             Request::InspectImage(query) => within(TIMEOUT, self.inspect(&query)).await,
         }
+    }
+
+    /// Whether a watch of this would be served.
+    pub(super) async fn probe(&self, selection: &Selection) -> Result<(), ApiError> {
+        self.call(Method::GET, list_path(selection) + "&limit=1", None).await.map(drop)
     }
 
     async fn get(&self, address: &Address) -> Reply {
@@ -157,23 +167,32 @@ pub(super) fn translate(error: &kube::Error) -> ApiError {
     }
 }
 
-fn collection_path(kind: Kind, namespace: &str) -> String {
-    let mut path = format!("/{}/{}", if kind.api_version.contains('/') { "apis" } else { "api" }, kind.api_version);
+pub(super) fn api_path(api_version: &str) -> String {
+    let escaped = |segment| utf8_percent_encode(segment, ESCAPED);
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escaped(group), escaped(version)),
+        None => format!("/api/{}", escaped(api_version)),
+    }
+}
+
+pub(super) fn collection_path(api_version: &str, plural: &str, namespace: &str) -> String {
+    let mut path = api_path(api_version);
     if !namespace.is_empty() {
         _ = write!(path, "/namespaces/{}", utf8_percent_encode(namespace, ESCAPED));
     }
-    format!("{path}/{}", kind.plural)
+    format!("{path}/{plural}")
 }
 
 fn path(address: &Address) -> String {
-    format!("{}/{}", collection_path(address.kind, &address.namespace), utf8_percent_encode(&address.name, ESCAPED))
+    let Address { kind, namespace, name } = address;
+    format!("{}/{}", collection_path(kind.api_version, kind.plural, namespace), utf8_percent_encode(name, ESCAPED))
 }
 
 fn list_path(selection: &Selection) -> String {
     let name = selection.name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
     format!(
         "{}?labelSelector={}&fieldSelector={}",
-        collection_path(selection.kind, &selection.namespace),
+        collection_path(selection.kind.api_version, selection.kind.plural, &selection.namespace),
         utf8_percent_encode(&selection.labels.join(","), ESCAPED),
         utf8_percent_encode(&name, ESCAPED),
     )

@@ -1,7 +1,7 @@
 //! The probes `/healthz` and `/readyz`.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -12,17 +12,31 @@ const STUCK_AFTER: Duration = Duration::from_secs(120);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REQUEST_BYTES: u64 = 8192;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 enum State {
-    #[default]
     Starting,
     /// Ready too, or a rolling update would wait for ever on the old leader.
     StandingBy,
     Working(Instant),
 }
 
+/// The process is ready once one of its controllers is, since another may be waiting for CRDs that never come.
 #[derive(Clone, Debug, Default)]
-pub struct Health(Arc<Mutex<State>>);
+pub struct Health(Arc<Mutex<Vec<State>>>);
+
+/// One controller's part in it.
+#[derive(Debug)]
+pub struct Pulse(Health, usize);
+
+impl Pulse {
+    pub(super) fn standing_by(&self) {
+        self.0.states()[self.1] = State::StandingBy;
+    }
+
+    pub(super) fn beat(&self) {
+        self.0.states()[self.1] = State::Working(Instant::now());
+    }
+}
 
 impl Health {
     pub async fn serve(self, listener: TcpListener) {
@@ -39,23 +53,23 @@ impl Health {
         }
     }
 
-    pub(super) fn standing_by(&self) {
-        self.set(State::StandingBy);
+    pub fn add_pulse(&self) -> Pulse {
+        let mut states = self.states();
+        states.push(State::Starting);
+        Pulse(self.clone(), states.len() - 1)
     }
 
-    pub(super) fn beat(&self) {
-        self.set(State::Working(Instant::now()));
-    }
-
-    fn set(&self, state: State) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = state;
+    fn states(&self) -> MutexGuard<'_, Vec<State>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn status(&self, path: &str) -> &'static str {
-        match (path, *self.0.lock().unwrap_or_else(PoisonError::into_inner)) {
-            ("/healthz" | "/readyz", State::Working(beat)) if beat.elapsed() > STUCK_AFTER => "503 Stuck",
-            ("/readyz", State::Starting) => "503 Starting",
-            ("/healthz" | "/readyz", _) => "200 OK",
+        let states = self.states();
+        let is_stuck = states.iter().any(|state| matches!(state, State::Working(beat) if beat.elapsed() > STUCK_AFTER));
+        match path {
+            "/healthz" | "/readyz" if is_stuck => "503 Stuck",
+            "/readyz" if states.iter().all(|state| matches!(state, State::Starting)) => "503 Starting",
+            "/healthz" | "/readyz" => "200 OK",
             _ => "404 Not Found",
         }
     }
@@ -89,7 +103,8 @@ mod tests {
             reply[9..12].to_owned()
         };
         assert_eq!([probe("/healthz").await, probe("/readyz").await, probe("/").await], ["200", "503", "404"]);
-        health.standing_by();
+        let [_, second] = [health.add_pulse(), health.add_pulse()];
+        second.standing_by();
         assert_eq!(probe("/readyz").await, "200");
     }
 }

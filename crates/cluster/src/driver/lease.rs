@@ -38,6 +38,8 @@ struct Candidate {
     election: Election,
     /// The Lease's version, and since when we have seen that.
     observed: Option<(u64, Instant)>,
+    /// What was wrong at the last attempt. It is logged once.
+    complaint: Option<String>,
 }
 
 impl Election {
@@ -50,7 +52,7 @@ impl Election {
 
     pub(super) async fn win(&self, api: &Api) -> Term {
         tracing::info!(identity = self.identity, "waiting for {}", self.lease);
-        let mut candidate = Candidate { api: api.clone(), election: self.clone(), observed: None };
+        let mut candidate = Candidate { api: api.clone(), election: self.clone(), observed: None, complaint: None };
         let safe_until = loop {
             match candidate.attempt().await {
                 Ok(Some(safe_until)) => break safe_until,
@@ -123,12 +125,18 @@ impl Candidate {
     async fn attempt(&mut self) -> Result<Option<Instant>, ()> {
         let began = Instant::now();
         let outcome = timeout(ATTEMPT_TIMEOUT, self.take_or_renew()).await;
-        let lease = &self.election.lease;
-        match outcome {
-            Ok(Ok(is_ours)) => return Ok(is_ours.then_some(began + RENEW_DEADLINE)),
-            Ok(Err(error)) if matches!(error.failure, Failure::Conflict | Failure::AlreadyExists) => {}
-            Ok(Err(error)) => tracing::warn!(%error, "cannot write {lease}"),
-            Err(_) => tracing::warn!("no reply about {lease}"),
+        let complaint = match outcome {
+            Ok(Ok(is_ours)) => {
+                self.complaint = None;
+                return Ok(is_ours.then_some(began + RENEW_DEADLINE));
+            }
+            Ok(Err(error)) if matches!(error.failure, Failure::Conflict | Failure::AlreadyExists) => return Err(()),
+            Ok(Err(error)) => error.message,
+            Err(_) => "no reply".to_owned(),
+        };
+        if self.complaint.as_ref() != Some(&complaint) {
+            tracing::warn!(error = complaint, "cannot write {}", self.election.lease);
+            self.complaint = Some(complaint);
         }
         Err(())
     }

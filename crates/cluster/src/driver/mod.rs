@@ -1,11 +1,14 @@
 //! Connects a [`Controller`] to a real API server and the real clock.
 
 mod api;
+mod destination;
+mod gate;
 mod health;
 mod health_scripts;
 mod lease;
 mod registry;
 mod watch;
+mod workers;
 
 use std::pin::pin;
 use std::time::Duration;
@@ -15,11 +18,14 @@ use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
 pub use self::api::{Api, ConnectError};
-pub use self::health::Health;
+pub use self::destination::Destination;
+pub use self::gate::Gate;
+pub use self::health::{Health, Pulse};
 pub use self::health_scripts::read_health_scripts;
 pub use self::lease::Election;
 pub use self::registry::{Credentials, Registry};
-use crate::seam::{Change, Controller, Reply, RequestId};
+use self::workers::Workers;
+use crate::seam::{Change, Controller, JobId, Reply, Report, RequestId};
 
 /// How long a shutdown waits for the last writes. It is within a pod's default grace period.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
@@ -31,20 +37,21 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 enum Input {
     Changed(usize, Change),
     Answered(RequestId, Reply),
+    Reported(JobId, Report),
 }
 
 /// Runs `controller` until `shutdown`; with an election, only while it leads.
 pub async fn run(
     api: &Api,
     election: Option<Election>,
-    health: &Health,
+    pulse: &Pulse,
     mut controller: impl Controller,
     shutdown: impl Future<Output = ()>,
 ) {
     let shutdown = shutdown.shared();
-    let Some(election) = election else { return drive(api, &mut controller, health, shutdown).await };
+    let Some(election) = election else { return drive(api, &mut controller, pulse, shutdown).await };
     loop {
-        health.standing_by();
+        pulse.standing_by();
         let mut term = tokio::select! {
             term = election.win(api) => term,
             () = shutdown.clone() => return,
@@ -53,27 +60,30 @@ pub async fn run(
             // First, so that a process that was paused past its term does nothing when it wakes.
             biased;
             () = term.lapse() => tracing::warn!("the lease could not be renewed in time, so this controller stands by"),
-            () = drive(api, &mut controller, health, shutdown.clone()) => return term.resign().await,
+            () = drive(api, &mut controller, pulse, shutdown.clone()) => return term.resign().await,
         }
         controller.forget();
     }
 }
 
-/// Dropping this future abandons the requests in flight.
-async fn drive(api: &Api, controller: &mut impl Controller, health: &Health, shutdown: impl Future<Output = ()>) {
+/// Dropping this future abandons the requests and jobs in flight.
+async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutdown: impl Future<Output = ()>) {
     let watches = controller.watches().into_iter().enumerate();
     let mut changes = select_all(
         watches.map(|(at, watch)| watch::follow(api, watch).map(move |change| Input::Changed(at, change)).boxed()),
     );
     let mut replies = FuturesUnordered::new();
+    let mut workers = Workers::new(api.client.clone());
     let mut shutdown = pin!(shutdown.fuse());
     let mut give_up_at = None;
     loop {
-        health.beat();
+        pulse.beat();
         let plan = controller.decide(Timestamp::now());
         for (id, request) in plan.requests {
             replies.push(api.execute(request).map(move |reply| Input::Answered(id, reply)));
         }
+        plan.jobs.into_iter().for_each(|(id, job)| workers.start(id, job));
+        plan.cancelled.into_iter().for_each(|id| workers.cancel(id));
         let is_idle = || replies.is_empty() && controller.is_flushed();
         if give_up_at.is_some_and(|time| is_idle() || time <= tokio::time::Instant::now()) {
             return;
@@ -82,6 +92,7 @@ async fn drive(api: &Api, controller: &mut impl Controller, health: &Health, shu
         let first = tokio::select! {
             Some(input) = replies.next() => Some(input),
             Some(input) = changes.next() => Some(input),
+            Some((id, report)) = workers.next() => Some(Input::Reported(id, report)),
             () = pause(plan.wake_at.map_or(HEARTBEAT, until).min(HEARTBEAT)) => None,
             () = &mut shutdown => {
                 controller.wind_down();
@@ -90,12 +101,14 @@ async fn drive(api: &Api, controller: &mut impl Controller, health: &Health, shu
             }
         };
         let ready = std::iter::from_fn(|| {
-            replies.next().now_or_never().flatten().or_else(|| changes.next().now_or_never().flatten())
+            let own = replies.next().now_or_never().flatten().or_else(|| changes.next().now_or_never().flatten());
+            own.or_else(|| workers.next().now_or_never().flatten().map(|(id, report)| Input::Reported(id, report)))
         });
         for input in first.into_iter().chain(ready).take(BATCH) {
             match input {
                 Input::Changed(watch, change) => controller.changed(watch, change, Timestamp::now()),
                 Input::Answered(id, reply) => controller.answered(id, reply, Timestamp::now()),
+                Input::Reported(id, report) => controller.reported(id, report, Timestamp::now()),
             }
         }
         // The caller gets to look at the lease between any wait and the next decision.

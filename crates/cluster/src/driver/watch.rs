@@ -92,7 +92,9 @@ impl Follower {
                     Change::Listed(HashSet::new())
                 }
                 Err(error) => {
-                    tracing::warn!(%error, "cannot watch {}; trying again", self.watch.selection.kind.plural);
+                    if self.backoff.failures() == 0 {
+                        tracing::warn!(%error, "cannot watch {}; trying again", self.watch.selection.kind.plural);
+                    }
                     self.pause = self.backoff.next_pause().unsigned_abs();
                     continue;
                 }

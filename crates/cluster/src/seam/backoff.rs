@@ -11,7 +11,11 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     pub(crate) fn next_pause(&mut self) -> SignedDuration {
-        let pause = FIRST.saturating_mul(2_i32.saturating_pow(self.failures)).min(LONGEST);
+        self.next_pause_up_to(LONGEST)
+    }
+
+    pub(crate) fn next_pause_up_to(&mut self, longest: SignedDuration) -> SignedDuration {
+        let pause = FIRST.saturating_mul(2_i32.saturating_pow(self.failures)).min(longest);
         self.failures = self.failures.saturating_add(1);
         pause
     }

@@ -1,6 +1,7 @@
-//! All that a controller knows of the API server and the clock.
+//! All that a controller knows of the API server, the clock and the rest of the world.
 
 mod backoff;
+mod job;
 mod object;
 mod outbox;
 mod request;
@@ -10,6 +11,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 pub(crate) use self::backoff::Backoff;
+pub use self::job::{Detail, Job, JobId, Report, Sighting, Survey};
 pub(crate) use self::object::version;
 pub use self::object::{Object, merge_diff};
 pub(crate) use self::outbox::{Lane, Outbox};
@@ -25,11 +27,14 @@ pub trait Controller {
     /// Every request gets one reply. Requests in flight together take effect in any order.
     fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp);
 
+    /// A report of a job that it has cancelled may still come.
+    fn reported(&mut self, _job: JobId, _report: Report, _now: Timestamp) {}
+
     /// Works out what follows from all that it has been told.
     fn decide(&mut self, now: Timestamp) -> Plan;
 
     /// Drops all that it knows of the cluster, since another may have led meanwhile. Its watches then start afresh, and
-    /// its requests in flight get no reply.
+    /// its requests and jobs in flight get no reply.
     fn forget(&mut self);
 
     /// From now on it starts nothing, and stores what it has not stored yet.
@@ -59,6 +64,9 @@ pub enum Change {
 #[derive(Debug, Default)]
 pub struct Plan {
     pub requests: Vec<(RequestId, Request)>,
+    pub jobs: Vec<(JobId, Job)>,
+    /// Jobs that are no longer wanted, of this plan or an earlier one.
+    pub cancelled: Vec<JobId>,
     /// When to decide again if nothing comes first.
     pub wake_at: Option<Timestamp>,
 }

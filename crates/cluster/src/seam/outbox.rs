@@ -14,6 +14,8 @@ const MAX_QUEUED_EVENTS: usize = 10_000;
 pub(crate) enum Lane {
     /// What a whole resource waits for.
     Control,
+    /// A write that is worked out anew if it fails.
+    Status,
     Pods,
     /// Tidying up, which nothing waits for.
     Chores,
@@ -25,7 +27,7 @@ pub(crate) enum Lane {
 impl Lane {
     fn width(self) -> usize {
         match self {
-            Self::Control | Self::Pods => 32,
+            Self::Control | Self::Status | Self::Pods => 32,
             Self::Signals | Self::Registry => 16,
             Self::Chores => 8,
             Self::Events => 4,
@@ -111,7 +113,7 @@ impl<T> Outbox<T> {
                 self.in_flight.insert(id, letter);
             }
         }
-        Plan { requests, wake_at: self.paused.keys().next().map(|&(time, _)| time) }
+        Plan { requests, wake_at: self.paused.keys().next().map(|&(time, _)| time), ..Plan::default() }
     }
 
     fn queue(&mut self, lane: Lane) -> &mut Queue<T> {

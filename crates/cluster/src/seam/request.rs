@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 use tiphys_api::names::API_VERSION as ARGO;
+use tiphys_gitops::effect::Refusal;
 
 use super::Object;
 
@@ -15,6 +16,7 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub const APPLICATION: Self = Self::new(ARGO, "Application", "applications");
     pub const BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const CLUSTER_TEMPLATE: Self = Self::new(ARGO, "ClusterWorkflowTemplate", "clusterworkflowtemplates");
@@ -22,6 +24,7 @@ impl Kind {
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD: Self = Self::new("v1", "Pod", "pods");
+    pub const PROJECT: Self = Self::new(ARGO, "AppProject", "appprojects");
     pub const RESULT: Self = Self::new(ARGO, "WorkflowTaskResult", "workflowtaskresults");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
@@ -151,9 +154,15 @@ impl ApiError {
             413 => Failure::TooLarge,
             // The limits of etcd and of its client come through as internal errors.
             500 if message.contains("request is too large") || message.contains("larger than max") => Failure::TooLarge,
-            401 | 408 | 429 | 500.. => Failure::Unavailable,
+            0 | 401 | 408 | 429 | 500.. => Failure::Unavailable,
             _ => Failure::Invalid,
         };
         Self::new(failure, message)
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        Self::of_status(refusal.code, &refusal.reason, &refusal.message)
     }
 }

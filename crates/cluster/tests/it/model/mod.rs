@@ -1,5 +1,8 @@
 //! Any controller against a model of the API server, on a simulated clock. All chance comes from one seed.
 
+mod destination;
+mod jobs;
+mod repository;
 mod server;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -8,7 +11,9 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use tiphys_cluster::seam::{ApiError, Change, Controller, Failure, Kind, Reply, Request, RequestId, Selection};
 
-pub(crate) use self::server::Server;
+use self::jobs::{Jobs, Stage};
+pub(crate) use self::repository::Repository;
+pub(crate) use self::server::{Server, merge};
 
 /// A controller that wants more decisions than this in one instant is spinning.
 const MAX_DECISIONS_AT_ONCE: usize = 10_000;
@@ -38,6 +43,7 @@ enum Happening {
     Reply(RequestId, Box<Reply>),
     /// The oldest change of this watch that is on its way.
     Delivery(usize),
+    Job(Box<Stage>),
 }
 
 struct Feed {
@@ -58,6 +64,7 @@ pub(crate) struct Model<C> {
     /// The controller dies as it sends this write, counting from zero.
     pub(crate) crash_at_write: Option<usize>,
     pub(crate) writes: usize,
+    pub(crate) jobs: Jobs,
     feeds: Vec<Feed>,
     agenda: BTreeMap<(Timestamp, u64), Happening>,
     serial: u64,
@@ -76,6 +83,7 @@ impl<C: Controller> Model<C> {
             requests: Vec::new(),
             crash_at_write: None,
             writes: 0,
+            jobs: Jobs::default(),
             feeds: Vec::new(),
             agenda: BTreeMap::new(),
             serial: 0,
@@ -95,12 +103,14 @@ impl<C: Controller> Model<C> {
     pub(crate) fn crash(&mut self) {
         (self.controller, self.wake_at) = (None, None);
         self.feeds.clear();
+        self.jobs.forget();
         for (key, happening) in std::mem::take(&mut self.agenda) {
-            if let Happening::Arrival(_, request) = happening
-                && self.random.bool()
-            {
-                self.agenda.insert(key, Happening::Arrival(None, request));
-            }
+            let unheard = match happening {
+                Happening::Arrival(_, request) => Some(Happening::Arrival(None, request)),
+                Happening::Job(stage) => stage.unheard().map(|stage| Happening::Job(stage.into())),
+                Happening::Reply(..) | Happening::Delivery(_) => None,
+            };
+            self.agenda.extend(unheard.filter(|_| self.random.bool()).map(|happening| (key, happening)));
         }
     }
 
@@ -110,6 +120,7 @@ impl<C: Controller> Model<C> {
         let mut decisions_at_once = 0;
         loop {
             self.feed_watches();
+            self.feed_surveys();
             let next = self.agenda.keys().next().map(|&(time, _)| time).into_iter().chain(self.wake_at).min();
             let Some(next) = next.filter(|&next| next <= end) else { break };
             decisions_at_once = if next > self.server.now { 0 } else { decisions_at_once + 1 };
@@ -135,6 +146,7 @@ impl<C: Controller> Model<C> {
             (Happening::Delivery(watch), Some(controller)) => {
                 controller.changed(watch, self.feeds[watch].on_its_way.pop_front().unwrap(), now);
             }
+            (Happening::Job(stage), _) => self.advance_job(*stage),
             (_, None) => {}
         }
     }
@@ -148,11 +160,21 @@ impl<C: Controller> Model<C> {
                 !is_event && !matches!(request, Request::Get(_) | Request::List(_) | Request::InspectImage(_));
             self.requests.extend((!is_event).then(|| request.clone()));
             self.send(id, request);
-            self.writes += usize::from(is_write);
-            if self.crash_at_write.take_if(|write| *write < self.writes).is_some() {
+            if is_write && self.dies_of_write() {
                 return self.crash();
             }
         }
+        for (id, job) in plan.jobs {
+            if self.start_job(id, job) && self.dies_of_write() {
+                return self.crash();
+            }
+        }
+        plan.cancelled.into_iter().for_each(|id| self.jobs.cancel(id));
+    }
+
+    fn dies_of_write(&mut self) -> bool {
+        self.writes += 1;
+        self.crash_at_write.take_if(|write| *write < self.writes).is_some()
     }
 
     fn send(&mut self, id: RequestId, request: Request) {

@@ -99,6 +99,11 @@ impl Server {
             return Err(ApiError::of_status(500, "", "etcdserver: request is too large"));
         }
         object["metadata"]["resourceVersion"] = (self.log.len() + 1).to_string().into();
+        let metadata = &object["metadata"];
+        if !metadata["deletionTimestamp"].is_null() && metadata["finalizers"].get(0).is_none() {
+            self.delete(address);
+            return Ok(object);
+        }
         let new = Rc::new(object.clone());
         let old = self.objects.insert(address.clone(), Rc::clone(&new));
         self.log.push(Entry { address: address.clone(), old, new: Some(new) });
@@ -161,14 +166,14 @@ fn selects(selection: &Selection, address: &Address, object: &Value) -> bool {
         && selection.labels.iter().all(holds)
 }
 
-fn check(metadata: &Value, wanted: &Value) -> Result<(), ApiError> {
+pub(super) fn check(metadata: &Value, wanted: &Value) -> Result<(), ApiError> {
     let broken =
         ["resourceVersion", "uid"].into_iter().find(|&key| wanted.get(key).is_some_and(|it| *it != metadata[key]));
     broken.map_or(Ok(()), |key| Err(ApiError::new(Failure::Conflict, format!("the {key} is another"))))
 }
 
 /// RFC 7386.
-fn merge(base: &mut Value, patch: &Value) {
+pub(crate) fn merge(base: &mut Value, patch: &Value) {
     let Value::Object(fields) = patch else { return base.clone_from(patch) };
     if !base.is_object() {
         *base = json!({});
@@ -182,7 +187,7 @@ fn merge(base: &mut Value, patch: &Value) {
     }
 }
 
-fn not_found(address: &Address) -> ApiError {
+pub(super) fn not_found(address: &Address) -> ApiError {
     ApiError::new(Failure::NotFound, format!("{address} not found"))
 }
 

@@ -23,6 +23,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 pub use self::error::BucketError;
 use self::key::Key;
+pub use self::s3::AwsIdentity;
 use super::{Access, StoreError};
 
 /// How many files of a folder are on their way at once.

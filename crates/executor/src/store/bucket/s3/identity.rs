@@ -54,17 +54,24 @@ impl Identity {
         Ok(match self {
             Self::Anonymous => None,
             Self::Keys(keys) => Some(fixed(keys)),
-            Self::Ambient { role } => {
-                // Not the bucket's transport, which may trust nothing but the bucket's own authority.
-                let sts = Sts::new(access, region, Transport::new(None).await?)?;
-                let own = ambient(access, &sts).await?;
-                Some(match role {
-                    Some(role) => AssumedRole { sts, own, role }.renewing(),
-                    None => own,
-                })
-            }
+            Self::Ambient { role } => Some(assumed(access, region, role).await?),
         })
     }
+}
+
+/// The identity of the surroundings, or a role that it may assume.
+pub(super) async fn assumed(
+    access: &Access,
+    region: &str,
+    role: Option<String>,
+) -> Result<Provider<AwsCredential>, BucketError> {
+    // Not the bucket's transport, which may trust nothing but the bucket's own authority.
+    let sts = Sts::new(access, region, Transport::new(None).await?)?;
+    let own = ambient(access, &sts).await?;
+    Ok(match role {
+        Some(role) => AssumedRole { sts, own, role }.renewing(),
+        None => own,
+    })
 }
 
 fn fixed(keys: AwsCredential) -> Provider<AwsCredential> {

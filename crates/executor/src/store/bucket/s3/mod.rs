@@ -4,6 +4,7 @@ mod create;
 mod encryption;
 mod endpoint;
 mod identity;
+mod standalone;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use tokio::sync::OnceCell;
 
 use self::encryption::Encryption;
 use self::endpoint::Endpoint;
+pub use self::standalone::AwsIdentity;
 use super::key::Key;
 use super::token::Provider;
 use super::transport::{Transport, retry_config};

@@ -1,0 +1,64 @@
+//! Work beyond the controller's own API server: other clusters, and repositories.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use tiphys_gitops::destination::Cluster;
+use tiphys_gitops::discovery::{ApiResource, Discovery};
+use tiphys_gitops::effect::{Answer, Effect};
+use tiphys_gitops::render::{RenderRequest, Rendered, RevisionQuery, SourceError};
+use tiphys_gitops::repository::Repositories;
+
+use super::ApiError;
+
+/// Of two, the greater was started later.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(pub(crate) u64);
+
+/// Each ends with one [`Report`], except a survey, which reports until it is cancelled.
+#[derive(Clone, Debug)]
+pub enum Job {
+    Discover(Arc<Cluster>),
+    Survey(Arc<Cluster>, Survey),
+    Perform(Arc<Cluster>, Effect),
+    /// The repository itself is asked, after the job has begun.
+    Resolve(RevisionQuery, Arc<Repositories>),
+    Render(Arc<RenderRequest>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Report {
+    Discovered(Result<Discovery, ApiError>),
+    Sighted(Sighting),
+    Performed(Answer),
+    Resolved(Result<String, SourceError>),
+    Rendered(Result<Rendered, SourceError>),
+}
+
+/// A list and a watch of one kind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Survey {
+    pub kind: ApiResource,
+    /// Empty for all.
+    pub namespace: String,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
+/// Those of one survey come in order. Each object has its `apiVersion` and `kind`.
+#[derive(Clone, Debug)]
+pub enum Sighting {
+    /// Every object follows as `Applied`, up to `Listed`.
+    Listing,
+    Applied(Value, Detail),
+    Deleted(Value),
+    /// The list was complete as of this version.
+    Listed(u64),
+    /// Changes are being missed. After a pause the survey lists again.
+    Failed(ApiError),
+}

@@ -1,0 +1,87 @@
+//! The API server as the destination of apps: discovery, and the effects of a sync.
+
+use serde_json::{Value, json};
+use tiphys_cluster::seam::{Address, ApiError, Failure, Kind};
+use tiphys_gitops::discovery::Discovery;
+use tiphys_gitops::effect::{self, Answer, Effect, Refusal, Verb};
+
+use super::server::{Server, check, not_found};
+
+const SERVED: [Kind; 5] = [Kind::CONFIG_MAP, Kind::POD, Kind::SECRET, Kind::SERVICE_ACCOUNT, Kind::APPLICATION];
+
+pub(super) fn kind_named(name: &str) -> Kind {
+    *SERVED.iter().find(|kind| kind.name == name).unwrap()
+}
+
+pub(super) fn discovery() -> Discovery {
+    let mut discovery = Discovery::default();
+    SERVED.iter().for_each(|kind| discovery.add_list(&resource_list(kind.api_version)));
+    discovery
+}
+
+fn resource_list(api_version: &str) -> Value {
+    let entry =
+        |kind: &Kind| json!({"name": kind.plural, "kind": kind.name, "namespaced": true, "verbs": ["list", "watch"]});
+    let resources: Vec<_> = SERVED.iter().filter(|kind| kind.api_version == api_version).map(entry).collect();
+    json!({"groupVersion": api_version, "resources": resources})
+}
+
+impl Server {
+    pub(super) fn perform(&mut self, effect: Effect) -> Answer {
+        let at = |address: &effect::Address| kind_named(&address.kind).at(&address.namespace, &address.name);
+        let (address, outcome) = match effect {
+            Effect::Discover { api_version } => return Ok(resource_list(&api_version)),
+            Effect::Write { dry_run: true, body, .. } => return Ok(body),
+            Effect::Get(address) => (at(&address), self.existing(&at(&address))),
+            Effect::Write { address, verb, body, .. } => (at(&address), self.take_write(&at(&address), verb, body)),
+            Effect::Delete { address, proof, version, propagation } => {
+                let options = effect::delete_options(&proof, version.as_deref(), propagation);
+                (at(&address), self.ask_to_delete(&at(&address), &options["preconditions"]))
+            }
+        };
+        let mut object = outcome.map_err(refusal)?;
+        (object["apiVersion"], object["kind"]) = (address.kind.api_version.into(), address.kind.name.into());
+        Ok(object)
+    }
+
+    /// Unlike [`Server::delete`], it heeds finalizers.
+    pub(crate) fn ask_to_delete(&mut self, address: &Address, preconditions: &Value) -> Result<Value, ApiError> {
+        let object = self.existing(address)?;
+        check(&object["metadata"], preconditions)?;
+        if object["metadata"]["finalizers"].get(0).is_none() {
+            self.delete(address);
+            return Ok(object);
+        }
+        let time = object["metadata"].get("deletionTimestamp").cloned();
+        let time = time.unwrap_or_else(|| format!("{:.0}", self.now).into());
+        self.patch(address, &json!({"metadata": {"deletionTimestamp": time}}))
+    }
+
+    fn existing(&self, address: &Address) -> Result<Value, ApiError> {
+        self.get(address).cloned().ok_or_else(|| not_found(address))
+    }
+
+    fn take_write(&mut self, address: &Address, verb: Verb, mut body: Value) -> Result<Value, ApiError> {
+        match verb {
+            Verb::Create => self.create(address, body),
+            Verb::MergePatch | Verb::StrategicPatch => {
+                // The tests' objects have no lists to merge by key, so only the directives differ.
+                body["metadata"].as_object_mut().into_iter().for_each(|it| it.retain(|key, _| !key.starts_with('$')));
+                self.patch(address, &body)
+            }
+            Verb::Replace | Verb::Apply => unimplemented!("only a real API server is trusted with {verb:?}"),
+        }
+    }
+}
+
+fn refusal(error: ApiError) -> Refusal {
+    let (code, reason) = match error.failure {
+        Failure::NotFound => (404, "NotFound"),
+        Failure::AlreadyExists => (409, "AlreadyExists"),
+        Failure::Conflict => (409, "Conflict"),
+        Failure::Forbidden | Failure::OverQuota => (403, "Forbidden"),
+        Failure::Invalid | Failure::TooLarge => (422, "Invalid"),
+        Failure::Unavailable => (0, ""),
+    };
+    Refusal { code, reason: reason.to_owned(), message: error.message }
+}

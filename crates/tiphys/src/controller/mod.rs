@@ -1,0 +1,213 @@
+//! `tiphys controller`.
+
+mod apps;
+mod workflows;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{io, thread};
+
+use clap::ValueEnum;
+use tiphys_cluster::driver::{self, Api, ConnectError, Election, Gate, Health, Pulse};
+use tiphys_cluster::seam::{Address, ApiError, Controller};
+use tiphys_cluster::workflows::ConfigError;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use self::apps::AppFlags;
+use self::workflows::WorkflowFlags;
+use crate::exit::Verdict;
+use crate::print::{Line, Stream, Tone};
+
+/// As much as the main thread has.
+const STACK_BYTES: usize = 8 << 20;
+/// For the tasks that are left to kill their programs and remove their files.
+const TIDY_PATIENCE: Duration = Duration::from_secs(2);
+/// Each controller decides on a thread of its own. These carry the connections, the jobs, the leases and the probes.
+const WORKER_THREADS: usize = 2;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The controllers to run [default: all that there are]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    only: Vec<Part>,
+    /// Work at once, without holding the Leases. No other controller may be running
+    #[arg(long)]
+    no_leader_election: bool,
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Serve /healthz and /readyz here, such as 0.0.0.0:6060
+    #[arg(long, value_name = "ADDRESS")]
+    health_address: Option<SocketAddr>,
+    /// error, warn, info, debug or trace
+    #[arg(long, alias = "log-level", value_name = "LEVEL", default_value = "info")]
+    loglevel: Level,
+    /// How each line of the log is written
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    #[command(flatten)]
+    workflows: WorkflowFlags,
+    #[command(flatten)]
+    apps: AppFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Workflows,
+    Apps,
+    Appsets,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("the controller of {0} is not built yet")]
+    NotBuilt(&'static str),
+    #[error("cannot start: {0}")]
+    System(#[from] io::Error),
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error("cannot read the config: {0}")]
+    Unreadable(ApiError),
+    #[error("{0} is invalid, and there is no earlier config to keep: {1}")]
+    Invalid(String, ConfigError),
+}
+
+pub(crate) fn run(args: &Args) -> ExitCode {
+    let Err(error) = args.run() else { return Verdict::Success.into() };
+    Stream::stderr().line(&Line::of(Tone::Bad, "error: ").plain(error.to_string()));
+    Verdict::Refused.into()
+}
+
+/// One controller's share of the process. When it is dropped, the others stop too.
+struct Half<'a> {
+    api: &'a Api,
+    pulse: Pulse,
+    is_elected: bool,
+    /// If so, missing rights make it wait, where alone it would end the process.
+    has_company: bool,
+    stop: &'a watch::Sender<bool>,
+}
+
+impl Half<'_> {
+    async fn stopped(&self) {
+        _ = self.stop.subscribe().wait_for(|is_stopped| *is_stopped).await;
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            outcome = work => Some(outcome),
+            () = self.stopped() => None,
+        }
+    }
+
+    /// The gate comes first, so that a controller that cannot work keeps the Lease from none that can.
+    async fn run(self, gate: Gate<'_>, lease: Address, controller: impl Controller) {
+        if self.unless_stopped(gate.pass(controller.watches())).await.is_some() {
+            let election = self.is_elected.then(|| Election::new(lease, &identity()));
+            driver::run(self.api, election, &self.pulse, controller, self.stopped()).await;
+        }
+    }
+}
+
+impl Drop for Half<'_> {
+    fn drop(&mut self) {
+        self.stop.send_replace(true);
+    }
+}
+
+impl Args {
+    fn run(&self) -> Result<(), Error> {
+        if self.only.contains(&Part::Appsets) {
+            return Err(Error::NotBuilt("ApplicationSets"));
+        }
+        self.start_log();
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
+        let outcome = self.control(&runtime);
+        runtime.shutdown_timeout(TIDY_PATIENCE);
+        outcome
+    }
+
+    fn control(&self, runtime: &Runtime) -> Result<(), Error> {
+        let (stop, health) = (watch::Sender::new(false), Health::default());
+        let api = runtime.block_on(self.prepare(stop.clone(), health.clone()))?;
+        let [runs_workflows, runs_apps] =
+            [Part::Workflows, Part::Apps].map(|part| self.only.is_empty() || self.only.contains(&part));
+        let half = || Half {
+            api: &api,
+            pulse: health.add_pulse(),
+            is_elected: !self.no_leader_election,
+            has_company: runs_workflows && runs_apps,
+            stop: &stop,
+        };
+        thread::scope(|scope| {
+            let apps = || runtime.block_on(self.apps.run(half()));
+            let apps = runs_apps.then(|| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, apps));
+            let apps = apps.transpose()?;
+            if runs_workflows {
+                runtime.block_on(self.workflows.run(half()))?;
+            }
+            apps.map_or(Ok(()), |apps| apps.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })?;
+        tracing::info!("the controller has stopped");
+        Ok(())
+    }
+
+    async fn prepare(&self, stop: watch::Sender<bool>, health: Health) -> Result<Api, Error> {
+        let signal = shutdown_signal()?;
+        tokio::spawn(async move {
+            signal.await;
+            stop.send_replace(true);
+        });
+        if let Some(address) = self.health_address {
+            let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
+            tokio::spawn(health.serve(listener));
+        }
+        Ok(Api::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
+    }
+
+    fn start_log(&self) {
+        // The libraries' own warnings repeat ours.
+        let targets = Targets::new().with_target("tiphys", self.loglevel).with_default(Level::ERROR);
+        let lines = tracing_subscriber::fmt().with_max_level(self.loglevel).with_writer(io::stderr).with_target(false);
+        match self.log_format {
+            LogFormat::Text => lines.finish().with(targets).init(),
+            LogFormat::Json => lines.json().flatten_event(true).finish().with(targets).init(),
+        }
+    }
+}
+
+fn identity() -> String {
+    let host = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+    std::env::var("LEADER_ELECTION_IDENTITY").unwrap_or_else(|_| host())
+}
+
+fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

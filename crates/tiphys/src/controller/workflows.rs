@@ -1,0 +1,63 @@
+//! The flags and the start of the Workflow controller.
+
+use tiphys_cluster::driver::Gate;
+use tiphys_cluster::seam::Kind;
+use tiphys_cluster::workflows::{Config, Settings, Workflows};
+
+use super::{Error, Half};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Workflows")]
+pub(super) struct WorkflowFlags {
+    /// The image of the `init` and `wait` containers, in place of the config's
+    #[arg(long, value_name = "IMAGE")]
+    executor_image: Option<String>,
+    /// Their pull policy, in place of the config's
+    #[arg(long, value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
+    executor_image_pull_policy: Option<String>,
+    /// The namespace of the config and the Lease
+    #[arg(short, long, default_value = "argo")]
+    namespace: String,
+    /// The ConfigMap that holds the config
+    #[arg(long, value_name = "NAME", default_value = "workflow-controller-configmap")]
+    configmap: String,
+    /// Run only the workflows of --namespace
+    #[arg(long)]
+    namespaced: bool,
+    /// Run only the workflows of this namespace
+    #[arg(long, value_name = "NAMESPACE")]
+    managed_namespace: Option<String>,
+    /// Run only the workflows that are labelled with this id, in place of the config's
+    #[arg(long, alias = "instance-id", value_name = "ID")]
+    instanceid: Option<String>,
+}
+
+impl WorkflowFlags {
+    pub(super) async fn run(&self, half: Half<'_>) -> Result<(), Error> {
+        let (settings, mut gate) = (self.settings(), Gate::new(half.api, "Workflows"));
+        let config_map = &settings.config_map;
+        // It is read before the election, since it may hold the instance id that the Lease is named by.
+        let Some(found) = half.unless_stopped(gate.read(config_map, half.has_company)).await else { return Ok(()) };
+        let config = match found.map_err(Error::Unreadable)? {
+            Some(object) => Config::parse(&object).map_err(|error| Error::Invalid(config_map.to_string(), error))?,
+            None => {
+                tracing::info!("there is no {config_map}, so the defaults hold");
+                Config::default()
+            }
+        };
+        let settings = settings.or_from(&config);
+        let lease = Kind::LEASE.at(&self.namespace, &settings.lease_name());
+        half.run(gate, lease, Workflows::new(settings, config)).await;
+        Ok(())
+    }
+
+    fn settings(&self) -> Settings {
+        Settings {
+            config_map: Kind::CONFIG_MAP.at(&self.namespace, &self.configmap),
+            managed_namespace: self.managed_namespace.clone().or(self.namespaced.then(|| self.namespace.clone())),
+            instance_id: self.instanceid.clone().filter(|id| !id.is_empty()),
+            executor_image: self.executor_image.clone(),
+            executor_image_pull_policy: self.executor_image_pull_policy.clone(),
+        }
+    }
+}
