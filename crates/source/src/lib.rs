@@ -1,1 +1,21 @@
 //! Git, Helm, Kustomize, Jsonnet and OCI into manifests.
+//!
+//! [`Sources`] turns a revision into a [`tree`] of files, from [`git`] or from one of the [`packages`]. Then [`render`]
+//! plans a job from that tree, and runs the job unless an equal one has run before.
+
+mod cache;
+mod error;
+mod git;
+mod machine;
+mod options;
+mod origin;
+mod packages;
+mod polled;
+mod render;
+mod sources;
+mod tree;
+mod web;
+
+pub use self::options::{JSONNET_VERB, Options};
+pub use self::render::evaluate_jsonnet;
+pub use self::sources::{Sources, Statistics};
