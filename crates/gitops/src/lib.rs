@@ -27,3 +27,4 @@ pub mod sync;
 pub mod tracking;
 pub mod tree;
 mod value;
+pub mod why;
