@@ -46,6 +46,8 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refused),
     #[error(transparent)]
+    App(#[from] crate::apps::Error),
+    #[error(transparent)]
     Cluster(#[from] cluster::Error),
     #[error(transparent)]
     Store(#[from] tiphys_store::Error),

@@ -1,5 +1,6 @@
 //! Each user verb, once.
 
+pub mod apps;
 pub mod cluster;
 mod error;
 mod filter;
@@ -11,6 +12,7 @@ pub mod local;
 pub mod names;
 pub mod nodes;
 mod plane;
+mod rules;
 mod selector;
 pub mod suspension;
 mod update;

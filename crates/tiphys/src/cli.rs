@@ -54,6 +54,8 @@ enum Verb {
     /// Manage a cluster's ClusterWorkflowTemplates
     #[command(subcommand, aliases = ["cwftmpl", "cwft"])]
     ClusterTemplate(template::Verb),
+    /// Deploy from git: manage Applications
+    App(Box<crate::commands::app::App>),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
     /// Install the CRDs and the controllers in a cluster
@@ -86,6 +88,7 @@ impl Cli {
             Verb::Delete(delete) => block_on(delete.execute()),
             Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
             Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
+            Verb::App(app) => block_on(app.execute()),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };

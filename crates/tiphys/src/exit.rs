@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use tiphys_operations::Error;
+use tiphys_operations::{Error, apps};
 
 use crate::diagnostics;
 use crate::print::{Line, Stream, Tone};
@@ -11,16 +11,23 @@ use crate::print::{Line, Stream, Tone};
 /// The exit status. Of several, the last in this order counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Verdict {
-    Success = 0,
-    /// A workflow ran and did not succeed, or what it made could not be had.
-    Failed = 1,
+    Success,
+    /// A workflow or a sync did not succeed, what it made could not be had, or a difference was found.
+    Failed,
+    /// The status that the user chose for that.
+    Chosen(u8),
     /// The input or the usage was bad, so nothing was done.
-    Refused = 2,
+    Refused,
 }
 
 impl From<Verdict> for ExitCode {
     fn from(verdict: Verdict) -> Self {
-        Self::from(verdict as u8)
+        Self::from(match verdict {
+            Verdict::Success => 0,
+            Verdict::Failed => 1,
+            Verdict::Chosen(status) => status,
+            Verdict::Refused => 2,
+        })
     }
 }
 
@@ -30,6 +37,9 @@ pub(crate) enum Failure {
     Usage(&'static str),
     #[error("{0}")]
     Invalid(String),
+    /// A sync, or a wait, did not end well.
+    #[error("{0}")]
+    Unsuccessful(String),
     #[error("cannot {action}: {source}")]
     System { action: String, source: io::Error },
     #[error("cannot write the result: {0}")]
@@ -56,6 +66,8 @@ impl Failure {
         lines.for_each(|line| stderr.line(&Line::of(Tone::Plain, line)));
         match self {
             Self::Output(_)
+            | Self::Unsuccessful(_)
+            | Self::Operation(Error::App(apps::Error::Interrupted(_)))
             | Self::Operation(Error::Abandoned { .. } | Error::Deleted(_) | Error::LogsIncomplete(_)) => {
                 Verdict::Failed
             }

@@ -31,10 +31,11 @@ pub(crate) enum Kind {
     ConfigMap,
     Secret,
     Pod,
+    SelfSubjectReview,
 }
 
 impl Kind {
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Workflow => "Workflow",
             Self::CronWorkflow => "CronWorkflow",
@@ -44,6 +45,7 @@ impl Kind {
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
             Self::Pod => "Pod",
+            Self::SelfSubjectReview => "SelfSubjectReview",
         }
     }
 
@@ -58,12 +60,16 @@ impl Kind {
             Self::ConfigMap => "configmaps",
             Self::Secret => "secrets",
             Self::Pod => "pods",
+            Self::SelfSubjectReview => "selfsubjectreviews",
         }
     }
 
     pub(super) fn resource(self) -> ApiResource {
-        let (group, version) =
-            if matches!(self, Self::ConfigMap | Self::Secret | Self::Pod) { ("", "v1") } else { (GROUP, "v1alpha1") };
+        let (group, version) = match self {
+            Self::ConfigMap | Self::Secret | Self::Pod => ("", "v1"),
+            Self::SelfSubjectReview => ("authentication.k8s.io", "v1"),
+            _ => (GROUP, "v1alpha1"),
+        };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, self.name()), self.plural())
     }
 }

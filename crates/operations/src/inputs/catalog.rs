@@ -38,10 +38,8 @@ impl<'a> Definition<'a> {
                 (Content::ConfigMap(config_map.into()), faults)
             }
             Kind::Secret => {
-                let (mut secret, faults) = resource.decode::<Secret>();
-                let plain = secret.string_data.take().into_iter().flatten();
-                secret.data.get_or_insert_default().extend(plain.map(|(key, text)| (key, ByteString(text.into()))));
-                (Content::Secret(secret.into()), faults)
+                let (secret, faults) = resource.decode();
+                (Content::Secret(as_stored(secret).into()), faults)
             }
         };
         Some(Self { file, resource, content, faults })
@@ -200,4 +198,11 @@ impl<'a> View<'a> {
             warnings,
         }
     }
+}
+
+/// With `stringData` folded into `data`, as an API server does.
+pub(crate) fn as_stored(mut secret: Secret) -> Secret {
+    let plain = secret.string_data.take().into_iter().flatten();
+    secret.data.get_or_insert_default().extend(plain.map(|(key, text)| (key, ByteString(text.into()))));
+    secret
 }

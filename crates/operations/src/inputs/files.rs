@@ -123,7 +123,7 @@ impl File {
 }
 
 /// Reads a file, or standard input for `-`, in whatever encoding it was saved.
-pub(super) fn read_source(path: &Path) -> Result<Arc<Source>, Box<Diagnostic>> {
+pub(crate) fn read_source(path: &Path) -> Result<Arc<Source>, Box<Diagnostic>> {
     let bytes = if path.as_os_str() == STANDARD_INPUT {
         read_bounded(io::stdin())
     } else {

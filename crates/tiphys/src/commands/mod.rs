@@ -1,6 +1,7 @@
 //! Each verb's flags, and how its result is shown.
 
 mod adjustments;
+pub(crate) mod app;
 mod artifacts;
 pub(crate) mod completion;
 pub(crate) mod control;

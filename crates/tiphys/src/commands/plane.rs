@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tiphys_operations::cluster::Connection;
+use tiphys_operations::cluster::{Cluster, Connection};
 use tiphys_operations::{ControlPlane, Error};
 
 use super::target::namespace;
@@ -49,8 +49,7 @@ impl Flags for Plane {
 
 impl Plane {
     pub(super) async fn open(&self) -> Result<ControlPlane, Failure> {
-        let (kubeconfig, context) = (self.kubeconfig.clone(), self.context.clone());
-        let cluster = Connection { kubeconfig, context, ..Connection::default() }.open().await.map_err(Error::from)?;
+        let cluster = self.cluster(self.context.clone()).await?;
         if let Some(namespace) = &self.argocd_namespace {
             return Ok(ControlPlane::new(cluster, namespace));
         }
@@ -60,6 +59,11 @@ impl Plane {
             _ => self.core || of_context.is_set_up().await?,
         };
         Ok(if is_meant { of_context } else { ControlPlane::new(cluster, USUAL_NAMESPACE) })
+    }
+
+    /// Any context of the same kubeconfig.
+    pub(super) async fn cluster(&self, context: Option<String>) -> Result<Cluster, Error> {
+        Ok(Connection { kubeconfig: self.kubeconfig.clone(), context, ..Connection::default() }.open().await?)
     }
 
     pub(super) fn hints(&self) -> Hints {

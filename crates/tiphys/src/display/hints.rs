@@ -25,6 +25,10 @@ impl Hints {
         self
     }
 
+    pub(crate) fn flags(&self) -> &str {
+        &self.flags
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         self.is_local
     }

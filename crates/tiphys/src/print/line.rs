@@ -95,7 +95,7 @@ impl Line {
         self
     }
 
-    pub(super) fn render(&self, has_color: bool) -> String {
+    pub(crate) fn render(&self, has_color: bool) -> String {
         let mut rendered = String::new();
         for (tone, text) in &self.0 {
             match tone.code().filter(|_| has_color) {

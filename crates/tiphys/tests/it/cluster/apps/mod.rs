@@ -2,3 +2,4 @@
 
 mod harness;
 mod health;
+mod verbs;

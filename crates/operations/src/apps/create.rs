@@ -1,0 +1,145 @@
+//! Storing an app, and changing its spec.
+
+use tiphys_api::cd::{Application, ApplicationSource};
+use tiphys_api::json::Json;
+use tiphys_gitops::project::{check_spec, spec_warnings};
+
+use super::{AppName, Apps, Error, Stored, Version};
+use crate::cluster::{self, Kind};
+use crate::names;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checking {
+    /// It is well formed, and its project permits it.
+    Spec,
+    /// Its destination answers too, and its sources render.
+    SpecAndSource,
+}
+
+/// What becomes of a different app of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Existing {
+    Keep,
+    Update,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Created {
+    New,
+    Updated,
+    Unchanged,
+}
+
+impl Apps {
+    /// Takes the app's spec, labels, annotations and finalizers. An operation or a status in it is never stored.
+    pub async fn create(
+        &self,
+        app: &Application,
+        existing: Existing,
+        checking: Checking,
+    ) -> Result<Created, crate::Error> {
+        if !names::is_object_name(app.name()) {
+            return Err(cluster::Error::BadName { what: "the name of an app", name: app.name().to_owned() }.into());
+        }
+        let mut wanted = Application { spec: app.spec.clone(), ..Application::default() };
+        merge_metadata(&mut wanted, app);
+        wanted.metadata.name = Some(app.name().to_owned());
+        wanted.metadata.namespace =
+            Some(app.metadata.namespace.as_deref().unwrap_or(self.plane.namespace()).to_owned());
+        normalize(&mut wanted);
+        self.check(&wanted, checking).await?;
+
+        let name = AppName::of(&wanted);
+        let collection = self.beside(&name)?;
+        match collection.create(&wanted.to_json(), false).await {
+            Err(cluster::Error::Exists(_)) => {}
+            Err(cluster::Error::Missing(_)) => return Err(Error::NoNamespace(wanted.namespace().to_owned()).into()),
+            created => return Ok(created.map(|_| Created::New)?),
+        }
+        let edited = collection.edit(&name.name, async |stored: &mut Application| {
+            if stored.is_being_deleted() {
+                return Err(Error::Deleting(self.handle(stored)).into());
+            }
+            let before = stored.clone();
+            stored.spec = wanted.spec.clone();
+            merge_metadata(stored, &wanted);
+            if existing == Existing::Keep && *stored != before {
+                return Err(Error::Differs(self.handle(stored)).into());
+            }
+            Ok(())
+        });
+        Ok(if edited.await?.is_changed { Created::Updated } else { Created::Unchanged })
+    }
+
+    /// `None` if `change` left it as it was.
+    pub async fn change_spec(
+        &self,
+        name: &AppName,
+        checking: Checking,
+        change: impl Fn(&mut Application) -> Result<(), Error>,
+    ) -> Result<Option<Stored>, crate::Error> {
+        // A busy controller writes the status often, and a render is too slow to repeat at each conflict.
+        let checked = std::sync::Mutex::new(None);
+        let collection = self.beside(name)?;
+        let edited = collection.edit(&name.name, async |app: &mut Application| {
+            let before = app.spec.clone();
+            change(app)?;
+            normalize(app);
+            let last = checked.lock().ok().and_then(|mut last| last.replace(app.spec.clone()));
+            if app.spec != before && last.as_ref() != Some(&app.spec) {
+                self.check(app, checking).await?;
+            }
+            Ok(())
+        });
+        let edited = edited.await?;
+        Ok(edited.is_changed.then(|| Stored::new(edited.object)))
+    }
+
+    async fn check(&self, app: &Application, checking: Checking) -> Result<(), crate::Error> {
+        let name = app.name().to_owned();
+        let problems: Vec<_> = check_spec(&app.spec).iter().map(|(_, problem)| problem.to_string()).collect();
+        if !problems.is_empty() {
+            return Err(Error::Spec { name, problems }.into());
+        }
+        spec_warnings(&app.spec).iter().for_each(|(_, warning)| (self.warn)(warning));
+        let rules = self.rules_for(app).await?;
+        // Without the Secrets, a private repository or another cluster would be refused wrongly.
+        if rules.hides(Kind::Secret) {
+            rules
+                .caveat()
+                .iter()
+                .for_each(|caveat| (self.warn)(&format!("{caveat}; the controller will check the app")));
+            return Ok(());
+        }
+        let subject = match self.admit(app.clone(), rules) {
+            Err(Error::ForeignLogin(_)) => return Ok(()),
+            subject => subject?,
+        };
+        // A plugin runs only beside the controller.
+        if checking == Checking::Spec || app.spec.all_sources().iter().any(|source| source.plugin.is_some()) {
+            return Ok(());
+        }
+        let rendered = async { self.render(&subject, &Version::default(), &subject.discover().await?).await };
+        rendered.await.map(drop).map_err(|cause| Error::Unrenderable { name, cause: cause.to_string() }.into())
+    }
+}
+
+/// What others have put there stays: a finalizer that went unasked would leave the app's objects behind.
+fn merge_metadata(app: &mut Application, from: &Application) {
+    let (own, given) = (&mut app.metadata, from.metadata.clone());
+    for (map, entries) in [(&mut own.labels, given.labels), (&mut own.annotations, given.annotations)] {
+        entries.into_iter().flatten().for_each(|(key, value)| drop(map.get_or_insert_default().insert(key, value)));
+    }
+    for finalizer in given.finalizers.into_iter().flatten() {
+        if !app.has_finalizer(&finalizer) {
+            app.metadata.finalizers.get_or_insert_default().push(finalizer);
+        }
+    }
+}
+
+/// The form in which Argo CD stores a spec.
+fn normalize(app: &mut Application) {
+    app.spec.project = app.spec.project_name().to_owned();
+    app.spec.sync_policy.take_if(|policy| *policy == Default::default());
+    app.spec.source = app.spec.source.take().map(ApplicationSource::normalized);
+}

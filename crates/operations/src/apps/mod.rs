@@ -1,0 +1,78 @@
+//! The verbs for Applications.
+//!
+//! Those that change an app make the edits that Argo CD's server makes, so either controller acts on them. Those that
+//! need manifests or live objects work them out for the one app, with the caller's own rights.
+
+mod choice;
+mod create;
+mod error;
+mod files;
+mod goal;
+mod inspection;
+mod live;
+mod objects;
+mod once;
+mod operate;
+mod stored;
+mod subject;
+mod sync;
+mod wait;
+mod why;
+
+use std::sync::{Arc, OnceLock};
+
+use tiphys_gitops::health::ScriptFolder;
+use tiphys_source::{Options, Sources};
+
+pub use self::choice::{Local, SourceChoice, Version};
+pub use self::create::{Checking, Created, Existing};
+pub use self::error::Error;
+pub use self::files::{Files, read_values};
+pub use self::goal::{Goal, Pending};
+pub use self::inspection::{Depth, Inspection};
+pub use self::objects::{ObjectFilter, ObjectPattern, ObjectState, object_states};
+pub use self::once::{Once, SyncedOnce};
+pub use self::operate::Cascade;
+pub use self::stored::{AppName, Query, Stored};
+pub use self::subject::{Manifests, Subject};
+pub use self::sync::SyncRequest;
+pub use self::wait::{Ending, Progress, Waited};
+use crate::ControlPlane;
+use crate::cluster::Cluster;
+
+/// The apps of one control plane, as one caller sees them.
+#[derive(Clone)]
+pub struct Apps {
+    plane: ControlPlane,
+    /// In place of the credentials in the Secret of an app's destination.
+    destination: Option<Cluster>,
+    health_scripts: Arc<ScriptFolder>,
+    /// Made when a verb first needs a repository.
+    sources: Arc<OnceLock<Sources>>,
+    warn: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Apps {
+    /// `warn` hears of what a verb had to do without.
+    pub fn new(plane: ControlPlane, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { plane, destination: None, health_scripts: Arc::default(), sources: Arc::default(), warn: Arc::new(warn) }
+    }
+
+    #[must_use]
+    pub fn with_health_scripts(self, scripts: ScriptFolder) -> Self {
+        Self { health_scripts: Arc::new(scripts), ..self }
+    }
+
+    #[must_use]
+    pub fn with_destination(self, cluster: Cluster) -> Self {
+        Self { destination: Some(cluster), ..self }
+    }
+
+    fn sources(&self) -> Result<&Sources, Error> {
+        if let Some(sources) = self.sources.get() {
+            return Ok(sources);
+        }
+        let sources = Sources::new(Options::from_environment())?;
+        Ok(self.sources.get_or_init(|| sources))
+    }
+}

@@ -1,0 +1,98 @@
+//! Gathers the facts that say what keeps an app from being Synced and Healthy.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tiphys_api::cd::names::condition;
+use tiphys_api::cd::{AppProject, Application, ApplicationCondition};
+use tiphys_gitops::automation;
+use tiphys_gitops::why::{Explanation, Facts, Fresh, explain};
+
+use super::{AppName, Apps, Depth, Error, Inspection, Subject, Version};
+
+/// The most apps that are read to follow `depends-on`.
+const MAX_DEPENDENCIES: usize = 1000;
+
+#[derive(Default)]
+struct Dependencies(BTreeMap<(String, String), Option<Application>>);
+
+impl automation::Apps for Dependencies {
+    fn find(&self, namespace: &str, name: &str) -> Option<&Application> {
+        self.0.get(&(namespace.to_owned(), name.to_owned()))?.as_ref()
+    }
+}
+
+impl Apps {
+    /// Where the app cannot be compared from here, its stored status has to do.
+    pub async fn why(&self, name: &AppName) -> Result<Explanation, crate::Error> {
+        let mut app = self.get(name).await?.app;
+        let (rules, dependencies) = (self.rules_for(&app).await?, self.dependencies_of(&app).await?);
+        let project = rules.project_of(&app);
+        let facts = |app| Facts { app, is_stored: true, project: project.as_ref(), apps: &dependencies, fresh: None };
+        let compared = async {
+            let subject = self.admit(app.clone(), rules.clone())?;
+            let inspection = self.inspect(&subject, &Version::default(), Depth::Tree).await?;
+            explain_afresh(facts(&app), &inspection)
+        };
+        let cause = match compared.await {
+            Ok(explanation) => return Ok(explanation),
+            Err(cause) => cause,
+        };
+        if app.status.sync.status.is_none() {
+            app.status.conditions.push(as_condition(&cause));
+        } else if !app.status.conditions.iter().any(ApplicationCondition::is_error) {
+            (self.warn)(&format!("{cause}; what follows is from the stored status"));
+            rules.caveat().iter().for_each(|caveat| (self.warn)(caveat));
+        }
+        self.fill_in_health(&mut app).await;
+        Ok(explain(
+            &Facts { app: &app, is_stored: true, project: project.as_ref(), apps: &dependencies, fresh: None },
+            Timestamp::now(),
+        ))
+    }
+
+    pub async fn why_unstored(&self, subject: &Subject) -> Result<Explanation, crate::Error> {
+        let inspection = self.inspect(subject, &Version::default(), Depth::Tree).await?;
+        let project: &AppProject = &subject.project;
+        let facts = Facts {
+            app: &subject.app,
+            is_stored: false,
+            project: Some(project),
+            apps: &Dependencies::default(),
+            fresh: None,
+        };
+        explain_afresh(facts, &inspection)
+    }
+
+    /// The app, those that it depends on, and so on.
+    async fn dependencies_of(&self, app: &Application) -> Result<Dependencies, crate::Error> {
+        let mut found = BTreeMap::from([((app.namespace().to_owned(), app.name().to_owned()), Some(app.clone()))]);
+        let mut pending = automation::dependencies(app);
+        while let Some((namespace, name)) = pending.pop().filter(|_| found.len() <= MAX_DEPENDENCIES) {
+            if let std::collections::btree_map::Entry::Vacant(slot) = found.entry((namespace.clone(), name.clone())) {
+                let other = self.find(&AppName { namespace: Some(namespace), name }).await?.map(|stored| stored.app);
+                pending.extend(slot.insert(other).iter().flat_map(automation::dependencies));
+            }
+        }
+        Ok(Dependencies(found))
+    }
+}
+
+fn explain_afresh(facts: Facts<'_>, inspection: &Inspection<'_>) -> Result<Explanation, crate::Error> {
+    let (status, differences) = (inspection.status(), inspection.differences()?);
+    let fresh =
+        Fresh { status: &status, differences: &differences, tree: &inspection.tree.nodes, pods: &inspection.live.pods };
+    Ok(explain(&Facts { fresh: Some(fresh), ..facts }, Timestamp::now()))
+}
+
+fn as_condition(cause: &crate::Error) -> ApplicationCondition {
+    match cause {
+        crate::Error::App(Error::Spec { problems, .. }) => {
+            ApplicationCondition::new(condition::INVALID_SPEC_ERROR, problems.join("; "))
+        }
+        crate::Error::App(Error::Comparison { cause, .. }) => {
+            ApplicationCondition::new(condition::COMPARISON_ERROR, cause)
+        }
+        other => ApplicationCondition::new(condition::COMPARISON_ERROR, other.to_string()),
+    }
+}
