@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tiphys_gitops::render::{RevisionQuery, SourceError};
+use tiphys_gitops::repository::without_password;
 
 use super::desk::{AppId, Desk, Purpose, Stir};
 use super::plane::Plane;
@@ -106,6 +107,7 @@ impl Revisions {
     pub(super) fn poll_due(&mut self, plane: &Plane, desk: &mut Desk) {
         let due: Vec<_> = self.timers.extract_if(.., |_, time| *time <= desk.now).collect();
         for (repo_url, _) in due {
+            tracing::debug!("polling {}", without_password(&repo_url));
             let first = RevisionQuery { repo_url: repo_url.clone(), ..RevisionQuery::default() };
             // The apps' turns set the timer again.
             for (query, poll) in self.polls.range_mut(first..).take_while(|(query, _)| query.repo_url == repo_url) {

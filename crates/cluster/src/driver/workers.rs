@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use tiphys_gitops::destination::Cluster;
-use tiphys_gitops::render::{SourceError, SourceErrorKind};
+use tiphys_gitops::render::SourceError;
+use tiphys_source::{Options, Sources};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
@@ -19,6 +21,7 @@ pub(super) struct Workers {
     home: kube::Client,
     /// Each lasts as long as the controller holds that version of the cluster's Secret.
     destinations: Vec<(Weak<Cluster>, Destination)>,
+    sources: Option<Sources>,
     running: HashMap<JobId, AbortHandle>,
     sender: mpsc::Sender<(JobId, Report)>,
     reports: mpsc::Receiver<(JobId, Report)>,
@@ -36,7 +39,7 @@ impl Reporter {
 impl Workers {
     pub(super) fn new(home: kube::Client) -> Self {
         let (sender, reports) = mpsc::channel(MAX_WAITING_REPORTS);
-        Self { home, destinations: Vec::new(), running: HashMap::new(), sender, reports }
+        Self { home, destinations: Vec::new(), sources: None, running: HashMap::new(), sender, reports }
     }
 
     pub(super) fn start(&mut self, id: JobId, job: Job) {
@@ -53,8 +56,16 @@ impl Workers {
                 let destination = self.destination(&cluster);
                 self.spawn(id, async move { Report::Performed(destination.perform(&effect).await) });
             }
-            Job::Resolve(..) => self.spawn(id, async { Report::Resolved(Err(unbuilt())) }),
-            Job::Render(_) => self.spawn(id, async { Report::Rendered(Err(unbuilt())) }),
+            Job::Resolve(query, repositories) => {
+                let sources = self.sources();
+                let resolve = async move { sources?.resolve(&query, &repositories, Duration::ZERO).await };
+                self.spawn(id, async { Report::Resolved(resolve.await) });
+            }
+            Job::Render(request) => {
+                let sources = self.sources();
+                let render = async move { sources?.render(&request).await };
+                self.spawn(id, async { Report::Rendered(render.await) });
+            }
         }
     }
 
@@ -84,10 +95,12 @@ impl Workers {
         self.destinations.push((Arc::downgrade(cluster), destination.clone()));
         destination
     }
-}
 
-fn unbuilt() -> SourceError {
-    SourceError::new(SourceErrorKind::Unsupported, "reading repositories is not built yet")
+    /// Made on first use, so that a controller with no app needs no folder to write in.
+    fn sources(&mut self) -> Result<Sources, SourceError> {
+        let sources = self.sources.take().map_or_else(|| Sources::new(Options::from_environment()), Ok)?;
+        Ok(self.sources.insert(sources).clone())
+    }
 }
 
 impl Drop for Workers {

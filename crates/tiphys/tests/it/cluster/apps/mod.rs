@@ -1,5 +1,10 @@
 //! Applications on a real cluster.
 
+mod clusters;
+mod failures;
 mod harness;
 mod health;
+mod monorepo;
+mod process;
+mod projects;
 mod verbs;
