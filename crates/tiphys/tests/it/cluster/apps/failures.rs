@@ -43,14 +43,14 @@ fn each_failure_of_a_source_is_named_and_passes() {
     });
 
     cd.repo.write("app/b.yaml", "kind: [ConfigMap").commit();
-    fails_and_recovers(&cd, &app, "b.yaml", || drop(cd.repo.write("app/b.yaml", &b).commit()));
+    fails_and_recovers(&cd, &app, "b.yaml", || _ = cd.repo.write("app/b.yaml", &b).commit());
 
     cd.repo.write("chart/templates/c.yaml", r#"{{ fail "no database is set" }}"#).commit();
     app.patch(json!({"spec": {"source": {"path": "chart"}}}));
-    fails_and_recovers(&cd, &app, "no database is set", || drop(cd.repo.remove("chart/templates/c.yaml").commit()));
+    fails_and_recovers(&cd, &app, "no database is set", || _ = cd.repo.remove("chart/templates/c.yaml").commit());
 
     app.patch(json!({"spec": {"source": {"targetRevision": "release"}}}));
-    fails_and_recovers(&cd, &app, "release", || drop(cd.repo.git("branch release")));
+    fails_and_recovers(&cd, &app, "release", || _ = cd.repo.git("branch release"));
 
     assert_eq!(uids(&cd), before);
     assert_eq!(app.get()["status"]["history"].as_array().map(Vec::len), Some(1));

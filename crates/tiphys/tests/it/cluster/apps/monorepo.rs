@@ -27,7 +27,7 @@ fn write_base(cd: &Cd, folder: &str, value: &str) {
 fn application(cd: &Cd, number: usize) -> Value {
     let (name, path) = (name(number), format!("apps/{number}"));
     let mut source = json!({"repoURL": cd.repo.url(), "path": path, "targetRevision": "main"});
-    let write = |file: &str, text: String| drop(cd.repo.write(&format!("{path}/{file}"), text));
+    let write = |file: &str, text: String| _ = cd.repo.write(&format!("{path}/{file}"), text);
     match KINDS.get(number) {
         Some(base) if base.ends_with("base") => {
             write(
