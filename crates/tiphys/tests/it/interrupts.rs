@@ -41,7 +41,8 @@ fn two_steps(before_waiting: &str) -> Home {
 }
 
 fn start(home: &Home) -> Running {
-    let run = home.start(RUN);
+    // The tests themselves may have been started under `nohup`.
+    let run = home.spawn(home.program("env").args(["--default-signal", PROGRAM]).args(RUN.split(' ')));
     run.wait_for("waiting with kept");
     run
 }
