@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use jiff::Timestamp;
 
-use super::{Backoff, Failure, Plan, Reply, Request, RequestId};
+use super::{Backoff, Plan, Reply, Request, RequestId};
 
 /// Events are the one thing that may be dropped, and this many may wait.
 const MAX_QUEUED_EVENTS: usize = 10_000;
@@ -85,7 +85,7 @@ impl<T> Outbox<T> {
         let mut letter = self.in_flight.remove(&id)?;
         self.queue(letter.lane).in_flight -= 1;
         match (reply, &letter.request) {
-            (Err(error), Some(request)) if error.failure == Failure::Unavailable => {
+            (Err(error), Some(request)) if error.may_pass(letter.backoff.failures()) => {
                 tracing::warn!(%error, "cannot {request}; trying again");
                 self.paused.insert((now + letter.backoff.next_pause(), id), letter);
                 None
@@ -124,7 +124,7 @@ impl<T> Outbox<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::seam::{ApiError, Kind, Object};
+    use crate::seam::{ApiError, Failure, Kind, Object};
 
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 

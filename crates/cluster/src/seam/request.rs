@@ -8,6 +8,8 @@ use tiphys_gitops::effect::Refusal;
 
 use super::Object;
 
+const DOUBTED_DENIALS: u32 = 6;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Kind {
     pub name: &'static str,
@@ -139,6 +141,13 @@ pub enum Failure {
 impl ApiError {
     pub fn new(failure: Failure, message: impl Into<String>) -> Self {
         Self { failure, message: message.into() }
+    }
+
+    /// Whether the same request may yet succeed, after so many failures in a row. A server that has just restarted
+    /// denies everything until it has read its roles, so a denial is believed only once it has lasted 12 s.
+    pub(crate) fn may_pass(&self, failures: u32) -> bool {
+        let is_denial = self.failure == Failure::Forbidden && self.message.contains("\" cannot ");
+        self.failure == Failure::Unavailable || (is_denial && failures < DOUBTED_DENIALS)
     }
 
     /// From the `Status` of a refusal.

@@ -16,7 +16,7 @@ use super::context::{Context, Errand};
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::pods::Standing;
-use super::record::{ENDED, Record};
+use super::record::{self, ENDED, Record};
 use super::references::{self, Reference};
 use super::repository;
 use super::running::Running;
@@ -79,11 +79,14 @@ impl Admission {
             (false, _) => {}
         }
         let (record, unpacked) = Record::open(&mut workflow);
-        let fault = readable.and(unpacked).and(check_not_offloaded(&workflow)).err();
+        // A finalizer may hold it for long, and until then the garbage collector leaves its pods running.
+        let deletion = object.is_being_deleted().then(|| "the workflow was deleted".to_owned());
+        let fault = deletion.or(readable.and(unpacked).and(check_not_offloaded(&workflow)).err());
         if fault.is_some() || workflow.status.phase.is_completed() {
             return Closing::begin(record, has_budget(&workflow), fault.unwrap_or_default());
         }
-        let was_retried = workflow.metadata.annotations.as_mut().is_some_and(|all| all.remove(ENDED).is_some());
+        let mark = workflow.metadata.annotations.as_mut().and_then(|all| all.remove(ENDED));
+        let was_retried = mark.is_some_and(|mark| record::is_mark_of(&mark, object.uid()));
         let is_new = is_new(&workflow);
         // A run that has begun has its own copies of its templates.
         unread.retain(|reference| is_new || reference.address.kind == Kind::CONFIG_MAP);
@@ -106,7 +109,7 @@ impl Admission {
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
-        if let Some(why) = &cx.config.refusal {
+        if let Some(why) = cx.config.refusal.as_ref().filter(|_| is_new(&self.workflow) || self.was_retried) {
             return Next::Abort(why.clone());
         }
         if cx.is_winding_down {

@@ -88,7 +88,7 @@ pub struct Config {
     pub(super) namespace: Option<String>,
     pub(super) node_events: NodeEvents,
     pub(super) mutes_workflow_events: bool,
-    /// Why no workflow may run.
+    /// Why no workflow may start.
     pub(super) refusal: Option<String>,
     /// What has no effect.
     pub(super) warnings: Vec<String>,
@@ -99,7 +99,12 @@ impl Config {
         let mut config = Self::default();
         let mut unbuilt = Vec::new();
         for (key, value) in settings(config_map)?.into_iter().filter(|(_, value)| !value.is_null()) {
-            if unbuilt::CONFIG_KEYS.contains(&key.as_str()) {
+            if let Some(path) = unbuilt::security_setting(&key, &value) {
+                let why =
+                    format!("the controller's config sets {path}, which is not built yet, so no workflow may start");
+                config.warnings.push(why.clone());
+                config.refusal = Some(why);
+            } else if unbuilt::CONFIG_KEYS.contains(&key.as_str()) {
                 unbuilt.push(key);
             } else {
                 config.set(&key, value)?;
@@ -148,14 +153,6 @@ impl Config {
             "workflowEvents" => {
                 let [enabled] = self.fields(key, value, ["enabled"])?;
                 self.mutes_workflow_events = flag(key, &enabled)? == Some(false);
-            }
-            "workflowRestrictions" => {
-                if object(key, value)?.values().any(|rule| !rule.is_null() && rule != "") {
-                    let why = "the controller's config sets workflowRestrictions, which are not built yet, so no \
-                               workflow may run";
-                    self.refusal = Some(why.to_owned());
-                    self.warnings.push(why.to_owned());
-                }
             }
             _ => self.warnings.push(format!("unknown key {key}")),
         }
@@ -305,8 +302,11 @@ mod tests {
     }
 
     #[test]
-    fn a_restriction_that_is_not_built_refuses_runs_unless_it_is_empty() {
+    fn a_security_setting_that_is_not_built_refuses_runs_unless_it_is_empty() {
         assert!(parse(&json!({"workflowRestrictions": "templateReferencing: Strict"})).unwrap().refusal.is_some());
         assert!(parse(&json!({"workflowRestrictions": "templateReferencing: ''"})).unwrap().refusal.is_none());
+        let defaults = |spec: &str| parse(&json!({"workflowDefaults": format!("spec: {{{spec}}}")})).unwrap().refusal;
+        assert!(defaults("serviceAccountName: weak").unwrap().contains("workflowDefaults.spec.serviceAccountName"));
+        assert_eq!(defaults("ttlStrategy: {secondsAfterSuccess: 5}"), None);
     }
 }

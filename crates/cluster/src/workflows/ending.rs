@@ -10,7 +10,7 @@ use super::context::{Context, Errand};
 use super::facts::Facts;
 use super::notices;
 use super::pods::Standing;
-use super::record::{Amendment, ENDED, Record};
+use super::record::{self, Amendment, ENDED, Record};
 use super::tracked::{Next, Stage};
 use crate::seam::{Failure, Kind, Reply, Request, earliest};
 
@@ -50,7 +50,9 @@ impl Closing {
         status.conditions.push(Condition::new(Condition::COMPLETED, true, ""));
         head.labels.insert(label::PHASE.to_owned(), status.phase.to_string());
         head.labels.insert(label::COMPLETED.to_owned(), "true".to_owned());
-        head.annotations.entry(ENDED.to_owned()).or_default();
+        if !head.annotations.get(ENDED).is_some_and(|mark| record::is_mark_of(mark, &cx.key.uid)) {
+            head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &[]));
+        }
 
         let open = self.record.nodes().values().filter(|node| !node.phase.is_fulfilled() && !self.spares_nodes);
         let cut_off = |node: &NodeStatus| NodeStatus {
@@ -99,9 +101,9 @@ pub(super) struct Ended {
 }
 
 impl Ended {
-    /// `claims` is the value of the [`ENDED`] annotation.
-    pub(super) fn new(claims: Option<&str>, has_budget: bool, now: Timestamp) -> Self {
-        let claims = claims.unwrap_or_default().split_terminator(',').map(|name| (Kind::CLAIM, name.to_owned()));
+    /// `mark` is the value of the [`ENDED`] annotation.
+    pub(super) fn new(mark: Option<&str>, has_budget: bool, now: Timestamp) -> Self {
+        let claims = mark.unwrap_or_default().split(',').skip(1).map(|name| (Kind::CLAIM, name.to_owned()));
         let doomed = claims.chain(has_budget.then_some((Kind::BUDGET, String::new()))).collect();
         Self { doomed, belongings: Belongings::default(), results_expire_at: now + RESULTS_GRACE }
     }

@@ -148,9 +148,7 @@ impl Workflows {
             Ok(config) => {
                 let previous = std::mem::replace(&mut self.config, Arc::new(config));
                 tracing::info!(version = config_map.version(), "loaded {}", self.settings.config_map);
-                if self.config.refusal.is_some() {
-                    self.touched.extend(self.tracked.keys().cloned());
-                }
+
                 let mut warnings = self.config.warnings.clone();
                 if (&previous.instance_id, &previous.namespace) != (&self.config.instance_id, &self.config.namespace) {
                     warnings.push("a change of instanceID or namespace takes effect at the next start".to_owned());

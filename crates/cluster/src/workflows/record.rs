@@ -17,8 +17,16 @@ use crate::seam::{merge_diff, version};
 const MAX_NODES_BYTES: usize = 1 << 20;
 
 /// Present on a workflow that we ended, so one that has it and is not finished has been retried. Its value lists the
-/// claims to delete, which a controller that starts later could not otherwise know.
+/// workflow's UID, which tells it from a copy, then the claims to delete, which a later controller could not know.
 pub(super) const ENDED: &str = "tiphys.dev/ended";
+
+pub(super) fn ended_mark(uid: &str, claims: &[String]) -> String {
+    claims.iter().fold(uid.to_owned(), |mark, claim| format!("{mark},{claim}"))
+}
+
+pub(super) fn is_mark_of(mark: &str, uid: &str) -> bool {
+    mark.split(',').next() == Some(uid)
+}
 
 pub(super) struct Record {
     version: u64,
@@ -134,7 +142,7 @@ impl Record {
         let mut all: BTreeMap<_, _> = self.nodes.iter().collect();
         all.extend(changed.iter().map(|node| (&node.id, node)));
         let count = all.len();
-        let packed = packing::pack(all.into_values()).map_err(|error| error.to_string())?;
+        let packed = packing::pack(all.into_values()).map_err(|error| too_large(&error.to_string()))?;
         if packed.len() > MAX_NODES_BYTES {
             return Err(too_large(&format!("its {count} nodes take over {} MiB compressed", MAX_NODES_BYTES >> 20)));
         }

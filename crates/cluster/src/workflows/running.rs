@@ -111,9 +111,6 @@ impl Running {
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
-        if let Some(why) = cx.config.refusal.as_ref().filter(|_| !self.is_writing()) {
-            return Next::Abort(why.clone());
-        }
         if self.progress.decided == 0 {
             facts.retell();
         }
@@ -227,10 +224,8 @@ impl Running {
         }
         let standing = |node: &str| if self.record.has_finished(node) { Standing::Recorded } else { Standing::Open };
         let alarm = earliest(self.belongings.advance(cx), facts.pods.tend(cx, &facts.results, &standing));
-        if self.belongings.is_settled() {
-            facts.pods.place_orders(cx, &facts.results);
-        }
-        alarm
+        let offer_at = self.belongings.is_settled().then(|| facts.pods.place_orders(cx, &facts.results));
+        earliest(alarm, offer_at.flatten())
     }
 
     fn send_http(&mut self, cx: &Context<'_>, facts: &mut Facts, node_id: String, http: &Http) {
@@ -261,7 +256,7 @@ impl Running {
         }
         let mut head = Head::of(self.run.head());
         if self.run.is_finished() {
-            head.annotations.insert(ENDED.to_owned(), self.doomed_claims.join(","));
+            head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &self.doomed_claims));
         }
         let changed = std::mem::take(&mut self.changed_nodes);
         let (patch, amendment) =

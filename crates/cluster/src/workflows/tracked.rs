@@ -49,6 +49,11 @@ impl Stage {
     }
 }
 
+/// As after `kubectl delete --cascade=orphan`.
+fn is_leaving_its_pods(workflow: &Object) -> bool {
+    workflow.is_being_deleted() && workflow.metadata.finalizers.iter().flatten().any(|name| name == "orphan")
+}
+
 /// What the watch said of the Workflow.
 enum Sighting {
     At(Box<Object>),
@@ -158,7 +163,7 @@ impl Tracked {
                 self.stage = Stage::Loading;
                 Next::Stay(None)
             }
-            Stage::Sighted(object) if object.is_being_deleted() => Next::Become(Stage::Gone),
+            Stage::Sighted(object) if is_leaving_its_pods(object) => Next::Become(Stage::Gone),
             Stage::Sighted(object) => Next::Become(Admission::begin(object, cx.now)),
             Stage::Admitting(admission) => admission.advance(cx, &mut self.facts),
             Stage::Running(running) => running.advance(cx, &mut self.facts),

@@ -55,16 +55,13 @@ fn a_run_keeps_the_artifact_repository_that_it_started_with() {
 }
 
 #[test]
-fn restrictions_that_cannot_be_enforced_stop_every_run() {
+fn restrictions_that_cannot_be_enforced_refuse_new_runs_and_spare_those_under_way() {
     let mut world = World::calm();
     world.submit("running", &chain(&["forever"]));
     world.until_node("running", "s0", "phase", "Running");
     world.configure("workflowRestrictions: {templateReferencing: Secure}");
     world.tick();
     world.submit("new", &chain(&["ok"]));
-    for name in ["running", "new"] {
-        assert!(message(&world.ends(name, "Error")).contains("workflowRestrictions"));
-    }
-    world.tidies_up();
-    assert_eq!(world.count(Kind::POD), 1);
+    assert!(message(&world.ends("new", "Error")).contains("workflowRestrictions"));
+    assert_eq!((world.count(Kind::POD), world.is_finished("running")), (1, false));
 }

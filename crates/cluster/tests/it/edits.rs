@@ -113,6 +113,28 @@ fn a_workflow_that_takes_the_name_of_a_deleted_one_takes_nothing_else() {
     });
 }
 
+#[test]
+fn the_end_mark_of_another_workflow_is_no_retry() {
+    let mut world = World::calm();
+    world.submit("w", &chain(&["forever"]));
+    world.until_node("w", "s0", "phase", "Running");
+    world.edit("w", &json!({"metadata": {"annotations": {"tiphys.dev/ended": "another-uid"}}}));
+    (0..40).for_each(|_| world.tick());
+    assert!(!world.model.requests.iter().any(|request| matches!(request, Request::Delete { .. })));
+    world.assert_no_step_ran_twice();
+}
+
+#[test]
+fn a_deleted_workflow_that_a_finalizer_holds_ends_and_loses_its_pods() {
+    in_rough_weather(|world| {
+        world.submit("w", &chain(&["forever"]));
+        world.until_node("w", "s0", "phase", "Running");
+        world.edit("w", &json!({"metadata": {"deletionTimestamp": "2026-01-02T03:04:05Z", "finalizers": ["theirs"]}}));
+        assert_eq!(message(&world.ends("w", "Error")), "the workflow was deleted");
+        world.tidies_up();
+    });
+}
+
 fn status_patches(world: &World) -> impl Iterator<Item = &Value> {
     world.model.requests.iter().filter_map(|request| match request {
         Request::Patch(address, patch) if address.kind == Kind::WORKFLOW => Some(patch),

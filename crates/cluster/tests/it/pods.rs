@@ -1,5 +1,6 @@
 //! What can befall a pod, a claim or a budget.
 
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tiphys_cluster::seam::{Address, ApiError, Kind};
 
@@ -30,6 +31,28 @@ fn pods_over_quota_wait_with_the_reason_and_then_run() {
         assert_eq!(node(&world.ends("w", "Succeeded"), "b")["message"], Value::Null);
         world.assert_no_step_ran_twice();
     });
+}
+
+#[test]
+fn a_full_quota_is_asked_at_a_pace_that_does_not_grow_with_the_workflow() {
+    let mut world = World::calm();
+    world.submit("w", "templates: [{name: main, steps: [[{name: a, template: ok, withSequence: {count: '300'}}]]}]");
+    world.model.server.admission = Some(Box::new(|_, _, _| Err(ApiError::of_status(403, "", "exceeded quota: pods"))));
+    world.model.pass(SignedDuration::from_secs(30));
+    assert!(world.model.writes < 400, "{} writes", world.model.writes);
+}
+
+#[test]
+fn a_denial_is_final_only_if_it_lasts() {
+    for (seconds, phase) in [(5, "Succeeded"), (20, "Failed")] {
+        let mut world = World::calm();
+        world.submit("w", &chain(&["ok"]));
+        let denial = r#"pods is forbidden: User "tiphys" cannot create resource "pods""#;
+        world.model.server.admission = Some(Box::new(move |_, _, _| Err(ApiError::of_status(403, "", denial))));
+        world.model.pass(SignedDuration::from_secs(seconds));
+        world.model.server.admission = None;
+        world.ends("w", phase);
+    }
 }
 
 fn blocker() -> Address {
@@ -143,8 +166,10 @@ fn somebody_elses_claim_is_neither_used_nor_deleted() {
     world.create(Kind::CLAIM, "w-work", json!({}));
     world.submit("w", &format!("{{{CLAIM}, templates: [{{name: main, steps: [[{{name: a, template: ok}}]]}}]}}"));
     assert!(message(&world.ends("w", "Error")).ends_with("w-work: it already exists, and is not this workflow's"));
-    let ended = json!({"metadata": {"annotations": {"tiphys.dev/ended": "w-work"}}, "status": {"phase": "Failed"}});
+    let mark = format!("uid-{},w-work", world.model.server.log.len());
+    let ended = json!({"metadata": {"annotations": {"tiphys.dev/ended": mark}}, "status": {"phase": "Failed"}});
     world.create(Kind::WORKFLOW, "names-it", ended);
+    assert!(mark.starts_with(world.workflow("names-it")["metadata"]["uid"].as_str().unwrap()));
     world.ends("names-it", "Failed");
     world.tidies_up();
     assert_eq!([world.count(Kind::CLAIM), world.count(Kind::POD)], [1, 0]);

@@ -7,7 +7,7 @@ mod stopping;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::Pod;
 
 use self::order::{Order, Outcome};
@@ -19,6 +19,8 @@ use crate::seam::{Change, Failure, Object, Reply};
 
 /// How many pods one workflow may be creating at once, so that a wide one leaves room for the others.
 const MAX_ORDERS_IN_FLIGHT: usize = 16;
+/// While a quota refuses a workflow's pods, they are offered one at a time, this far apart.
+const QUOTA_PACE: SignedDuration = SignedDuration::from_millis(100);
 
 /// What the stored status says of a pod's node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,8 @@ pub(super) struct Pods {
     /// The orders that are ready for their next request, in the engine's order.
     queue: VecDeque<String>,
     orders_in_flight: usize,
+    /// Set from a refusal by a quota until a pod is created.
+    next_offer_at: Option<Timestamp>,
     /// The watch has told of everything up to this version, deletions included.
     watched_through: u64,
 }
@@ -187,8 +191,14 @@ impl Pods {
         self.alarms.first().map(|&(time, _)| time)
     }
 
-    pub(super) fn place_orders(&mut self, cx: &mut Context<'_>, results: &Results) {
-        while self.orders_in_flight < MAX_ORDERS_IN_FLIGHT
+    /// Returns when to do so again.
+    pub(super) fn place_orders(&mut self, cx: &mut Context<'_>, results: &Results) -> Option<Timestamp> {
+        let width = match self.next_offer_at {
+            Some(time) if time > cx.now => return Some(time),
+            Some(_) => 1,
+            None => MAX_ORDERS_IN_FLIGHT,
+        };
+        while self.orders_in_flight < width
             && let Some(node) = self.queue.pop_front()
         {
             // One that is still waiting for a reply comes back to the queue with it.
@@ -199,6 +209,7 @@ impl Pods {
             self.orders_in_flight += 1;
             cx.send(lane, Purpose::Pod(node, Errand::Order(step)), request);
         }
+        None
     }
 
     pub(super) fn answered(
@@ -233,6 +244,11 @@ impl Pods {
 
     fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, has_result: bool) {
         self.orders_in_flight -= 1;
+        match &reply {
+            Err(error) if error.failure == Failure::OverQuota => self.next_offer_at = Some(cx.now + QUOTA_PACE),
+            Ok(_) if step == order::Step::Create => self.next_offer_at = None,
+            _ => {}
+        }
         let Some(slot) = self.slots.get_mut(node) else { return };
         slot.is_ordering = false;
         let outcome = match (&mut slot.order, reply) {

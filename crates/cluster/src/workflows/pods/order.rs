@@ -10,8 +10,8 @@ use tiphys_workflow::pod::entrypoint;
 use super::super::context::Context;
 use crate::seam::{ApiError, Backoff, Failure, ImageQuery, Kind, Lane, Object, Reply, Request};
 
-/// A registry that stays out of reach is more likely a wrong name than an outage.
-const MAX_LOOKUP_FAILURES: u32 = 4;
+/// A registry that stays out of reach for these two minutes is more likely a wrong name than an outage.
+const MAX_LOOKUP_FAILURES: u32 = 17;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::workflows) enum Step {
@@ -30,6 +30,7 @@ pub(super) struct Order {
     /// Unless it is simply to be created.
     detour: Option<Step>,
     backoff: Backoff,
+    denials: u32,
 }
 
 pub(super) enum Outcome {
@@ -46,7 +47,7 @@ pub(super) enum Outcome {
 
 impl Order {
     pub(super) fn new(pod: Pod) -> Self {
-        Self { pod, detour: None, backoff: Backoff::default() }
+        Self { pod, detour: None, backoff: Backoff::default(), denials: 0 }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -86,6 +87,10 @@ impl Order {
             (Step::Create, Ok(pod)) => Outcome::Exists(Box::new(pod)),
             (Step::Inspect, Ok(pod)) => self.found(cx, pod, has_result),
             (Step::Evict(_), Ok(_)) => Outcome::Continue,
+            (_, Err(error)) if error.failure == Failure::Forbidden && error.may_pass(self.denials) => {
+                self.denials += 1;
+                self.delay(cx, Some(error.message))
+            }
             (step, Err(ApiError { failure, message })) => match (step, failure) {
                 (Step::Create, Failure::AlreadyExists) => self.take_detour(Step::Inspect),
                 (Step::Inspect, Failure::NotFound) if has_result => Outcome::Spent,

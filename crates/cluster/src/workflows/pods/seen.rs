@@ -70,8 +70,9 @@ impl SeenPod {
 
     /// Whether the step and its executor are over, so that whatever still runs was injected, or lost its `wait`.
     pub(super) fn has_only_sidecars_left(&self) -> bool {
-        let main = self.annotation(annotation::DEFAULT_CONTAINER).unwrap_or(container::MAIN);
-        let mut ours = self.states().filter(|(name, _)| [main, container::WAIT].contains(name)).peekable();
+        let has_main = self.states().any(|(name, _)| name == container::MAIN);
+        let is_step = |name: &str| if has_main { name == container::MAIN } else { self.is_launched(name) };
+        let mut ours = self.states().filter(|&(name, _)| name == container::WAIT || is_step(name)).peekable();
         ours.peek().is_some() && ours.all(|(_, state)| state.terminated.is_some())
     }
 
@@ -84,18 +85,23 @@ impl SeenPod {
     /// The command that sends a signal to a container's program. `None` for our own `main`, which has no way to.
     pub(super) fn kill_command(&self, name: &str, signal: u8) -> Result<Option<Vec<String>>, String> {
         let key = format!("{KILL_COMMAND_PREFIX}{name}");
-        let mut containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
-        let program = containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first());
+
         let words: Vec<String> = match self.annotation(&key) {
             Some(given) => serde_json::from_str(given)
                 .map_err(|error| format!("annotation {key} of pod {} is not a list of words: {error}", self.name()))?,
-            None if name == container::WAIT || program.is_some_and(|program| program == path::LAUNCHER) => {
+            None if name == container::WAIT || self.is_launched(name) => {
                 [path::LAUNCHER, "kill", "%d"].map(String::from).into()
             }
             None if name == container::MAIN => return Ok(None),
             None => ["/bin/sh", "-c", "kill -%d 1"].map(String::from).into(),
         };
         Ok(Some(words.iter().map(|word| word.replace("%d", &signal.to_string())).collect()))
+    }
+
+    fn is_launched(&self, name: &str) -> bool {
+        let mut containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
+        let program = containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first());
+        program.is_some_and(|program| program == path::LAUNCHER)
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {

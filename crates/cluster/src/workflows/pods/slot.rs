@@ -64,14 +64,14 @@ impl Slot {
         (self.pod, self.order, self.resume_at) = (Some(pod), None, None);
     }
 
-    /// Takes the answer to whether its pod is still there, and returns it.
+    /// Takes the answer to whether its pod is still there, and returns it. Without one, it is asked again.
     pub(super) fn confirmed(&mut self, cx: &Context<'_>, reply: &Reply) -> bool {
         if self.presence == Presence::Confirming {
             self.presence = match reply {
                 Ok(pod) if self.holds(pod.uid()) && pod.label(label::COMPLETED) != Some("true") => Presence::There,
                 Err(error) if error.failure != Failure::NotFound => {
                     tracing::warn!(workflow = %cx.key, pod = self.name, %error, "cannot read a pod that was not listed");
-                    Presence::Deleted
+                    Presence::Unlisted
                 }
                 _ => Presence::Deleted,
             };

@@ -9,6 +9,7 @@ const SIGTERM: u8 = 15;
 const SIGKILL: u8 = 9;
 /// How long a kill may take to show in the pod's status.
 const KILL_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
+const MAX_NUDGES: u8 = 20;
 const MAX_GRACE_SECONDS: i64 = 24 * 60 * 60;
 
 /// Each step is taken only if the one before did not work, so a signal that is lost or refused needs no handling.
@@ -16,8 +17,12 @@ const MAX_GRACE_SECONDS: i64 = 24 * 60 * 60;
 pub(super) enum Stopping {
     #[default]
     Unsignalled,
-    /// `wait` has been told not to wait for a container that never started.
-    Nudged,
+    /// `wait` has been told not to wait for a container that never started. It may then take long to save
+    /// outputs, so it is told many times before the pod is given up.
+    Nudged {
+        times: u8,
+        again_at: Timestamp,
+    },
     Terminated {
         kill_at: Timestamp,
     },
@@ -40,17 +45,16 @@ impl Stopping {
     pub(super) fn next(&mut self, pod: &SeenPod, is_wanted: bool, now: Timestamp) -> Result<Measure, String> {
         // `wait` may be saving outputs, for as long as that takes.
         let steps = || pod.running_containers().filter(|&name| name != WAIT);
+        let is_waiting = || pod.running_containers().any(|name| name == WAIT);
         match *self {
-            Self::Unsignalled | Self::Nudged if !is_wanted && pod.phase() != "Running" => Ok(Measure::Delete),
-            Self::Unsignalled | Self::Nudged if !is_wanted || pod.has_only_sidecars_left() => {
+            Self::Unsignalled | Self::Nudged { .. } if !is_wanted && pod.phase() != "Running" => Ok(Measure::Delete),
+            Self::Unsignalled | Self::Nudged { .. } if !is_wanted || pod.has_only_sidecars_left() => {
                 let grace = SignedDuration::from_secs(pod.grace_seconds().clamp(0, MAX_GRACE_SECONDS));
                 *self = Self::Terminated { kill_at: now + grace };
                 signal(pod, pod.running_containers(), SIGTERM)
             }
-            Self::Unsignalled if pod.has_failed_to_start() && pod.running_containers().any(|name| name == WAIT) => {
-                *self = Self::Nudged;
-                signal(pod, [WAIT].into_iter(), SIGTERM)
-            }
+            Self::Unsignalled if pod.has_failed_to_start() && is_waiting() => self.nudge(pod, 0, now),
+            Self::Nudged { times, again_at } if again_at <= now && is_waiting() => self.nudge(pod, times, now),
             Self::Terminated { kill_at } if kill_at <= now => {
                 *self = Self::Killed { delete_at: now + KILL_PATIENCE };
                 signal(pod, steps(), SIGKILL)
@@ -62,9 +66,19 @@ impl Stopping {
 
     pub(super) fn alarm(self) -> Option<Timestamp> {
         match self {
-            Self::Unsignalled | Self::Nudged => None,
-            Self::Terminated { kill_at: time } | Self::Killed { delete_at: time } => Some(time),
+            Self::Unsignalled => None,
+            Self::Nudged { again_at: time, .. }
+            | Self::Terminated { kill_at: time }
+            | Self::Killed { delete_at: time } => Some(time),
         }
+    }
+
+    fn nudge(&mut self, pod: &SeenPod, earlier: u8, now: Timestamp) -> Result<Measure, String> {
+        if earlier == MAX_NUDGES {
+            return Ok(Measure::Delete);
+        }
+        *self = Self::Nudged { times: earlier + 1, again_at: now + KILL_PATIENCE };
+        signal(pod, [WAIT].into_iter(), SIGTERM)
     }
 }
 
@@ -86,7 +100,7 @@ mod tests {
     fn pod(phase: &str, [wait, main, proxy]: [&Value; 3]) -> SeenPod {
         let states = [("wait", wait), ("main", main), ("proxy", proxy)].map(|(n, s)| json!({"name": n, "state": s}));
         let pod = json!({
-            "metadata": {"annotations": {"workflows.argoproj.io/kill-cmd-proxy": r#"["quit", "-%d"]"#}},
+            "metadata": {"annotations": {"workflows.argoproj.io/kill-cmd-proxy": r#"["quit", "-%d"]"#, "kubectl.kubernetes.io/default-container": "proxy"}},
             "spec": {"containers": [{"name": "wait"}, {"name": "main", "command": [LAUNCHER]}, {"name": "proxy"}]},
             "status": {"phase": phase, "containerStatuses": states},
         });
@@ -122,6 +136,17 @@ mod tests {
         let next = |states| commands(Stopping::default().next(&pod("Running", states), true, NOW));
         assert_eq!(next([&ended, &ended, &running]), ["proxy: quit -15"]);
         assert_eq!(next([&running, &unstarted, &running]), ["wait: L kill 15"]);
+    }
+
+    #[test]
+    fn a_lost_signal_to_wait_is_repeated_until_the_pod_is_given_up() {
+        let (running, unstarted) =
+            (json!({"running": {}}), json!({"terminated": {"exitCode": 128, "reason": "StartError"}}));
+        let (pod, mut stopping) = (pod("Running", [&running, &unstarted, &running]), Stopping::default());
+        for _ in 0..MAX_NUDGES {
+            assert_eq!(commands(stopping.next(&pod, true, stopping.alarm().unwrap_or(NOW))), ["wait: L kill 15"]);
+        }
+        assert_eq!(stopping.next(&pod, true, stopping.alarm().unwrap()), Ok(Measure::Delete));
     }
 
     #[test]
