@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cd::{AppProject, Application};
+use crate::cd::{AppProject, Application, ApplicationSet};
 use crate::names::GROUP;
 use crate::workflow::{
     ClusterWorkflowTemplate, CronWorkflow, Workflow, WorkflowArtifactGcTask, WorkflowEventBinding, WorkflowTaskResult,
@@ -36,6 +36,8 @@ enum Shape {
     Project,
     /// Like a project, with an `operation`. The status is no subresource, so one write ends an operation and records it.
     Application,
+    /// Like a project, with the status as a subresource.
+    Set,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +70,8 @@ pub const APPS: [Definition; 2] = [
     Definition { columns: APPLICATION_COLUMNS, ..define(Application::KIND, &["app", "apps"], Shape::Application) },
     define(AppProject::KIND, &["appproj", "appprojs"], Shape::Project),
 ];
+
+pub const SETS: [Definition; 1] = [define(ApplicationSet::KIND, &["appset", "appsets"], Shape::Set)];
 
 pub const WORKFLOWS: [Definition; 8] = [
     Definition { columns: WORKFLOW_COLUMNS, ..define(Workflow::KIND, &["wf"], Shape::SpecAndStatus) },
@@ -114,7 +118,7 @@ impl Definition {
     fn version(&self) -> Value {
         let schema = json!({"openAPIV3Schema": self.shape.schema()});
         let mut version = json!({"name": VERSION, "served": true, "storage": true, "schema": schema});
-        if self.shape == Shape::SpecAndStatusSubresource {
+        if matches!(self.shape, Shape::SpecAndStatusSubresource | Shape::Set) {
             version["subresources"] = json!({"status": {}});
         }
         if !self.columns.is_empty() {
@@ -149,7 +153,7 @@ impl Shape {
             Self::Result => {
                 (json!({"phase": text, "message": text, "progress": text, "outputs": open}), json!(["metadata"]))
             }
-            Self::Project => (json!({"spec": shared, "status": shared}), json!(["metadata", "spec"])),
+            Self::Project | Self::Set => (json!({"spec": shared, "status": shared}), json!(["metadata", "spec"])),
             Self::Application => {
                 (json!({"spec": shared, "status": shared, "operation": shared}), json!(["metadata", "spec"]))
             }
@@ -169,7 +173,8 @@ mod tests {
     use crate::wire::Record;
 
     fn assert_keeps_every_field<T: Record>(kind: &str) {
-        let schema = WORKFLOWS.iter().chain(&APPS).find(|definition| definition.kind == kind).unwrap().shape.schema();
+        let mut definitions = WORKFLOWS.iter().chain(&APPS).chain(&SETS);
+        let schema = definitions.find(|definition| definition.kind == kind).unwrap().shape.schema();
         let listed: BTreeSet<_> = schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
         assert_eq!(listed, T::field_names().into_iter().collect(), "{kind}");
     }
@@ -177,6 +182,7 @@ mod tests {
     #[test]
     fn no_field_of_a_resource_would_be_pruned() {
         assert_keeps_every_field::<Application>(Application::KIND);
+        assert_keeps_every_field::<ApplicationSet>(ApplicationSet::KIND);
         assert_keeps_every_field::<AppProject>(AppProject::KIND);
         assert_keeps_every_field::<Workflow>(Workflow::KIND);
         assert_keeps_every_field::<WorkflowTemplate>(WorkflowTemplate::KIND);

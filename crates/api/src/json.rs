@@ -106,3 +106,7 @@ implement_json! {
     Operation, OperationState, OverrideIgnoreDiff, RawResourceOverride, ResourceActions, ResourceIgnoreDifferences,
     ResourceStatus, RevisionHistory, SyncPolicy, SyncWindow,
 }
+
+implement_json! {
+    cd: ApplicationSet, ApplicationSetGenerator, ApplicationSetSpec, ApplicationSetStatus, ApplicationSetTemplate,
+}

@@ -92,10 +92,7 @@ impl Application {
 
     /// `namespace/name`, as users see it.
     pub fn qualified_name(&self) -> String {
-        match self.namespace() {
-            "" => self.name().to_owned(),
-            namespace => format!("{namespace}/{}", self.name()),
-        }
+        super::qualify(self.namespace(), self.name())
     }
 
     /// The name in tracking ids and labels: `namespace_name` for an app outside the controller's namespace.

@@ -9,6 +9,7 @@ mod hydrator;
 pub mod names;
 mod operation;
 mod project;
+mod set;
 mod settings;
 mod source;
 mod status;
@@ -19,7 +20,12 @@ pub use cluster::*;
 pub use hydrator::*;
 pub use operation::*;
 pub use project::*;
+pub use set::*;
 pub use settings::*;
 pub use source::*;
 pub use status::*;
 pub use sync_options::*;
+
+fn qualify(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
+}

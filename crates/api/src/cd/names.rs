@@ -8,6 +8,8 @@ pub const IN_CLUSTER_NAME: &str = "in-cluster";
 pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 
 pub mod annotation {
+    /// On a set: any value asks that the generators run on fresh data.
+    pub const APPLICATION_SET_REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
     pub const CLIENT_SIDE_APPLY_MIGRATION_MANAGER: &str = "argocd.argoproj.io/client-side-apply-migration-manager";
     pub const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
     /// On an app: a time, which confirms the prunes and deletions that were asked for before it.
@@ -31,6 +33,8 @@ pub mod annotation {
     pub const MANAGED_BY_ARGO_CD: &str = "argocd.argoproj.io";
     pub const MANIFEST_GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
     pub const REFRESH: &str = "argocd.argoproj.io/refresh";
+    /// On a set: stands for [`APPLICATION_SET_REFRESH`] while the request is being served.
+    pub const REFRESHING: &str = "tiphys.dev/refreshing";
     pub const SKIP_RECONCILE: &str = "argocd.argoproj.io/skip-reconcile";
     pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
     /// On an app: how long one sync may take, as a Go duration or in seconds.
@@ -85,4 +89,27 @@ pub mod condition {
     pub const SPEC_WARNING: &str = "SpecWarning";
     pub const SYNC_ERROR: &str = "SyncError";
     pub const UNKNOWN_ERROR: &str = "UnknownError";
+}
+
+/// The types of a set's conditions.
+pub mod set_condition {
+    pub const ERROR_OCCURRED: &str = "ErrorOccurred";
+    pub const PARAMETERS_GENERATED: &str = "ParametersGenerated";
+    pub const RESOURCES_UP_TO_DATE: &str = "ResourcesUpToDate";
+    pub const ROLLOUT_PROGRESSING: &str = "RolloutProgressing";
+}
+
+/// The reasons of a set's conditions.
+pub mod set_reason {
+    pub const APPLICATION_VALIDATION_ERROR: &str = "ApplicationValidationError";
+    pub const CREATE_APPLICATION_ERROR: &str = "CreateApplicationError";
+    pub const DELETE_APPLICATION_ERROR: &str = "DeleteApplicationError";
+    pub const ERROR_OCCURRED: &str = "ErrorOccurred";
+    pub const GENERATION_ERROR: &str = "ApplicationGenerationFromParamsError";
+    pub const MODIFIED: &str = "ApplicationSetModified";
+    pub const PARAMETERS_GENERATED: &str = "ParametersGenerated";
+    pub const RENDER_TEMPLATE_PARAMS_ERROR: &str = "RenderTemplateParamsError";
+    pub const ROLLOUT_COMPLETE: &str = "ApplicationSetRolloutComplete";
+    pub const UP_TO_DATE: &str = "ApplicationSetUpToDate";
+    pub const UPDATE_APPLICATION_ERROR: &str = "UpdateApplicationError";
 }

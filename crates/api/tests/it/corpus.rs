@@ -12,11 +12,10 @@ pub(crate) fn find(path: &str) -> Option<PathBuf> {
     find_in("workflows", path)
 }
 
-/// The definitions of Application and AppProject that Argo CD installs.
+/// The definitions that Argo CD installs.
 pub(crate) fn argo_cd_crds() -> Vec<serde_json::Value> {
     let folder = find_in("argocd", "crds");
-    let crds = folder.iter().flat_map(|folder| documents(folder)).map(|(_, document)| document.to_value());
-    crds.filter(|crd| crd["spec"]["names"]["kind"] != "ApplicationSet").collect()
+    folder.iter().flat_map(|folder| documents(folder)).map(|(_, document)| document.to_value()).collect()
 }
 
 fn find_in(corpus: &str, path: &str) -> Option<PathBuf> {

@@ -32,7 +32,8 @@ fn clients_find_the_names_columns_and_subresources_that_argo_has() {
 #[test]
 fn clients_find_the_names_columns_and_subresources_that_argo_cd_has() {
     for theirs in corpus::argo_cd_crds() {
-        let ours = crd::APPS.iter().find(|ours| theirs["spec"]["names"]["kind"] == ours.kind).unwrap();
+        let ours =
+            crd::APPS.iter().chain(&crd::SETS).find(|ours| theirs["spec"]["names"]["kind"] == ours.kind).unwrap();
         assert_eq!(surface(&ours.manifest()), surface(&theirs));
     }
 }

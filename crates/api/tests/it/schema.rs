@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
-use tiphys_api::cd::{AppProject, Application};
+use tiphys_api::cd::{AppProject, Application, ApplicationSet};
 use tiphys_api::json::{FieldProblemKind, Json};
 use tiphys_api::workflow::*;
 use tiphys_api::{FieldPath, Segment, names};
@@ -123,6 +123,7 @@ fn assert_resource_survives(kind: &str, mut value: Value) {
         WorkflowTaskSet::KIND => assert_survives::<WorkflowTaskSet>(value),
         WorkflowArtifactGcTask::KIND => assert_survives::<WorkflowArtifactGcTask>(value),
         Application::KIND => assert_survives::<Application>(value),
+        ApplicationSet::KIND => assert_survives::<ApplicationSet>(value),
         AppProject::KIND => assert_survives::<AppProject>(value),
         _ => panic!("{kind} has no type"),
     }
@@ -208,6 +209,7 @@ fn what_argo_cds_crds_require_is_written_even_when_empty() {
         let given = hollow(schema, "").unwrap();
         let written = match crd["spec"]["names"]["kind"].as_str().unwrap() {
             Application::KIND => Application::from_json(given).unwrap().to_json(),
+            ApplicationSet::KIND => ApplicationSet::from_json(given).unwrap().to_json(),
             _ => AppProject::from_json(given).unwrap().to_json(),
         };
         assert_eq!(missing_fields(&FieldPath::root(), schema, &written), [""; 0]);
