@@ -16,6 +16,7 @@ mod rules;
 mod selector;
 pub mod suspension;
 mod update;
+pub mod webhooks;
 pub mod workflows;
 
 pub use error::Error;

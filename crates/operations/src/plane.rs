@@ -1,5 +1,8 @@
 //! Where Applications, projects and their settings are kept.
 
+use tiphys_api::json::Json;
+use tiphys_api::k8s::{ConfigMap, Secret};
+
 use crate::Error;
 use crate::cluster::{self, Cluster, Collection, Kind, Part};
 
@@ -27,6 +30,20 @@ impl ControlPlane {
             Err(cluster::Error::Forbidden(_)) => Ok(false),
             found => Ok(found?.is_some()),
         }
+    }
+
+    /// A Secret of the control plane, if there is one of that name.
+    pub async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
+        self.object(Kind::Secret, name).await
+    }
+
+    /// `argocd-cm`, if there is one.
+    pub async fn settings_map(&self) -> Result<Option<ConfigMap>, Error> {
+        self.object(Kind::ConfigMap, SETTINGS).await
+    }
+
+    async fn object<T: Json>(&self, kind: Kind, name: &str) -> Result<Option<T>, Error> {
+        Ok(self.collection(kind)?.get(name, Part::Everything).await?.map(|found| T::from_json_with_problems(found).0))
     }
 
     pub(crate) fn cluster(&self) -> &Cluster {

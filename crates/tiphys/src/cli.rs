@@ -62,6 +62,8 @@ enum Verb {
     Install(install::Install),
     /// Run the workflows of a cluster
     Controller(crate::controller::Args),
+    /// Serve the webhooks of git forges
+    Server(crate::server::Args),
     /// Do the work around a step, inside its pod
     #[command(hide = true)]
     Executor(crate::executor::Args),
@@ -71,6 +73,7 @@ impl Cli {
     pub(crate) fn execute(self) -> ExitCode {
         let outcome = match self.verb {
             Verb::Controller(args) => return crate::controller::run(&args),
+            Verb::Server(args) => return crate::server::run(&args),
             Verb::Executor(args) => return crate::executor::run(&args),
             Verb::Lint(args) => lint::run(&args),
             Verb::Run(run) => run.execute(),

@@ -9,6 +9,8 @@ mod executor;
 mod exit;
 mod lint;
 mod print;
+mod server;
+mod service;
 mod signals;
 
 use std::process::ExitCode;

@@ -6,12 +6,14 @@ use tiphys_api::suggest;
 use super::reader::{Reader, at, unknown};
 use crate::glob;
 
+const READ_BY_THE_SERVER: &str = "webhook.maxPayloadSizeMB";
+
 /// Patterns of Argo CD's keys, each with the reason.
 const WITHOUT_EFFECT: [(&str, &str); 4] = [
     (
         "{url,additionalUrls,passwordPattern,*.links,application.allowedNodeLabels,resource.customLabels,\
          application.sync.requireOverridePrivilegeForRevisionSync,\
-         {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook}.*}",
+         {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook.refresh}.*}",
         "Argo CD's API server and web UI are not built yet",
     ),
     ("{sourceHydrator,commit}.*", "the source hydrator is not built yet"),
@@ -24,7 +26,7 @@ const WITHOUT_EFFECT: [(&str, &str); 4] = [
 
 pub(super) fn report(reader: &mut Reader) {
     for key in reader.data.keys() {
-        if reader.asked.contains(key.as_str()) {
+        if reader.asked.contains(key.as_str()) || key == READ_BY_THE_SERVER {
             continue;
         }
         let suggestion = suggest(key, reader.asked.iter().copied());

@@ -15,17 +15,13 @@ use tiphys_cluster::seam::{Address, ApiError, Controller};
 use tiphys_cluster::workflows::ConfigError;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 use self::apps::AppFlags;
 use self::workflows::WorkflowFlags;
 use crate::exit::Verdict;
 use crate::print::{Line, Stream, Tone};
+use crate::service::{LogFlags, shutdown_signal};
 
 /// As much as the main thread has.
 const STACK_BYTES: usize = 8 << 20;
@@ -51,12 +47,8 @@ pub(crate) struct Args {
     /// Serve /healthz and /readyz here, such as 0.0.0.0:6060
     #[arg(long, value_name = "ADDRESS")]
     health_address: Option<SocketAddr>,
-    /// error, warn, info, debug or trace
-    #[arg(long, alias = "log-level", value_name = "LEVEL", default_value = "info")]
-    loglevel: Level,
-    /// How each line of the log is written
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: LogFormat,
+    #[command(flatten)]
+    log: LogFlags,
     #[command(flatten)]
     workflows: WorkflowFlags,
     #[command(flatten)]
@@ -68,12 +60,6 @@ enum Part {
     Workflows,
     Apps,
     Appsets,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -140,7 +126,7 @@ impl Args {
         if self.only.contains(&Part::Appsets) {
             return Err(Error::NotBuilt("ApplicationSets"));
         }
-        self.start_log();
+        self.log.start();
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
         let outcome = self.control(&runtime);
@@ -185,29 +171,9 @@ impl Args {
         }
         Ok(Api::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
     }
-
-    fn start_log(&self) {
-        // The libraries' own warnings repeat ours.
-        let targets = Targets::new().with_target("tiphys", self.loglevel).with_default(Level::ERROR);
-        let lines = tracing_subscriber::fmt().with_max_level(self.loglevel).with_writer(io::stderr).with_target(false);
-        match self.log_format {
-            LogFormat::Text => lines.finish().with(targets).init(),
-            LogFormat::Json => lines.json().flatten_event(true).finish().with(targets).init(),
-        }
-    }
 }
 
 fn identity() -> String {
     let host = || rustix::system::uname().nodename().to_string_lossy().into_owned();
     std::env::var("LEADER_ELECTION_IDENTITY").unwrap_or_else(|_| host())
-}
-
-fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
 }

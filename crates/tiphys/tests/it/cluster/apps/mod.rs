@@ -8,3 +8,4 @@ mod monorepo;
 mod process;
 mod projects;
 mod verbs;
+mod webhooks;
