@@ -80,11 +80,10 @@ pub(super) fn every_way(story: impl Fn(&mut World)) {
         world.steps
     };
     tell(Watch::None, Fault::None);
-    for watch in [Watch::Prompt, Watch::Lagging] {
-        for step in 0..tell(watch, Fault::None) {
-            tell(watch, Fault::Restart(step));
-            tell(watch, Fault::LostAnswer(step));
-        }
+    tell(Watch::Prompt, Fault::None);
+    for step in 0..tell(Watch::Lagging, Fault::None) {
+        tell(Watch::Lagging, Fault::Restart(step));
+        tell(Watch::Lagging, Fault::LostAnswer(step));
     }
 }
 

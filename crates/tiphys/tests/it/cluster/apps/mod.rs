@@ -7,4 +7,5 @@ mod health;
 mod monorepo;
 mod process;
 mod projects;
+mod sync;
 mod verbs;
