@@ -92,12 +92,15 @@ impl Context<'_> {
         }
         let record = (options.mode != Mode::ServerSide).then(|| last_applied(&manifest, live.as_ref())).flatten();
         let is_server_side = record.is_none() && options.mode != Mode::Replace;
+        let rules = Rules::of(self, target);
         let Some(live) = live else {
-            let verb = if is_server_side { Verb::Apply } else { Verb::Create };
-            return Ok(vec![Write { verb, body: whole_body(manifest, record) }]);
+            return Ok(vec![if is_server_side {
+                apply(&rules, manifest)
+            } else {
+                Write { verb: Verb::Create, body: whole_body(manifest, record) }
+            }]);
         };
 
-        let rules = Rules::of(self, target);
         let includes_status = rules.is_custom() && !is_server_side && options.mode != Mode::Replace;
         let manner = Manner { is_server_side, respects_ignored: options.respect_ignored, includes_status };
         let mut prediction = rules.predict(manifest.clone(), &live, manner)?;
@@ -139,12 +142,31 @@ fn server_side(rules: &Rules, prediction: &Prediction, live: &Value, manifest: V
 
     let mut writes = Vec::from_iter(migration.map(|body| Write { verb: Verb::MergePatch, body }));
     writes.extend((prediction.displaces || drops_a_key).then(|| patch(rules, prediction)));
+    writes.push(apply(rules, manifest));
+    writes
+}
+
+fn apply(rules: &Rules, manifest: Value) -> Write {
     let mut body = whole_body(manifest, None);
+    if !rules.is_custom() {
+        drop_nulls(&mut body);
+    }
     if diff::is_aggregated_role(&body) {
         take(&mut body, &["rules"]);
     }
-    writes.push(Write { verb: Verb::Apply, body });
-    writes
+    Write { verb: Verb::Apply, body }
+}
+
+/// We would own the default that takes a null's place, and mistake it for something that git has dropped.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_nulls(field);
+            !field.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }
 
 fn whole_body(mut manifest: Value, record: Option<String>) -> Value {

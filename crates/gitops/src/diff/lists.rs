@@ -25,15 +25,17 @@ impl Merge {
         // With a record of what git set, the rest of an item is known to be somebody else's. In a built-in kind it
         // stays only if it came with our own write, since one more field can turn a rule or a policy around.
         let may_have_additions = is_aligned
-            && place.extras == Extras::Kept
-            && !self.is_server_side
-            && (self.is_custom || place.past.is_still_ours());
+            && match place.extras {
+                Extras::Kept => !self.is_server_side && (self.is_custom || place.past.is_still_ours()),
+                Extras::Tolerated => true,
+                Extras::Dropped => false,
+            };
         let merge_item = |(index, desired): (usize, &Value)| {
             let past = if is_aligned { place.past.position(index) } else { Past::NONE };
             let place = Place { shape: place.shape.item(), past, extras: Extras::Dropped, ..place };
             let Some(live) = live.get(index) else { return self.added_item(desired, place) };
             let merge = |extras| self.value(Some(desired), Some(live), Place { extras, ..place });
-            if may_have_additions && merge(Extras::Kept).as_ref() == Some(live) {
+            if may_have_additions && merge(Extras::Tolerated).as_ref() == Some(live) {
                 return live.clone();
             }
             match merge(Extras::Dropped) {

@@ -26,6 +26,8 @@ pub(super) struct Merge {
 pub(super) enum Extras {
     /// They stay, unless git used to set them.
     Kept,
+    /// As `Kept`, inside an item of a list that is replaced whole.
+    Tolerated,
     /// They go, unless the server would put them back: this is inside something that is replaced whole.
     Dropped,
 }
@@ -44,6 +46,12 @@ impl<'a> Place<'a> {
         Self { shape, past, extras: Extras::Kept, names: [""; 2] }
     }
 
+    /// Whoever applies a null server-side, as Argo CD does, owns what the server puts in its place.
+    fn is_filled_in_for_null(self, live: &Value) -> bool {
+        let is_default_struct = live.is_object() && self.past.has_applied_no_part() && !self.shape.is_atomic();
+        self.extras == Extras::Kept && self.past.manifest.is_null() && (self.shape.is_filled_in || is_default_struct)
+    }
+
     fn field(self, name: &'a str) -> Self {
         Self { shape: self.shape.field(name), past: self.past.field(name), names: [name, self.names[0]], ..self }
     }
@@ -52,7 +60,11 @@ impl<'a> Place<'a> {
 impl Merge {
     /// `None` is a field that is absent. A null in git sets nothing.
     pub(super) fn value(&self, desired: Option<&Value>, live: Option<&Value>, place: Place) -> Option<Value> {
-        let Some(desired) = desired.filter(|desired| !desired.is_null()) else { return self.unset(live?, place) };
+        let desired = match desired {
+            Some(Value::Null) if place.is_filled_in_for_null(live?) => return live.cloned(),
+            None | Some(Value::Null) => return self.unset(live?, place),
+            Some(desired) => desired,
+        };
         let Some(live) = live.filter(|live| !live.is_null()) else {
             return self.added(desired, place).or(live.cloned());
         };
@@ -109,7 +121,7 @@ impl Merge {
     /// What becomes of a live value that git does not set.
     fn unset(&self, live: &Value, place: Place) -> Option<Value> {
         let is_unwanted = match place.extras {
-            Extras::Kept => place.past.was_set(live),
+            Extras::Kept | Extras::Tolerated => place.past.was_set(live),
             Extras::Dropped => !place.shape.is_filled_in || place.past.was_set(live),
         };
         if !is_unwanted || live.is_null() || self.is_default(live, place) {

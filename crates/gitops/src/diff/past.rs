@@ -92,6 +92,10 @@ impl<'a> Past<'a> {
         !self.applied.is_null() || (was_given && (!self.is_manifest_stale || !self.updated.is_null()))
     }
 
+    pub(super) fn has_applied_no_part(self) -> bool {
+        self.applied.as_object().is_some_and(|parts| parts.is_empty())
+    }
+
     /// Whether nobody has changed this since we wrote it.
     pub(super) fn is_still_ours(self) -> bool {
         !self.applied.is_null() || !self.updated.is_null()

@@ -1,5 +1,6 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
 
+mod comparing;
 mod destination;
 mod health;
 mod lua;

@@ -3,6 +3,7 @@
 mod apps;
 mod conformance;
 mod controller;
+mod diffing;
 mod executor;
 mod harness;
 mod install;
