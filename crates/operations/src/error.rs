@@ -55,6 +55,12 @@ pub enum Error {
     Machine(#[from] tiphys_local::Error),
     #[error(transparent)]
     Install(#[from] crate::install::Error),
+    #[error(transparent)]
+    Project(#[from] crate::projects::Error),
+    #[error(transparent)]
+    Registry(#[from] crate::registry::Error),
+    #[error("the settings cannot be used: {0}")]
+    Settings(#[from] tiphys_gitops::settings::SettingsError),
     #[error("{source}\nThe steps were stopped. Once that is put right, `tiphys retry --local {name}` goes on.")]
     Abandoned { name: String, source: tiphys_store::Error },
 }

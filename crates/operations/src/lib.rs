@@ -12,6 +12,8 @@ pub mod local;
 pub mod names;
 pub mod nodes;
 mod plane;
+pub mod projects;
+pub mod registry;
 mod rules;
 mod selector;
 pub mod suspension;

@@ -1,9 +1,14 @@
 //! Where Applications, projects and their settings are kept.
 
+use futures_util::future::try_join_all;
+use serde_json::Value;
+use tiphys_api::cd::names::config_map::{KNOWN_HOSTS, PARAMETERS, SETTINGS, TLS_CERTS};
+use tiphys_api::cd::names::label;
+use tiphys_api::json::Json;
+use tiphys_api::k8s::{ConfigMap, Secret};
+
 use crate::Error;
 use crate::cluster::{self, Cluster, Collection, Kind, Part};
-
-pub(crate) const SETTINGS: &str = "argocd-cm";
 
 /// Argo CD's namespace in a cluster, as one caller sees it.
 #[derive(Clone)]
@@ -35,5 +40,39 @@ impl ControlPlane {
 
     pub(crate) fn collection(&self, kind: Kind) -> Result<Collection, cluster::Error> {
         self.cluster.collection(kind, Some(&self.namespace))
+    }
+
+    /// Those of Argo CD's ConfigMaps that exist.
+    pub(crate) async fn config_maps(&self) -> Result<Vec<ConfigMap>, cluster::Error> {
+        let collection = self.collection(Kind::ConfigMap)?;
+        let requests =
+            [SETTINGS, PARAMETERS, KNOWN_HOSTS, TLS_CERTS].map(|name| collection.get(name, Part::Everything));
+        Ok(try_join_all(requests).await?.into_iter().flatten().map(understood).collect())
+    }
+
+    /// Those of repositories, of their credentials and of clusters.
+    pub(crate) async fn secrets(&self) -> Result<Vec<Secret>, cluster::Error> {
+        self.collection(Kind::Secret)?.all(label::SECRET_TYPE).await
+    }
+}
+
+impl Collection {
+    /// As much as can be read of each object with these labels.
+    pub(crate) async fn all<T: Json>(&self, labels: &str) -> Result<Vec<T>, cluster::Error> {
+        let mut found = Vec::new();
+        self.list(labels, Part::Everything, &mut |object| found.push(understood(object))).await?;
+        Ok(found)
+    }
+}
+
+pub(crate) fn understood<T: Json>(object: Value) -> T {
+    T::from_json_with_problems(object).0
+}
+
+/// Takes a list that the caller may not read as empty.
+pub(crate) fn unless_forbidden<T>(listed: Result<Vec<T>, cluster::Error>) -> Result<Vec<T>, cluster::Error> {
+    match listed {
+        Err(cluster::Error::Forbidden(_)) => Ok(Vec::new()),
+        other => other,
     }
 }

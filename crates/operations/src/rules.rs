@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
-use serde_json::Value;
-use tiphys_api::cd::names::{DEFAULT_PROJECT, config_map, label};
+use tiphys_api::cd::names::DEFAULT_PROJECT;
 use tiphys_api::cd::{AppProject, Application};
-use tiphys_api::json::Json;
 use tiphys_api::k8s::{ConfigMap, Secret};
 use tiphys_gitops::destination::Clusters;
 use tiphys_gitops::project::{Admitted, Catalog, Windows, default_project};
@@ -15,10 +12,7 @@ use tiphys_gitops::settings::Settings;
 
 use crate::ControlPlane;
 use crate::apps::Error;
-use crate::cluster::{self, Kind, Part};
-
-const CONFIG_MAPS: [&str; 4] =
-    [config_map::SETTINGS, config_map::PARAMETERS, config_map::KNOWN_HOSTS, config_map::TLS_CERTS];
+use crate::cluster::{self, Kind};
 
 /// The objects that rules are made from.
 #[derive(Debug, Default)]
@@ -41,56 +35,43 @@ pub(crate) struct Rules {
 impl ControlPlane {
     /// What is `given` wins over the cluster's object of the same name. What the cluster lacks or hides has defaults.
     pub(crate) async fn rules(&self, mut given: Configuration) -> Result<Rules, crate::Error> {
-        let (config_maps, secrets, projects) = tokio::join!(
-            self.config_maps(),
-            self.all_of(Kind::Secret, label::SECRET_TYPE),
-            self.all_of(Kind::AppProject, "")
-        );
-        let mut hidden = Vec::new();
-        let mut readable = |kind, found| match found {
-            Err(cluster::Error::Forbidden(_)) => {
-                hidden.push(kind);
-                Ok(Vec::new())
-            }
-            Err(cluster::Error::NoDefinition { .. }) => Ok(Vec::new()),
-            found => found,
-        };
-        supplement(&mut given.config_maps, readable(Kind::ConfigMap, config_maps)?, |it| &it.metadata.name);
-        supplement(&mut given.secrets, readable(Kind::Secret, secrets)?, |it| &it.metadata.name);
-        supplement(&mut given.projects, readable(Kind::AppProject, projects)?, |it| &it.metadata.name);
+        let collection = self.collection(Kind::AppProject)?;
+        let (config_maps, secrets, projects) = tokio::join!(self.config_maps(), self.secrets(), collection.all(""));
+        let hidden = [
+            supplement(&mut given.config_maps, config_maps, |it| &it.metadata.name)?.then_some(Kind::ConfigMap),
+            supplement(&mut given.secrets, secrets, |it| &it.metadata.name)?.then_some(Kind::Secret),
+            supplement(&mut given.projects, projects, |it| &it.metadata.name)?.then_some(Kind::AppProject),
+        ];
 
-        let parsed =
-            Settings::from_config_maps(&given.config_maps).map_err(|error| Error::Settings(error.to_string()))?;
+        let parsed = Settings::from_config_maps(&given.config_maps)?;
         let mut rules = Rules {
             namespace: self.namespace().to_owned(),
             repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
             clusters: Clusters::new(&given.secrets, &parsed.settings),
             settings: parsed.settings,
             projects: given.projects,
-            hidden,
+            hidden: hidden.into_iter().flatten().collect(),
         };
         // The controller makes it when it starts.
         rules.assume_project(DEFAULT_PROJECT);
         Ok(rules)
     }
-
-    async fn config_maps(&self) -> Result<Vec<Value>, cluster::Error> {
-        let collection = self.collection(Kind::ConfigMap)?;
-        let found = join_all(CONFIG_MAPS.map(|name| collection.get(name, Part::Everything))).await;
-        found.into_iter().filter_map(Result::transpose).collect()
-    }
-
-    async fn all_of(&self, kind: Kind, labels: &str) -> Result<Vec<Value>, cluster::Error> {
-        let mut found = Vec::new();
-        self.collection(kind)?.list(labels, Part::Everything, &mut |object| found.push(object)).await?;
-        Ok(found)
-    }
 }
 
-fn supplement<T: Json>(given: &mut Vec<T>, stored: Vec<Value>, name: impl Fn(&T) -> &Option<String>) {
-    let stored = stored.into_iter().map(|object| T::from_json_with_problems(object).0);
-    let mut others: Vec<_> = stored.filter(|object| given.iter().all(|own| name(own) != name(object))).collect();
+/// Adds the stored objects whose names are not given. Returns whether the caller may not read them.
+fn supplement<T>(
+    given: &mut Vec<T>,
+    stored: Result<Vec<T>, cluster::Error>,
+    name: impl Fn(&T) -> &Option<String>,
+) -> Result<bool, cluster::Error> {
+    let mut others = match stored {
+        Err(cluster::Error::Forbidden(_)) => return Ok(true),
+        Err(cluster::Error::NoDefinition { .. }) => Vec::new(),
+        found => found?,
+    };
+    others.retain(|object| given.iter().all(|own| name(own) != name(object)));
     given.append(&mut others);
+    Ok(false)
 }
 
 impl Rules {

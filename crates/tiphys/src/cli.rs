@@ -6,6 +6,7 @@ use clap::{Parser, Subcommand};
 use tiphys_workflow::Reach;
 
 use crate::commands::{block_on, completion, control, delete, get, install, list, logs, run, submit, template, watch};
+use crate::commands::{proj, registry};
 use crate::lint;
 
 /// Runs Argo workflows on this machine or on Kubernetes
@@ -56,6 +57,15 @@ enum Verb {
     ClusterTemplate(template::Verb),
     /// Deploy from git: manage Applications
     App(Box<crate::commands::app::App>),
+    /// Manage projects: what their apps may deploy, where and when
+    #[command(alias = "project")]
+    Proj(proj::Proj),
+    /// Manage the repositories that apps deploy from
+    Repo(registry::Repo),
+    /// Manage credentials that many repositories share
+    Repocreds(registry::RepoCreds),
+    /// Manage the clusters that apps deploy to
+    Cluster(registry::Cluster),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
     /// Install the CRDs and the controllers in a cluster
@@ -89,6 +99,10 @@ impl Cli {
             Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
             Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
             Verb::App(app) => block_on(app.execute()),
+            Verb::Proj(proj) => block_on(proj.execute()),
+            Verb::Repo(repo) => block_on(repo.execute()),
+            Verb::Repocreds(credentials) => block_on(credentials.execute()),
+            Verb::Cluster(cluster) => block_on(cluster.execute()),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use tiphys_api::cd::{AppProject, AppProjectSpec, Application, ApplicationDestination};
 
-use super::{Refusal, check_destination, check_source, check_spec};
+use super::{Refusal, check_destination, check_source, check_spec, takes_apps_of};
 use crate::destination::{Cluster, Clusters};
 use crate::repository::Repositories;
+use crate::selector;
 use crate::settings::Settings;
-use crate::{namespaces, selector};
 
 /// What the controller's namespace holds.
 #[derive(Clone, Copy)]
@@ -75,8 +75,7 @@ impl Catalog<'_> {
 
     fn check_app_namespace(&self, project: &AppProject, app: &Application) -> Result<(), Refusal> {
         let namespace = app.namespace();
-        let is_listed = || project.spec.source_namespaces.iter().any(|it| namespaces::matches(it, namespace));
-        if namespace.is_empty() || namespace == self.control_namespace || is_listed() {
+        if namespace.is_empty() || namespace == self.control_namespace || takes_apps_of(project, namespace) {
             return Ok(());
         }
         Err(Refusal::AppNamespace {

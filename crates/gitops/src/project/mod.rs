@@ -17,7 +17,7 @@ use tiphys_api::k8s::ObjectMeta;
 pub use self::catalog::{Admitted, Catalog};
 pub use self::refusal::Refusal;
 pub use self::rules::{
-    check_destination, check_resource, check_source, permits_kind, reports_orphan, warns_of_orphans,
+    check_destination, check_resource, check_source, permits_kind, reports_orphan, takes_apps_of, warns_of_orphans,
 };
 pub use self::security::check_security;
 pub use self::spec::{SpecError, check_spec, spec_warnings};

@@ -4,9 +4,9 @@ use tiphys_api::cd::{AppProject, ApplicationDestination, ClusterResourceRestrict
 
 use super::Refusal;
 use crate::destination::Cluster;
-use crate::glob;
 use crate::repository::{normalize_url, without_password};
 use crate::resource::ResourceKey;
+use crate::{glob, namespaces};
 
 /// What one entry of a list says. A list permits what some entry permits and none forbids.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,11 @@ fn opinion(pattern: &str, matches: impl Fn(&str) -> bool) -> Opinion {
         None if pattern == "*" || matches(pattern) => Opinion::Permits,
         None => Opinion::Silent,
     }
+}
+
+/// Whether apps of a namespace other than the controller's may use the project.
+pub fn takes_apps_of(project: &AppProject, namespace: &str) -> bool {
+    project.spec.source_namespaces.iter().any(|pattern| namespaces::matches(pattern, namespace))
 }
 
 pub fn check_source(project: &AppProject, repo_url: &str) -> Result<(), Refusal> {

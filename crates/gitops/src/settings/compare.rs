@@ -4,6 +4,7 @@ use serde_json::Value;
 use tiphys_api::suggest;
 
 use super::reader::{Reader, at, unknown};
+use super::unread::UPDATES_NEED_NO_RULES;
 
 const KEY: &str = "resource.compareoptions";
 const AGGREGATED_ROLES: &str = "ignoreAggregatedRoles";
@@ -12,7 +13,6 @@ const ON_UPDATES: &str = "ignoreDifferencesOnResourceUpdates";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CompareOptions {
-    pub ignore_aggregated_roles: bool,
     pub ignore_status: IgnoreStatus,
 }
 
@@ -33,9 +33,11 @@ impl CompareOptions {
             let path = at(KEY).key(&name);
             match (name.as_str(), &value) {
                 (AGGREGATED_ROLES | ON_UPDATES | STATUS, Value::Null) => {}
-                (AGGREGATED_ROLES, Value::Bool(ignores)) => options.ignore_aggregated_roles = *ignores,
-                // It spares Argo CD work, and changes no result.
-                (ON_UPDATES, Value::Bool(_)) => {}
+                (AGGREGATED_ROLES, Value::Bool(true)) => {}
+                (AGGREGATED_ROLES, Value::Bool(false)) => {
+                    config.warn(&path, "has no effect: the rules that Kubernetes gathers into a role are never drift");
+                }
+                (ON_UPDATES, Value::Bool(_)) => config.warn(&path, UPDATES_NEED_NO_RULES),
                 (AGGREGATED_ROLES | ON_UPDATES, _) => config.fail(&path, "expected true or false"),
                 // YAML reads a bare `off` as false.
                 (STATUS, Value::Bool(false)) => options.ignore_status = IgnoreStatus::None,

@@ -53,8 +53,6 @@ pub struct Settings {
     pub sync_timeout: Option<Duration>,
     /// Where apps may lie, besides the controller's namespace.
     pub application_namespaces: NamespacePatterns,
-    /// Whether a kind that the controller may not list is passed over.
-    pub respects_rbac: bool,
     pub is_in_cluster_enabled: bool,
     pub impersonates: bool,
     pub global_projects: Vec<GlobalProjectSettings>,
@@ -141,7 +139,6 @@ impl Settings {
             hard_poll_interval: config.duration("timeout.hard.reconciliation").filter(unless_zero),
             sync_timeout: parameters.duration("controller.sync.timeout.seconds").filter(unless_zero),
             application_namespaces: application_namespaces(parameters),
-            respects_rbac: respects_rbac(config),
             is_in_cluster_enabled: config.flag("cluster.inClusterEnabled", true),
             impersonates: impersonates(config),
             global_projects: global_projects(config),
@@ -186,15 +183,6 @@ fn application_namespaces(parameters: &mut Reader) -> NamespacePatterns {
     let patterns = NamespacePatterns::parse(parameters.text(KEY));
     patterns.problems().for_each(|problem| parameters.warn(&at(KEY), problem));
     patterns
-}
-
-fn respects_rbac(config: &mut Reader) -> bool {
-    const KEY: &str = "resource.respectRBAC";
-    let value = config.text(KEY);
-    if !matches!(value, "" | "normal" | "strict") {
-        config.fail(&at(KEY), format!("{value:?} is not normal or strict"));
-    }
-    !value.is_empty()
 }
 
 fn impersonates(config: &mut Reader) -> bool {

@@ -6,6 +6,7 @@ use tiphys_api::FieldPath;
 use tiphys_api::cd::{KnownTypeField, OverrideIgnoreDiff, RawResourceOverride, ResourceActions};
 
 use super::reader::{Reader, at, unknown};
+use super::unread::UPDATES_NEED_NO_RULES;
 
 const DOCUMENT: &str = "resource.customizations";
 const PREFIX: &str = "resource.customizations.";
@@ -36,6 +37,7 @@ pub(super) fn read(config: &mut Reader) -> BTreeMap<String, ResourceOverride> {
         }
         let group_kind = if group_kind == "all" { "*/*".to_owned() } else { group_kind.replace('_', "/") };
         let found = overrides.entry(group_kind).or_default();
+        warn_if_idle(config, &path, type_);
         match type_ {
             "health" => text.clone_into(&mut found.health_lua),
             "useOpenLibs" => found.use_open_libs = config.flag(key, false),
@@ -63,6 +65,9 @@ fn read_document(config: &mut Reader) -> BTreeMap<String, ResourceOverride> {
         if group_kind.matches('/').count() > 1 {
             config.warn(&path, "matches no kind: the key must be GROUP/KIND or KIND, with no version");
         }
+        for type_ in value.as_object().into_iter().flat_map(|types| types.keys()) {
+            warn_if_idle(config, &path.key(type_), type_);
+        }
         let raw: RawResourceOverride = config.decode(&path, value);
         let found = ResourceOverride {
             health_lua: raw.health_lua,
@@ -77,11 +82,19 @@ fn read_document(config: &mut Reader) -> BTreeMap<String, ResourceOverride> {
     overrides
 }
 
+fn warn_if_idle(config: &mut Reader, path: &FieldPath, type_: &str) {
+    match type_ {
+        "actions" => config.warn(path, "has no effect: resource actions are not built yet"),
+        "ignoreResourceUpdates" => config.warn(path, UPDATES_NEED_NO_RULES),
+        "knownTypeFields" => {
+            config.warn(path, "has no effect: quantities and durations are compared by value in every kind")
+        }
+        _ => {}
+    }
+}
+
 /// Argo CD reads actions only when one is run, so a fault in them stops nothing else.
 fn read_actions(config: &mut Reader, path: &FieldPath, text: &str) -> ResourceActions {
-    if !text.is_empty() {
-        config.warn(path, "has no effect: resource actions are not built yet");
-    }
     let earlier_errors = config.errors.len();
     let actions = config.record(path, text);
     config.warnings.extend(config.errors.drain(earlier_errors..));

@@ -6,14 +6,19 @@ use tiphys_api::suggest;
 use super::reader::{Reader, at, unknown};
 use crate::glob;
 
+pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change that can alter an app's status wakes it";
+
 /// Patterns of Argo CD's keys, each with the reason.
-const WITHOUT_EFFECT: [(&str, &str); 4] = [
+const WITHOUT_EFFECT: [(&str, &str); 7] = [
     (
         "{url,additionalUrls,passwordPattern,*.links,application.allowedNodeLabels,resource.customLabels,\
          application.sync.requireOverridePrivilegeForRevisionSync,\
          {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook}.*}",
         "Argo CD's API server and web UI are not built yet",
     ),
+    ("resource.ignoreResourceUpdatesEnabled", "no rules are needed to ignore updates"),
+    ("resource.respectRBAC", "a kind that may not be listed is always read by name instead"),
+    ("application.sync.impersonation.enforced", "impersonation is not built yet"),
     ("{sourceHydrator,commit}.*", "the source hydrator is not built yet"),
     ("resource.{include,exclude}EventLabelKeys", "events do not carry an app's labels"),
     (

@@ -42,14 +42,14 @@ fn plain_keys_are_read_from_both_config_maps() {
     assert_eq!((settings.poll_interval, settings.hard_poll_interval), (None, Some(Duration::from_secs(3600))));
     assert_eq!(settings.render.kustomize_build_options, ["--enable-helm"]);
     assert!(settings.sensitive_annotations.iter().eq(["a", "b"]));
-    assert_eq!((settings.compare.ignore_aggregated_roles, settings.compare.ignore_status), (true, IgnoreStatus::None));
+    assert_eq!(settings.compare.ignore_status, IgnoreStatus::None);
     assert!(settings.health_by_ready_condition && settings.application_namespaces.matches("team-a"));
     assert_eq!(settings.sync_timeout, Some(Duration::from_secs(90)));
 }
 
 #[test]
 fn a_key_of_its_own_replaces_only_that_part_of_the_document() {
-    let settings = settings(&[
+    let parsed = parse(&[
         (
             "resource.customizations",
             "apps/Deployment:\n  health.lua: old\n  ignoreDifferences: 'jsonPointers: [/a]'\n\
@@ -59,6 +59,8 @@ fn a_key_of_its_own_replaces_only_that_part_of_the_document() {
         ("resource.customizations.ignoreDifferences.all", "managedFieldsManagers: [hpa]"),
         ("resource.customizations.knownTypeFields.Widget", "[{field: spec.pod, type: core/v1/PodSpec}]"),
     ]);
+    let Parsed { settings, warnings } = parsed.unwrap();
+    assert!(matches!(&warnings[..], [only] if only.to_string().contains("knownTypeFields.Widget: has no effect")));
     let deployment = &settings.overrides["apps/Deployment"];
     assert_eq!((&*deployment.health_lua, &*deployment.ignore_differences.json_pointers[0]), ("new", "/a"));
     assert_eq!(settings.overrides["*/*"].ignore_differences.managed_fields_managers, ["hpa"]);

@@ -36,8 +36,6 @@ pub enum Error {
     Automated { name: String, action: String },
     #[error("{0} before it changed anything")]
     Interrupted(String),
-    #[error("the settings cannot be used: {0}")]
-    Settings(String),
     #[error("cannot compare {name} with its destination: {cause}")]
     Comparison { name: String, cause: String },
     #[error(

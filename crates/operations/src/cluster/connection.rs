@@ -31,13 +31,18 @@ impl Connection {
         Ok(Cluster { client, address, namespace, instance_id: self.instance_id })
     }
 
-    async fn config(&self) -> Result<Config, Error> {
+    /// `None` if there is no file.
+    pub(crate) fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>, Error> {
         let files = self.kubeconfig.clone().map_or_else(usual_files, |file| vec![file]);
-        if files.is_empty() {
-            return Config::incluster().ok().filter(|_| self.context.is_none()).ok_or(Error::NoKubeconfig);
-        }
         let merge = |merged: Kubeconfig, file| merged.merge(Kubeconfig::read_from(file)?);
         let kubeconfig = files.iter().try_fold(Kubeconfig::default(), merge).map_err(Error::kubeconfig)?;
+        Ok((!files.is_empty()).then_some(kubeconfig))
+    }
+
+    async fn config(&self) -> Result<Config, Error> {
+        let Some(kubeconfig) = self.read_kubeconfig()? else {
+            return Config::incluster().ok().filter(|_| self.context.is_none()).ok_or(Error::NoKubeconfig);
+        };
         let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| match error {

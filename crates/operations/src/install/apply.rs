@@ -1,18 +1,11 @@
 //! Applies an installation to a cluster.
 
-use std::time::Duration;
-
-use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Client, ResourceExt};
 use serde_json::Value;
 
-use super::{Controller, Half, Installation, OURS, rbac};
-use crate::cluster::root_cause;
-
-const FIELD_MANAGER: &str = "tiphys-install";
-const CRD: &str = "CustomResourceDefinition";
-const ESTABLISH_TIMEOUT: Duration = Duration::from_secs(60);
-const ESTABLISH_POLL: Duration = Duration::from_millis(100);
+use super::object::{CRD, ESTABLISH_TIMEOUT, Object};
+use super::{Controller, Half, Installation, rbac};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -84,96 +77,4 @@ async fn argo_controller(client: &Client, controller: &Controller) -> Option<Str
         }
     }
     None
-}
-
-/// One of our manifests, and its place in the cluster.
-struct Object<'a> {
-    manifest: &'a Value,
-    name: &'a str,
-    api: Api<DynamicObject>,
-}
-
-impl<'a> Object<'a> {
-    fn new(client: &Client, manifest: &'a Value) -> Self {
-        let text = |value: &'a Value| value.as_str().unwrap_or_default();
-        let api_version = text(&manifest["apiVersion"]);
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, text(&manifest["kind"])));
-        let api = match manifest["metadata"]["namespace"].as_str() {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-            None => Api::all_with(client.clone(), &resource),
-        };
-        Self { manifest, name: text(&manifest["metadata"]["name"]), api }
-    }
-
-    async fn apply(&self) -> Result<Change, Error> {
-        let before = self.live().await?;
-        match (&before, self.manifest["kind"].as_str()) {
-            (Some(live), Some(CRD)) if !is_ours(live) => return Ok(Change::Kept),
-            (Some(_), Some("Namespace")) => return Ok(Change::Unchanged),
-            _ => {}
-        }
-        let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(self.manifest));
-        let after = self.api.patch(self.name, &params, &patch).await.map_err(self.failed_to("apply"))?;
-        // A status that moves on meanwhile changes the resourceVersion too, but not the generation.
-        let revision = |object: &DynamicObject| match object.metadata.generation {
-            Some(generation) => Some(generation.to_string()),
-            None => object.resource_version(),
-        };
-        Ok(match before {
-            None => Change::Created,
-            Some(before) if revision(&before) == revision(&after) => Change::Unchanged,
-            Some(_) => Change::Configured,
-        })
-    }
-
-    async fn wait_until_established(&self) -> Result<(), Error> {
-        let deadline = tokio::time::Instant::now() + ESTABLISH_TIMEOUT;
-        loop {
-            let conditions = self.live().await?.map(|live| live.data["status"]["conditions"].clone());
-            let conditions = conditions.unwrap_or_default();
-            let mut each = conditions.as_array().into_iter().flatten();
-            if each.any(|condition| condition["type"] == "Established" && condition["status"] == "True") {
-                return Ok(());
-            }
-            if tokio::time::Instant::now() >= deadline {
-                return Err(Error::NotEstablished { object: self.title(), conditions });
-            }
-            tokio::time::sleep(ESTABLISH_POLL).await;
-        }
-    }
-
-    async fn delete_if_ours(&self) -> Result<bool, Error> {
-        let found = self.live().await?.as_ref().is_some_and(is_ours);
-        if found {
-            self.api.delete(self.name, &DeleteParams::default()).await.map_err(self.failed_to("delete"))?;
-        }
-        Ok(found)
-    }
-
-    async fn live(&self) -> Result<Option<DynamicObject>, Error> {
-        self.api.get_opt(self.name).await.map_err(self.failed_to("read"))
-    }
-
-    fn title(&self) -> String {
-        format!("{}/{}", self.manifest["kind"].as_str().unwrap_or_default().to_lowercase(), self.name)
-    }
-
-    fn changed(&self, change: Change) -> Progress {
-        Progress::Object { object: self.title(), change }
-    }
-
-    fn failed_to(&self, action: &'static str) -> impl FnOnce(kube::Error) -> Error {
-        move |error| {
-            let cause = match error {
-                kube::Error::Api(status) => status.message,
-                other => root_cause(&other),
-            };
-            Error::Request { action, object: self.title(), cause }
-        }
-    }
-}
-
-fn is_ours(live: &DynamicObject) -> bool {
-    live.labels().get(OURS.0).is_some_and(|value| value == OURS.1)
 }

@@ -5,12 +5,14 @@
 
 mod apply;
 mod deployment;
+mod object;
 mod rbac;
 
 use serde_json::{Value, json};
 use tiphys_api::crd::{self, Definition};
 
 pub use self::apply::{Change, Error, Progress};
+pub(crate) use self::object::Object;
 
 /// Marks what `install` may overwrite.
 const OURS: (&str, &str) = ("app.kubernetes.io/part-of", "tiphys");

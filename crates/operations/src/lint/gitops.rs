@@ -6,6 +6,7 @@ use tiphys_api::cd::names::{config_map, finalizer};
 use tiphys_api::cd::{AppProject, Application};
 use tiphys_api::k8s::{ConfigMap, ObjectMeta};
 use tiphys_api::{FieldPath, suggest};
+use tiphys_gitops::automation;
 use tiphys_gitops::destination::{Cluster, Clusters};
 use tiphys_gitops::project::{self, Gravity, SpecError};
 use tiphys_gitops::settings::Settings;
@@ -63,6 +64,9 @@ fn application(app: &Application, projects: &Projects) -> Vec<Finding> {
         findings.push((path, Diagnostic::new(severity, error)));
     }
     findings.extend(project::spec_warnings(&app.spec).into_iter().map(|(path, why)| (path, Diagnostic::warning(why))));
+    for (name, problem) in automation::annotation_problems(app) {
+        findings.push((FieldPath::root().key("metadata").key("annotations").key(name), Diagnostic::warning(problem)));
+    }
     findings.extend(misspelt_finalizers(&app.metadata));
     if let Some(Some(project)) = projects.0.get(app.spec.project_name()) {
         findings.extend(refusals(app, project));

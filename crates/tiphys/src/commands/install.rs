@@ -63,7 +63,7 @@ impl Install {
     }
 }
 
-fn show(progress: Progress, stdout: &mut Stream) {
+pub(super) fn show(progress: Progress, stdout: &mut Stream) {
     match progress {
         Progress::Object { object, change } => {
             stdout.line(&Line::of(Tone::Plain, format!("{object} {}", describe(change))));

@@ -63,7 +63,11 @@ impl Plane {
 
     /// Any context of the same kubeconfig.
     pub(super) async fn cluster(&self, context: Option<String>) -> Result<Cluster, Error> {
-        Ok(Connection { kubeconfig: self.kubeconfig.clone(), context, ..Connection::default() }.open().await?)
+        Ok(Connection { context, ..self.connection() }.open().await?)
+    }
+
+    pub(super) fn connection(&self) -> Connection {
+        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone(), ..Connection::default() }
     }
 
     pub(super) fn hints(&self) -> Hints {

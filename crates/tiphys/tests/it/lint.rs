@@ -115,7 +115,7 @@ fn of_two_templates_with_one_name_the_nearer_is_used() {
 #[test]
 fn other_kinds_are_skipped_and_near_misses_are_not() {
     let home = Home::new();
-    home.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {anything: 1}}");
+    home.write("app.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, spec: {anything: 1}}");
     home.write("other.yaml", "{apiVersion: example.com/v1, kind: Workflow, spec: {anything: 1}}");
     home.write("chart.yaml", "{{ if .Values.on }}\na: [");
     home.tiphys("lint .").exits(0).prints("skipped 2 of other kinds: 1 warning");

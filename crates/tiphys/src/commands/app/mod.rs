@@ -13,19 +13,18 @@ mod sync;
 mod wait;
 mod why;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use tiphys_cluster::driver::read_health_scripts;
 use tiphys_operations::apps::{AppName, Apps};
 
+use super::dialog::{announce, ask, for_each, has_keyboard};
 use super::plane::Plane;
 use super::unbuilt::{Flags, Unbuilt};
 use super::{target, warn};
 use crate::display::Hints;
 use crate::exit::{Failure, Verdict};
-use crate::print::{Line, Stream, Tone};
 
 #[derive(Debug, Args)]
 #[command(args_override_self = true)]
@@ -180,38 +179,4 @@ fn unknown_verb(word: &str) -> Failure {
     let advice =
         meant.map_or("`tiphys app --help` lists the verbs".to_owned(), |meant| format!("did you mean {meant}?"));
     Failure::Invalid(format!("there is no verb `app {word}`; {advice}"))
-}
-
-/// Prints a result of one line.
-fn announce(text: String) -> Result<Verdict, Failure> {
-    let mut stdout = Stream::stdout();
-    stdout.line(&Line::of(Tone::Plain, text));
-    stdout.finish().map(|()| Verdict::Success)
-}
-
-/// Does `action` to each in turn. One that fails does not keep it from the rest.
-async fn for_each<T>(
-    subjects: Vec<T>,
-    mut action: impl AsyncFnMut(T) -> Result<Verdict, Failure>,
-) -> Result<Verdict, Failure> {
-    let mut verdict = Verdict::Success;
-    for subject in subjects {
-        verdict = verdict.max(match action(subject).await {
-            Err(Failure::Operation(error)) if error.stops_everything() => return Err(error.into()),
-            outcome => outcome.unwrap_or_else(|failure| failure.report()),
-        });
-    }
-    Ok(verdict)
-}
-
-fn has_keyboard() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
-}
-
-/// The first letter of the answer, in lower case; `None` if there is none.
-fn ask(question: &str) -> Option<char> {
-    let mut stderr = Stream::stderr();
-    stderr.write(stderr.render(&Line::of(Tone::Strong, question)).replace('\n', " "));
-    stderr.flush();
-    io::stdin().lines().next()?.ok()?.trim().to_lowercase().chars().next()
 }
