@@ -17,5 +17,8 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     tiphys_local::reenter_if_asked();
+    if std::env::args_os().nth(1).is_some_and(|verb| verb == tiphys_source::JSONNET_VERB) {
+        return tiphys_source::evaluate_jsonnet();
+    }
     cli::Cli::parse().execute()
 }
