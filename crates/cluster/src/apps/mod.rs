@@ -143,6 +143,10 @@ impl Apps {
     fn work(&mut self) -> Option<Timestamp> {
         let now = self.desk.now;
         self.reload();
+        let retry_at = self.upkeep.create_default(&self.plane, &mut self.desk);
+        if let Some(until) = self.upkeep.awaited_until(now).filter(|_| !self.is_winding_down) {
+            return earliest(retry_at, Some(until));
+        }
         self.revisions.poll_due(&self.plane, &mut self.desk);
         self.caches.values_mut().for_each(|cache| cache.advance(&mut self.desk));
         self.desk.wake(self.roster.due(now), Stir::Nudge);
@@ -152,12 +156,7 @@ impl Apps {
         }
         let is_used = |project: &str| self.roster.iter().any(|it| it.app().spec.project_name() == project);
         self.upkeep.release_unused(&self.plane, is_used, &mut self.desk);
-        let times = [
-            self.desk.has_woken().then_some(now),
-            self.upkeep.create_default(&self.plane, &mut self.desk),
-            self.roster.wake_at(),
-            self.revisions.wake_at(),
-        ];
+        let times = [self.desk.has_woken().then_some(now), retry_at, self.roster.wake_at(), self.revisions.wake_at()];
         times.into_iter().chain(self.caches.values().map(Cache::wake_at)).flatten().min()
     }
 }

@@ -13,11 +13,14 @@ use super::plane::Plane;
 use crate::seam::{Backoff, Failure, Kind, Reply, Request};
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(60);
+/// How long apps wait for the project that we are creating.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Upkeep {
     default: Creation,
     backoff: Backoff,
+    first_sent: Option<Timestamp>,
     /// The versions of the projects whose finalizer we have asked to remove.
     released: BTreeSet<String>,
 }
@@ -37,16 +40,21 @@ impl Upkeep {
     pub(super) fn create_default(&mut self, plane: &Plane, desk: &mut Desk) -> Option<Timestamp> {
         let namespace = &plane.namespace;
         match self.default {
-            _ if plane.has_project(DEFAULT_PROJECT) => self.default = Creation::Done,
+            _ if plane.has_project(DEFAULT_PROJECT) => (self.default, self.first_sent) = (Creation::Done, None),
             Creation::Paused(until) if desk.now < until => return Some(until),
             Creation::Due | Creation::Paused(_) => {
                 let address = Kind::PROJECT.at(namespace, DEFAULT_PROJECT);
                 desk.send(Letter::DefaultProject, Request::Create(address, default_project(namespace).to_json()));
-                self.default = Creation::Sent;
+                (self.default, self.first_sent) = (Creation::Sent, self.first_sent.or(Some(desk.now)));
             }
             Creation::Sent | Creation::Done => {}
         }
         None
+    }
+
+    /// Until when apps are to wait for it, so that none is refused for want of it.
+    pub(super) fn awaited_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.first_sent.map(|time| time + PATIENCE).filter(|&until| now < until)
     }
 
     pub(super) fn answered(&mut self, reply: Reply, now: Timestamp) {

@@ -1,11 +1,13 @@
 //! Carries out jobs, each on a task of its own.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tiphys_gitops::destination::Cluster;
-use tiphys_gitops::render::SourceError;
+use tiphys_gitops::render::{SourceError, SourceErrorKind};
 use tiphys_source::{Options, Sources};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
@@ -59,12 +61,12 @@ impl Workers {
             Job::Resolve(query, repositories) => {
                 let sources = self.sources();
                 let resolve = async move { sources?.resolve(&query, &repositories, Duration::ZERO).await };
-                self.spawn(id, async { Report::Resolved(resolve.await) });
+                self.spawn(id, async { Report::Resolved(contained(resolve).await) });
             }
             Job::Render(request) => {
                 let sources = self.sources();
                 let render = async move { sources?.render(&request).await };
-                self.spawn(id, async { Report::Rendered(render.await) });
+                self.spawn(id, async { Report::Rendered(contained(render).await) });
             }
         }
     }
@@ -101,6 +103,12 @@ impl Workers {
         let sources = self.sources.take().map_or_else(|| Sources::new(Options::from_environment()), Ok)?;
         Ok(self.sources.insert(sources).clone())
     }
+}
+
+/// A repository's files are anybody's to write. If they find a bug, their app is told so and does not wait for ever.
+async fn contained<T>(work: impl Future<Output = Result<T, SourceError>>) -> Result<T, SourceError> {
+    let bug = |_| Err(SourceError::new(SourceErrorKind::Internal, "the controller has hit a bug; its log says where"));
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(bug)
 }
 
 impl Drop for Workers {

@@ -1,10 +1,11 @@
-//! The controllers on a model of the API server, and the registry client on a loopback registry.
+//! The controllers on a model of the API server, and the clients of registries and other clusters on loopback servers.
 
 #![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
 
 mod apps;
 mod config;
 mod crashes;
+mod destination;
 mod edits;
 mod health_scripts;
 mod kubelet;

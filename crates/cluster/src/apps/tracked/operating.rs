@@ -2,13 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::cd::names::condition;
-use tiphys_api::cd::{Application, Operation, OperationState};
+use tiphys_api::cd::{Application, OperationState};
 use tiphys_gitops::compare;
 use tiphys_gitops::discovery::Discovery;
 use tiphys_gitops::effect::{self, Facts, NoCache};
 use tiphys_gitops::project;
 use tiphys_gitops::render::{RenderRequest, Rendered};
-use tiphys_gitops::sync::{Run, Wanted};
+use tiphys_gitops::sync::{self, Run, Wanted};
 
 use super::Turn;
 use super::effects::Effects;
@@ -29,8 +29,8 @@ pub(super) struct Operating {
     pub(super) rendering: Rendering,
     /// Where it writes. It cannot follow the app to another cluster.
     pub(super) placement: Option<Placement>,
-    /// What `operation` held when it began.
-    request: Option<Operation>,
+    /// The app had an `operation` when it began.
+    was_requested: bool,
     /// The render for the attempt that is being prepared.
     rendered: Option<Outcome>,
     live_since: Option<JobId>,
@@ -41,7 +41,6 @@ pub(super) struct Operating {
 /// An operation that has ended, until that is stored.
 pub(super) struct Conclusion {
     pub(super) state: OperationState,
-    request: Option<Operation>,
     pub(super) store_at: Timestamp,
 }
 
@@ -52,7 +51,7 @@ impl Operating {
             effects: Effects::default(),
             rendering: Rendering::default(),
             placement: None,
-            request: app.operation.clone(),
+            was_requested: app.operation.is_some(),
             rendered: None,
             live_since: None,
             store_at: now + STORE_PACE,
@@ -62,7 +61,7 @@ impl Operating {
 
     /// Takes in what has changed about the app since the last turn.
     pub(super) fn follow(&mut self, app: &Application, standing: &Standing) {
-        let is_withdrawn = self.request.is_some() && app.operation.is_none();
+        let is_withdrawn = self.was_requested && app.operation.is_none();
         let is_uprooted = match (&mut self.placement, &standing.placement) {
             (Some(old), Some(new)) if old.cluster.server == new.cluster.server => {
                 old.clone_from(new);
@@ -183,8 +182,7 @@ impl Operating {
 
     pub(super) fn conclude(&mut self, turn: &mut Turn<'_>) -> Conclusion {
         self.rendering.cancel(turn.desk);
-        let (state, request) = (self.run.state().clone(), self.request.take());
-        Conclusion { state, request, store_at: turn.desk.now + CONCLUSION_PATIENCE }
+        Conclusion { state: self.run.state().clone(), store_at: turn.desk.now + CONCLUSION_PATIENCE }
     }
 }
 
@@ -193,7 +191,10 @@ impl Conclusion {
         let began = |state: &OperationState| state.started_at.as_ref().map(|time| time.0.as_second());
         let state = app.status.operation_state.as_ref();
         let is_ours = state.is_some_and(|state| state.phase == self.state.phase && began(state) == began(&self.state));
-        is_ours && (app.operation.is_none() || app.operation != self.request)
+        // The one before may have begun in the same second, so the request must have gone as well.
+        let mut concluded = Application { operation: app.operation.clone(), ..Application::default() };
+        sync::conclude(&mut concluded, &self.state);
+        is_ours && concluded.operation == app.operation
     }
 
     pub(super) fn revisions(&self) -> &[String] {

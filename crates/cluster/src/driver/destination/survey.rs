@@ -1,6 +1,7 @@
 //! Lists and watches a kind that is known only at run time.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
@@ -9,9 +10,8 @@ use futures_util::{AsyncBufReadExt, StreamExt};
 use jiff::SignedDuration;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use tiphys_api::json::Json;
 use tiphys_gitops::discovery::ApiResource;
 use tiphys_gitops::resource::Resource;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::{Call, Destination, invalid};
 use crate::driver::api::{JSON, ONLY_METADATA, collection_path};
 use crate::driver::workers::Reporter;
-use crate::seam::{ApiError, Backoff, Detail, Failure, Object, Report, Sighting, Survey};
+use crate::seam::{ApiError, Backoff, Detail, Failure, Report, Sighting, Survey};
 
 const ONLY_METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: usize = 500;
@@ -42,6 +42,12 @@ struct Page<'a> {
 struct Place {
     resource_version: Option<String>,
     r#continue: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Head<'a> {
+    #[serde(borrow)]
+    metadata: BTreeMap<String, &'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -159,15 +165,23 @@ impl Survey {
 
     /// An object that is nested too deeply to be read spoils only itself.
     fn read(&self, text: &RawValue) -> Result<(Value, Detail), ApiError> {
-        let (mut object, detail) = match serde_json::from_str(text.get()) {
-            Ok(Value::Object(fields)) => (Value::Object(fields), self.detail),
-            _ => {
-                (json!({"metadata": Object::parse(text.get()).map_err(invalid)?.metadata.to_json()}), Detail::Metadata)
-            }
+        let whole = (self.detail == Detail::Whole).then(|| serde_json::from_str(text.get()).ok()).flatten();
+        let (mut object, detail) = match whole {
+            Some(fields) => (Value::Object(fields), Detail::Whole),
+            None => (only_metadata(text).map_err(invalid)?, Detail::Metadata),
         };
         (object["apiVersion"], object["kind"]) = (self.kind.api_version().into(), self.kind.kind.clone().into());
         Ok((object, detail))
     }
+}
+
+/// Without `managedFields`, which are as large and as deep as the object.
+fn only_metadata(text: &RawValue) -> serde_json::Result<Value> {
+    let Head { mut metadata } = serde_json::from_str(text.get())?;
+    metadata.remove("managedFields");
+    let fields = metadata.into_iter().map(|(name, text)| Ok((name, serde_json::from_str(text.get())?)));
+    let metadata = fields.collect::<serde_json::Result<_>>()?;
+    Ok(Value::Object([("metadata".to_owned(), Value::Object(metadata))].into_iter().collect()))
 }
 
 fn complaint(status: &RawValue) -> Result<(), ApiError> {

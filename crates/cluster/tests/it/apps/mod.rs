@@ -133,7 +133,7 @@ impl Site {
     fn tick(&mut self) {
         for (address, pod) in self.model.server.all(Kind::POD) {
             let phase = &pod["spec"]["containers"][0]["command"][0];
-            if pod["status"].is_null() && phase.is_string() && self.model.random.u8(..4) == 0 {
+            if pod["status"]["phase"] == "Pending" && phase.is_string() && self.model.random.u8(..4) == 0 {
                 self.model.server.patch(&address, &json!({"status": {"phase": phase}})).unwrap();
             }
         }

@@ -63,10 +63,18 @@ impl Server {
 
     fn take_write(&mut self, address: &Address, verb: Verb, mut body: Value) -> Result<Value, ApiError> {
         match verb {
-            Verb::Create => self.create(address, body),
+            Verb::Create => {
+                if address.kind == Kind::POD {
+                    body["status"] = json!({"phase": "Pending"});
+                }
+                self.create(address, body)
+            }
             Verb::MergePatch | Verb::StrategicPatch => {
                 // The tests' objects have no lists to merge by key, so only the directives differ.
-                body["metadata"].as_object_mut().into_iter().for_each(|it| it.retain(|key, _| !key.starts_with('$')));
+                body.get_mut("metadata")
+                    .and_then(Value::as_object_mut)
+                    .into_iter()
+                    .for_each(|it| it.retain(|key, _| !key.starts_with('$')));
                 self.patch(address, &body)
             }
             Verb::Replace | Verb::Apply => unimplemented!("only a real API server is trusted with {verb:?}"),
