@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The verb with which this program calls itself to run [`crate::evaluate_jsonnet`].
@@ -58,7 +58,7 @@ impl Options {
         let duration = |text: &str| tiphys_api::duration::parse(text).ok()?.try_into().ok();
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
-            allow_file_urls: !PathBuf::from("/var/run/secrets/kubernetes.io/serviceaccount").exists(),
+            allow_file_urls: !runs_as_pod(),
             submodules: setting("ARGOCD_GIT_MODULES_ENABLED", |text| text.parse().ok()).unwrap_or(true),
             plugin_sockets: env::var_os("ARGOCD_PLUGINSOCKFILEPATH")
                 .map_or_else(|| "/home/argocd/cmp-server/plugins".into(), PathBuf::from),
@@ -78,6 +78,13 @@ impl Options {
     pub(crate) fn download_timeout(&self) -> Duration {
         self.timeout.saturating_mul(10)
     }
+}
+
+/// A shell or a CI job may be in a pod too, but works from a kubeconfig.
+fn runs_as_pod() -> bool {
+    let has_kubeconfig =
+        env::var_os("KUBECONFIG").is_some() || env::home_dir().is_some_and(|home| home.join(".kube/config").exists());
+    !has_kubeconfig && Path::new("/var/run/secrets/kubernetes.io/serviceaccount").exists()
 }
 
 fn setting<T>(name: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {

@@ -58,15 +58,14 @@ impl Address {
         }
     }
 
-    /// Whether credentials for one may be shown to the other.
-    pub(super) fn has_server_of(&self, other: &Self) -> bool {
-        fn server(text: &str) -> Option<&str> {
-            text.strip_prefix("ssh://").map_or_else(|| text.split(':').next(), |rest| rest.split('/').next())
-        }
-        match (self, other) {
-            (Self::Http { url, .. }, Self::Http { url: other, .. }) => url.origin() == other.origin(),
-            (Self::Ssh(text), Self::Ssh(other)) => server(text) == server(other),
-            _ => false,
+    /// Equal for two addresses if credentials for one may be shown to the other.
+    pub(super) fn server(&self) -> String {
+        let text = self.as_str();
+        match (self, text.split_once("://")) {
+            (Self::Http { url, .. }, _) => url.origin().ascii_serialization(),
+            (Self::File(_), _) => String::new(),
+            (_, Some((scheme, rest))) => format!("{scheme}://{}", rest.split('/').next().unwrap_or_default()),
+            (_, None) => format!("ssh://{}", text.split(':').next().unwrap_or_default()),
         }
     }
 }

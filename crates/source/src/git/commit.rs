@@ -76,11 +76,12 @@ impl Store for Commit {
         if let Some(entries) = self.git.folders.get(&folder) {
             return Ok(entries);
         }
-        let object = self.mirror.read(&folder.to_string()).await?.content;
-        // All the apps of a commit miss its root together, and only the first need parse it.
+        // All the apps of a commit miss its root together, and only the first need read it.
+        let _turn = self.mirror.listing.lock().await;
         if let Some(entries) = self.git.folders.get(&folder) {
             return Ok(entries);
         }
+        let object = self.mirror.read(&folder.to_string()).await?.content;
         let entries = objects::parse_folder(&object).map(Arc::new);
         let entries = entries.ok_or_else(|| fault!(Invalid, "the git tree {folder} is malformed or unsafe"))?;
         self.git.folders.insert(folder, Arc::clone(&entries), 3 * object.len() as u64 + 512);
@@ -100,12 +101,14 @@ impl Store for Commit {
             return Ok(None);
         }
         let mut entered = self.submodules.lock().await;
-        if !entered.contains_key(&commit) {
-            let (path, url) = self.find_submodule(commit).await?;
-            let root = async { self.git.root(self.repository_of(&url)?, &self.viewer, commit).await };
-            entered.insert(commit, root.await.map_err(|error| error.within(format_args!("submodule {path}")))?.1);
+        if let Some(root) = entered.get(&commit) {
+            return Ok(Some(root.clone()));
         }
-        Ok(entered.get(&commit).cloned())
+        let (path, url) = self.find_submodule(commit).await?;
+        let opened = async { self.git.root(self.repository_of(&url)?, &self.viewer, commit).await };
+        let (_, root) = opened.await.map_err(|error| error.within(format_args!("submodule {path}")))?;
+        entered.insert(commit, root.clone());
+        Ok(Some(root))
     }
 }
 
@@ -144,7 +147,7 @@ impl Commit {
         let url = url.to_owned();
         Ok(if !own.credentials.is_empty() && self.viewer.is_permitted(&url) {
             own
-        } else if address.has_server_of(&parent) {
+        } else if address.server() == parent.server() {
             Repository { url, ..self.repository.clone() }
         } else {
             Repository {

@@ -19,6 +19,8 @@ pub(super) struct Mirror {
     folder: Folder,
     /// The commits that are known to be here with all their files, by the id or abbreviation that was asked for.
     commits: Mutex<HashMap<String, Head>>,
+    /// Held by whoever is putting one of its folders in the cache.
+    pub listing: tokio::sync::Mutex<()>,
     /// With the time of its last use.
     reader: tokio::sync::Mutex<Option<(Reader, Instant)>>,
 }
@@ -42,8 +44,8 @@ impl Mirror {
         folder.write("HEAD", "ref: refs/heads/main\n")?;
         folder.write("config", "[core]\nbare = true\nfsync = none\n")?;
         ["objects/pack", "refs"].iter().try_for_each(|name| fs::create_dir_all(folder.path().join(name)))?;
-        let (machine, commits, reader) = (Arc::clone(machine), Mutex::default(), Default::default());
-        Ok(Arc::new(Self { machine, folder, commits, reader }))
+        let (commits, listing, reader) = Default::default();
+        Ok(Arc::new(Self { machine: Arc::clone(machine), folder, commits, listing, reader }))
     }
 
     /// Points git at this mirror.

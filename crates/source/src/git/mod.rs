@@ -29,8 +29,8 @@ use crate::polled::Polled;
 use crate::tree::{Entries, Id};
 use crate::web::{Access, Web};
 
-/// Talks with servers have slots of their own, and many, since a dead server holds one until its timeout.
-const MAX_CONNECTIONS: usize = 32;
+/// For each server apart, so that one that is down holds up no other. OpenSSH begins to refuse past ten.
+const MAX_CONNECTIONS: usize = 8;
 const FOLDER_CACHE_BYTES: u64 = 8 << 20;
 /// What a repository weighs before anything is fetched, which also bounds how many listings are kept in memory.
 const REMOTE_WEIGHT: u64 = 1 << 20;
@@ -50,7 +50,15 @@ pub(crate) struct Git {
     /// By URL and credentials, so that what one project's credentials fetched is never served to another's.
     remotes: Cache<Digest, Remote>,
     folders: Cache<Id, Entries>,
-    connections: Semaphore,
+    connections: Cache<String, Connections>,
+}
+
+struct Connections(Semaphore);
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_CONNECTIONS))
+    }
 }
 
 #[derive(Default)]
@@ -65,7 +73,7 @@ impl Git {
             github: GitHub::new(web),
             remotes: Cache::new(machine.options.cache_disk),
             folders: Cache::new(FOLDER_CACHE_BYTES),
-            connections: Semaphore::new(MAX_CONNECTIONS),
+            connections: Cache::new(0),
             machine,
         }
     }
@@ -99,7 +107,7 @@ impl Git {
             let mut git = self.remote_git(&session)?;
             git.command.args(["ls-remote", "--", session.address.as_str()]);
             self.machine.counters.listings.add_one();
-            Ok(Refs::parse(&String::from_utf8_lossy(&self.talk(git).await?)))
+            Ok(Refs::parse(&String::from_utf8_lossy(&self.talk(&session, git).await?)))
         };
         let refs = self.remote(access).refs.get(max_age, list).await;
         refs.map_err(|error| error.within(format_args!("cannot list {}", without_password(&access.repository.url))))
@@ -110,12 +118,16 @@ impl Git {
     }
 
     fn remote_git(&self, session: &Session) -> Result<Call> {
+        if session.lacks_ssh_key() {
+            return Err(fault!(Denied, "a repository that is reached by SSH needs a Secret with an sshPrivateKey"));
+        }
         Ok(session.call(&self.machine, &self.machine.program("git")?))
     }
 
     /// Runs a command of git that talks with a server.
-    async fn talk(&self, git: Call) -> Result<Vec<u8>> {
-        let _slot = self.connections.acquire().await;
+    async fn talk(&self, session: &Session, git: Call) -> Result<Vec<u8>> {
+        let connections = self.connections.get_or_default(session.address.server(), 0);
+        let _slot = connections.0.acquire().await;
         git.output().await.map_err(|error| match error.kind {
             SourceErrorKind::Tool if error.message.contains("terminal prompts disabled") => {
                 fault!(Denied, "authentication required: the server refused the credentials, or there are none")

@@ -50,8 +50,14 @@ impl Git {
     pub(crate) async fn session(&self, access: Access<'_>) -> Result<Session> {
         let (machine, repository) = (&self.machine, access.repository);
         let address = Address::parse(&repository.url, machine.options.allow_file_urls)?;
-        let protocols = if machine.options.allow_file_urls { "http:https:git:ssh:file" } else { "http:https:git:ssh" };
-        let fixed = [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_ALLOW_PROTOCOL", protocols)];
+        // The list also binds redirects, and whatever Kustomize asks of git.
+        let has_key = !repository.credentials.ssh_private_key.is_empty();
+        let optional = [(has_key, ":ssh"), (machine.options.allow_file_urls, ":file")];
+        let protocols = optional
+            .iter()
+            .filter(|(is_allowed, _)| *is_allowed)
+            .fold("http:https:git".to_owned(), |all, (_, one)| all + one);
+        let fixed = [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0"), ("GIT_ALLOW_PROTOCOL", &protocols)];
         let variables = fixed.map(|(name, value)| (name, value.to_owned())).into();
         let mut session =
             Session { home: machine.folder()?, address, variables, has_own_roots: false, secrets: Vec::new() };
@@ -60,7 +66,9 @@ impl Git {
             let url = url.clone();
             configuration += &session.prepare_http(&url, access, self.login(access).await?)?;
         }
-        session.prepare_ssh(machine, access)?;
+        if has_key {
+            session.prepare_ssh(machine, access)?;
+        }
         session.prepare_proxy(machine, access);
         session.home.write(".gitconfig", configuration)?;
         Ok(session)
@@ -101,6 +109,10 @@ impl Session {
         call
     }
 
+    pub(super) fn lacks_ssh_key(&self) -> bool {
+        matches!(self.address, Address::Ssh(_)) && self.variables.iter().all(|(name, _)| *name != "GIT_SSH")
+    }
+
     /// Returns the section of git's configuration for the repository's server.
     fn prepare_http(&mut self, url: &Url, access: Access<'_>, login: Option<Login>) -> Result<String> {
         let (credentials, host) = (access.credentials()?, url.host_str().unwrap_or_default());
@@ -138,13 +150,6 @@ impl Session {
     /// `ssh -F` on it. `ssh` takes no notice of `HOME`, and would otherwise use the keys of this machine's user.
     fn prepare_ssh(&mut self, machine: &Machine, access: Access<'_>) -> Result<()> {
         let key = access.repository.credentials.ssh_private_key.expose().trim();
-        if key.is_empty() {
-            if matches!(self.address, Address::Ssh(_)) {
-                return Err(fault!(Denied, "a repository that is reached by SSH needs a Secret with an sshPrivateKey"));
-            }
-            self.variables.iter_mut().for_each(|(_, protocols)| *protocols = protocols.replace(":ssh", ""));
-            return Ok(());
-        }
         if access.repository.proxy.expose().starts_with("socks") {
             return Err(fault!(Unsupported, "SSH through a SOCKS proxy is not supported"));
         }

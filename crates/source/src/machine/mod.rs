@@ -1,12 +1,14 @@
 //! This machine's share of the work: temporary folders, programs and threads.
 
+mod complaint;
 mod program;
 mod scratch;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use self::program::{Call, Program, one_line};
+pub(crate) use self::complaint::one_line;
+pub(crate) use self::program::{Call, Program};
 pub(crate) use self::scratch::Folder;
 use self::scratch::Scratch;
 use crate::Options;

@@ -11,12 +11,11 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
+use super::complaint::{one_line, without_quotations};
 use crate::Options;
-use crate::error::{Result, fault, too_large};
+use crate::error::{Result, SourceError, fault, too_large};
 
 const MAX_OUTPUT_BYTES: u64 = tiphys_api::manifest::MAX_BYTES as u64;
-/// A condition's message has to fit in an Application, beside others.
-const MAX_COMPLAINT_BYTES: usize = 2048;
 
 /// A program's file. Its size and time stand for its version in a cache key.
 #[derive(Clone, Hash)]
@@ -112,7 +111,7 @@ impl Call {
         Ok(output)
     }
 
-    fn failure(&self, status: ExitStatus, complaint: &str) -> crate::error::SourceError {
+    fn failure(&self, status: ExitStatus, complaint: &str) -> SourceError {
         let name = &self.name;
         // What Go and Rust say when the kernel refuses them memory.
         if ["runtime: out of memory", "runtime: cannot allocate memory", "memory allocation of "]
@@ -125,20 +124,10 @@ impl Call {
             return too_large(format_args!("a file that {name} wrote"), self.file_size);
         }
         let hide = |text: String, (hidden, replacement): &(String, String)| text.replace(hidden, replacement);
-        match one_line(&self.hidden.iter().rev().fold(complaint.to_owned(), hide)) {
+        match one_line(&self.hidden.iter().rev().fold(without_quotations(complaint.to_owned()), hide)) {
             reason if reason.is_empty() => fault!(Tool, "{name} failed: {status}"),
             reason => fault!(Tool, "{name} failed: {reason}"),
         }
-    }
-}
-
-/// Text that another program dictates, made fit for a message. The end is kept, since warnings come before errors.
-pub(crate) fn one_line(text: &str) -> String {
-    let lines = text.split(char::is_control).map(str::trim).filter(|line| !line.is_empty());
-    let line = lines.collect::<Vec<_>>().join(" ");
-    match line.len().checked_sub(MAX_COMPLAINT_BYTES) {
-        Some(excess) => format!("…{}", &line[line.ceil_char_boundary(excess)..]),
-        None => line,
     }
 }
 

@@ -36,6 +36,10 @@ pub(super) fn leniently(text: &str) -> Result<Vec<Value>> {
     match parsed.errors.into_iter().next() {
         Some(error) if is_manifest || !text.contains("{{") => Err(syntax(error)),
         None if is_manifest => objects(&parsed.documents, text),
+        // Almost any words are valid YAML, but no tool has such a file.
+        None if parsed.documents.len() == 1 && manifest::parse_value(text).is_ok_and(|value| value.is_string()) => {
+            Err(fault!(Invalid, "it is plain text, not an object"))
+        }
         _ => Ok(Vec::new()),
     }
 }

@@ -110,8 +110,10 @@ impl Node {
     /// By name. A file has none.
     pub(crate) async fn children(&self) -> Result<Vec<(String, Self)>> {
         let Some((store, entries)) = self.open().await? else { return Ok(Vec::new()) };
-        let child = |(name, &(kind, id)): (&Box<str>, _)| (name.to_string(), Self::new(kind, id, Arc::clone(&store)));
-        Ok(entries.iter().map(child).collect())
+        Ok(entries
+            .iter()
+            .map(|(name, &(kind, id))| (name.to_string(), Self::new(kind, id, Arc::clone(&store))))
+            .collect())
     }
 
     async fn child(&self, name: &str) -> Result<Option<Self>> {

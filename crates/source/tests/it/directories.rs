@@ -18,6 +18,7 @@ async fn files_are_chosen_by_extension_depth_patterns_and_marker() {
         ("app/notes.txt", &config_map("notes")),
         ("app/skipped.yaml", &format!("# +argocd:skip-file-rendering\n{}: [", config_map("skipped"))),
         ("app/values.yaml", "replicas: 2\nkind: small\n"),
+        ("app/words.yaml", "- one\n"),
         ("app/template.yaml", "{{ if .a }}\nb: [\n"),
         ("app/package.json", "{\"name\": \"site\"}"),
         ("elsewhere/d.txt", &config_map("d")),
@@ -38,6 +39,7 @@ async fn a_wrecked_manifest_is_an_error_and_not_an_empty_render_until_it_is_mend
     for (content, cause) in [
         (format!("{}data: [\n", config_map("a")), "invalid YAML"),
         ("oops: [\n".to_owned(), "invalid YAML"),
+        ("404 Not Found\n".to_owned(), "it is plain text"),
         (format!("{}---\nmetadata: {{name: b}}\n", config_map("a")), "line 6: Object 'Kind' is missing"),
         ("apiVersion: v1\nmetadata: {name: a}\n".to_owned(), "Object 'Kind' is missing"),
         (format!("{}data: {{password: !!int hunter2}}\n", config_map("a")), "line 5: a value cannot be read as !!int"),

@@ -4,12 +4,14 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tiphys_api::json::Json;
-use tiphys_gitops::render::{RenderRequest, Rendered, SourceError};
+use tiphys_gitops::render::{RenderRequest, RenderSettings, Rendered, SourceError};
+use tiphys_gitops::repository::{KNOWN_HOSTS_CONFIG_MAP, Repositories, SECRET_TYPE_LABEL, TLS_CONFIG_MAP};
 use tiphys_source::{Options, Sources};
 
 /// Not a test: it is what the tests start in place of `tiphys evaluate-jsonnet`.
@@ -151,4 +153,63 @@ pub(crate) fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, SourceError>, 
 
 pub(crate) fn config_map(name: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
+}
+
+/// Secrets of the type `repository`, and the data of both ConfigMaps.
+pub(crate) fn repositories(secrets: &[Value], config: Value) -> Arc<Repositories> {
+    let secret = |(index, data): (usize, &Value)| {
+        let metadata = json!({"name": format!("secret-{index}"), "labels": {SECRET_TYPE_LABEL: "repository"}});
+        Json::from_json(json!({"metadata": metadata, "stringData": data})).unwrap()
+    };
+    let secrets: Vec<_> = secrets.iter().enumerate().map(secret).collect();
+    let maps = [KNOWN_HOSTS_CONFIG_MAP, TLS_CONFIG_MAP]
+        .map(|name| Json::from_json(json!({"metadata": {"name": name}, "data": config})).unwrap());
+    let all = Repositories::new(&secrets, &maps);
+    assert_eq!(all.problems(), []);
+    Arc::new(all)
+}
+
+/// The settings that this data in `argocd-cm` gives.
+pub(crate) fn settings(data: Value) -> Arc<RenderSettings> {
+    Arc::new(RenderSettings::from_config(&serde_json::from_value(data).unwrap()).unwrap())
+}
+
+pub(crate) async fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+pub(crate) fn chart_yaml(name: &str, version: &str) -> String {
+    format!("apiVersion: v2\nname: {name}\nversion: {version}\n")
+}
+
+/// A template whose one object is named after its chart, and shows what the chart was given.
+pub(crate) const ECHO: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Chart.Name }}-{{ .Chart.Version }}\n\
+                               values: {{ toJson .Values }}\n";
+
+/// A gzipped tar archive. Names are not checked, and content that begins with `-> ` makes a link.
+pub(crate) fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    for (name, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_mode(0o644);
+        let link = content.strip_prefix("-> ").inspect(|target| header.set_link_name(target).unwrap());
+        header.set_entry_type(if link.is_some() { tar::EntryType::Symlink } else { tar::EntryType::Regular });
+        let content = if link.is_some() { "" } else { content };
+        header.set_size(content.len() as u64);
+        header.set_cksum();
+        tar.append(&header, content.as_bytes()).unwrap();
+    }
+    tar.into_inner().unwrap().finish().unwrap()
+}
+
+/// A packed chart with the template [`ECHO`], and with `values-big.yaml`.
+pub(crate) fn packed_chart(name: &str, version: &str) -> Vec<u8> {
+    let [chart, template, values] =
+        ["Chart.yaml", "templates/echo.yaml", "values-big.yaml"].map(|it| format!("{name}/{it}"));
+    tarball(&[(&chart, &chart_yaml(name, version)), (&template, ECHO), (&values, "size: big")])
 }
