@@ -28,6 +28,9 @@ enum Task {
         /// A `tiphys` that is built already
         #[arg(long)]
         program: Option<PathBuf>,
+        /// Add Helm and Kustomize, which only a controller in a pod needs
+        #[arg(long)]
+        with_renderers: bool,
     },
 }
 
@@ -45,9 +48,10 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench(args) => bench::run(&args),
         Task::Image { tag } => image::write_release(&tag),
-        Task::TestImages { folder, program } => {
+        Task::TestImages { folder, program, with_renderers } => {
+            let renderers = if with_renderers { image::Renderers::Included } else { image::Renderers::LeftOut };
             let tiphys = program.map_or_else(|| cargo::build_tiphys(Profile::Debug), Ok)?;
-            image::write_test_images(&tiphys, &cargo::build_launcher(Profile::Debug)?, &folder)
+            image::write_test_images(&tiphys, &cargo::build_launcher(Profile::Debug)?, &folder, renderers)
         }
     }
 }

@@ -23,7 +23,7 @@ const PATIENCE: &str = "--timeout=10m";
 
 pub(super) fn compare(profile: Profile) -> Result<()> {
     let (tiphys, images) = (cargo::build_tiphys(profile)?, tempfile::tempdir()?);
-    image::write_test_images(&tiphys, &cargo::build_launcher(profile)?, images.path())?;
+    image::write_test_images(&tiphys, &cargo::build_launcher(profile)?, images.path(), image::Renderers::LeftOut)?;
     let mut cluster = Command::new(cargo::workspace().join("scripts/with-cluster"));
     cluster.arg("--images").arg(images.path()).arg(std::env::current_exe()?);
     succeed(cluster.args(["bench", "cluster-inside"]).arg(tiphys))

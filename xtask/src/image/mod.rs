@@ -11,6 +11,7 @@ use std::fs;
 use std::path::Path;
 
 use self::archive::Compression;
+pub(crate) use self::product::Renderers;
 use crate::Result;
 use crate::cargo::{self, Profile};
 
@@ -22,15 +23,15 @@ pub(crate) fn write_release(tag: &str) -> Result<()> {
     }
     let (tiphys, launcher) = (cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?);
     let path = cargo::target_folder().join("tiphys-image.tar");
-    product::image(&tiphys, &launcher, tag)?.write(&path, Compression::Gzip)?;
+    product::image(&tiphys, &launcher, tag, Renderers::Included)?.write(&path, Compression::Gzip)?;
     println!("{}", path.canonicalize()?.display());
     Ok(())
 }
 
 /// One uncompressed archive for each image, as `scripts/with-cluster` takes them.
-pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path) -> Result<()> {
+pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path, renderers: Renderers) -> Result<()> {
     fs::create_dir_all(folder)?;
-    product::image(tiphys, launcher, TAG)?.write(&folder.join("tiphys.tar"), Compression::None)?;
+    product::image(tiphys, launcher, TAG, renderers)?.write(&folder.join("tiphys.tar"), Compression::None)?;
     for (name, image) in stand_ins::images()? {
         image.write(&folder.join(name).with_extension("tar"), Compression::None)?;
     }
