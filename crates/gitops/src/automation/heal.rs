@@ -11,7 +11,7 @@ use super::{Hold, drifted};
 use crate::effect::{after, doubled};
 use crate::sync::{TERMINATED, revisions_of};
 
-/// This many heals of one object follow each other at once. More look like a fight with another controller.
+/// This many heals follow each other at once. More look like a fight with another controller.
 const PROMPT_HEALS: i64 = 3;
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
@@ -50,19 +50,20 @@ pub(super) fn narrow(
     let is_healable =
         |resource: &&ResourceStatus| !resource.requires_pruning || (policy.prunes() && !was_pruned(resource, last));
     let fresh = Vec::from_iter(drifted(app).filter(is_healable).map(selector));
+    let is_new_drift = fresh.iter().all(|resource| !earlier.resources.contains(resource));
     let pause = match u32::try_from(heals - PROMPT_HEALS) {
         // What is left is on its way out, or must not be pruned.
         _ if fresh.is_empty() && drifted(app).next().is_some() => LONGEST_PAUSE,
+        // It still pauses a little, since two objects may take turns.
+        Ok(_) if is_new_drift => FIRST_PAUSE,
         Ok(times) => doubled(FIRST_PAUSE, times, LONGEST_PAUSE),
         Err(_) => SignedDuration::ZERO,
     };
-    let is_new_drift = !fresh.is_empty() && fresh.iter().all(|resource| !earlier.resources.contains(resource));
     let until = after(ended_at, pause);
-    if until > now && !is_new_drift {
+    if until > now {
         return Err(Hold::SelfHealPause { until });
     }
-    let starts_over = is_new_drift || now > after(until, TRUCE);
-    sync.self_heal_attempts_count = if starts_over { 1 } else { heals.saturating_add(1) };
+    sync.self_heal_attempts_count = if now > after(until, TRUCE) { 1 } else { heals.saturating_add(1) };
     sync.resources = drifted(app).map(selector).collect();
     Ok(())
 }

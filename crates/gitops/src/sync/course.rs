@@ -126,17 +126,18 @@ impl Run {
 
     fn is_outdated(&self, app: &Application) -> bool {
         let has_other_sources = |result: &SyncOperationResult| !has_sources(result, app.spec.all_sources());
+        let Course::Running(attempt) = &self.course else { return false };
         self.state.operation.initiated_by.automated
             && app.spec.automated().is_some()
-            && self.latest.differs
             && (self.latest.is_new || self.state.sync_result.as_ref().is_some_and(has_other_sources))
+            && self.latest.desired.as_ref().is_some_and(|desired| *desired != attempt.desired)
     }
 
     fn begin_attempt(&mut self, pass: &mut Pass, message: String) {
         pass.link.forget();
         self.state.sync_result = state::fresh_result(pass.facts.context.app, &self.state);
         (self.state.message, self.state.finished_at) = (message, None);
-        (self.latest.is_new, self.latest.differs) = (false, false);
+        self.latest.is_new &= !self.state.operation.retry.refresh;
         self.course = Course::Comparing;
     }
 

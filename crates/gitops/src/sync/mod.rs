@@ -47,10 +47,9 @@ pub struct Run {
 #[derive(Default)]
 struct Latest {
     revisions: Vec<String>,
-    /// They have come since the attempt began.
+    /// They have come since the operation chose its own.
     is_new: bool,
-    /// Their manifests are not those of the attempt.
-    differs: bool,
+    desired: Option<Vec<Resource>>,
 }
 
 /// How an attempt has ended.
@@ -145,7 +144,7 @@ impl Run {
         }
         let own = self.state.sync_result.as_ref().map(revisions_of);
         self.latest.is_new = (self.latest.is_new || self.latest.revisions != revisions) && own != Some(revisions);
-        self.latest.differs = matches!(&self.course, Course::Running(attempt) if attempt.desired != desired(latest));
+        self.latest.desired = Some(desired(latest));
         self.latest.revisions = revisions.to_vec();
     }
 

@@ -69,7 +69,11 @@ pub(super) fn failure(results: &[ResourceResult]) -> Option<String> {
     let was_refused = |result: &ResourceResult| {
         result.status == Some(ResultCode::SyncFailed) && result.hook_phase == Some(OperationPhase::Failed)
     };
-    let what = if failed(false).any(was_refused) {
+    // Argo CD has the first wording only for a failure that leaves nothing else to look at.
+    let has_gone_on = |result: &ResourceResult| {
+        result.hook_phase == Some(OperationPhase::Running) || result.sync_phase == Some(SyncPhase::SyncFail)
+    };
+    let what = if failed(false).any(was_refused) && !results.iter().any(has_gone_on) {
         "one or more objects failed to apply"
     } else {
         "one or more synchronization tasks completed unsuccessfully"

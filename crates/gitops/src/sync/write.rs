@@ -131,7 +131,7 @@ impl Task {
             // The old object holds the address or port that the new one asks for.
             Err(refusal) if is_created && refusal.message.contains("already allocated") => "replaced".to_owned(),
             Err(refusal) if is_created && refusal.code == 409 => "replaced".to_owned(),
-            Err(refusal) if refusal.is_invalid() && !is_created && self.may_be_forced(work.terms) => {
+            Err(refusal) if !is_created && self.gives_way(&refusal, work.terms) => {
                 self.is_recreated = true;
                 return Poll::Ready(Ok(Step::Rehearsing));
             }
@@ -150,6 +150,15 @@ impl Task {
         }))
     }
 
+    /// Whether an object whose change was refused is deleted and created anew. As in Argo CD, a binding that is to
+    /// name another role needs no Force for that.
+    fn gives_way(&self, refusal: &Refusal, terms: &Terms) -> bool {
+        let is_rebound = self.object.key().group == "rbac.authorization.k8s.io"
+            && self.mode(terms) == Mode::ClientSide
+            && refusal.message.contains("roleRef");
+        refusal.code == 422 && (is_rebound || self.may_be_forced(terms))
+    }
+
     fn rehearsed(&mut self, what: &str, work: &mut Work) -> Step {
         self.record(work.results, Some(ResultCode::Synced), OperationPhase::Succeeded, self.describe(what));
         Step::Done
@@ -166,7 +175,7 @@ impl Task {
                 work.pass.doubt(address);
                 return Poll::Ready(Ok(Step::Writing));
             }
-            Err(refusal) if refusal.code == 422 && !self.is_recreated && self.may_be_forced(work.terms) => {
+            Err(refusal) if !self.is_recreated && self.gives_way(&refusal, work.terms) => {
                 self.is_recreated = true;
                 return Poll::Ready(Ok(Step::Rehearsing));
             }

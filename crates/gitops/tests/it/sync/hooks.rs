@@ -3,7 +3,7 @@
 use serde_json::json;
 use tiphys_api::cd::OperationPhase::{Failed, Running, Succeeded};
 
-use super::world::{World, every_way};
+use super::world::{Fault, Watch, World, every_way};
 use super::{NOTHING, config_map, deployment, invalid, job, object};
 
 pub(super) fn assert_all_released(world: &World) {
@@ -92,7 +92,7 @@ fn a_failure_runs_the_sync_fail_hooks_and_then_the_failed_policy() {
         world.commit([setup, invalid("bad", ""), job("after", "hook=PostSync"), job("alarm", "hook=SyncFail")]);
         assert_eq!(world.sync(json!({})).changes(), ["create setup", "create alarm"]);
         assert_eq!(world.end_job("alarm", "Failed").changes(), ["delete setup"]);
-        let message = "one or more objects failed to apply, reason: bad is invalid: bad value\n\
+        let message = "one or more synchronization tasks completed unsuccessfully, reason: bad is invalid: bad value\n\
                        one or more SyncFail hooks failed, reason: ended";
         assert_eq!(world.outcome(), (Failed, message));
         assert_all_released(world);
@@ -144,4 +144,21 @@ fn a_hook_outlasts_a_restart_at_which_the_repository_is_down() {
     );
     world.around.commits[0] = manifests;
     assert_eq!(world.end_job("before", "Complete").pass_time(10).changes(), ["create before", "create a"]);
+}
+
+#[test]
+fn an_outage_fails_a_write_but_not_the_wait_for_a_hook() {
+    let mut world = World::new(Watch::None, Fault::None);
+    world.commit([job("before", "hook=PreSync"), config_map("a", "")]).sync(json!({}));
+    let outlast = |world: &mut World| {
+        world.server.is_down = true;
+        (0..20).for_each(|_| _ = world.pass_time(1));
+        world.server.is_down = false;
+    };
+    outlast(world.restart());
+    assert_eq!(world.end_job("before", "Complete").outcome().0, Succeeded);
+    assert_eq!(world.changes(), ["create before", "create a"]);
+
+    outlast(world.commit([config_map("b", "")]).edit_app(json!({"operation": {"sync": {}}})));
+    assert_eq!(world.outcome(), (Failed, "one or more objects failed to apply, reason: connection refused"));
 }

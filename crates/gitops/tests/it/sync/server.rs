@@ -25,6 +25,7 @@ pub(super) struct Server {
     /// What has changed, as in `create web`.
     pub(super) log: Vec<String>,
     pub(super) requests: Vec<String>,
+    pub(super) is_down: bool,
     resources: BTreeMap<ResourceKey, Resource>,
     version: u64,
 }
@@ -66,6 +67,7 @@ impl Server {
     pub(super) fn perform(&mut self, effect: &Effect) -> Answer {
         self.requests.push(effect.to_string());
         match effect {
+            _ if self.is_down => Err(refusal(0, "connection refused")),
             Effect::Get(address) => self.get(address),
             Effect::Discover { api_version } => {
                 let definitions = self.objects.values().map(|object| &object["spec"]);

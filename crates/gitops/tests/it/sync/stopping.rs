@@ -100,6 +100,9 @@ fn only_an_automated_sync_that_waits_for_health_gives_way_and_only_to_other_mani
     let mut world = start(true);
     assert_eq!(world.end_job("before", "Complete").commit(manifests("broken")).settle().outcome().0, Running);
     assert_eq!(world.commit(manifests("fixed")).settle().outcome().1, replaced("rev2"));
+    let mut world = start(true);
+    world.end_job("before", "Complete").commit(manifests("fixed")).restart();
+    assert_eq!(world.settle().outcome().1, replaced("rev1"));
     assert_eq!(start(false).end_job("before", "Complete").commit(manifests("fixed")).settle().outcome().0, Running);
 }
 

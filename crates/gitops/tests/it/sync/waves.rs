@@ -50,6 +50,32 @@ fn a_plain_sync_costs_one_request_for_each_change_and_one_store_and_no_time() {
 }
 
 #[test]
+fn the_objects_of_one_kind_go_out_together_up_to_a_limit() {
+    let mut world = World::plain();
+    world.commit((0..100).map(|number| config_map(&format!("m{number}"), ""))).sync(json!({}));
+    assert_eq!((world.outcome().0, world.server.requests.len(), world.widest), (Succeeded, 100, 32));
+}
+
+#[test]
+fn an_operator_gets_a_moment_to_take_back_the_health_that_it_gave_the_old_spec() {
+    let mut kind = definition("");
+    (kind["spec"]["group"], kind["spec"]["names"]["kind"]) = ("cert-manager.io".into(), "Certificate".into());
+    let manifests = |host: &str| {
+        let certificate = object("cert-manager.io/v1", "Certificate", "tls", "", json!({"spec": {"commonName": host}}));
+        [kind.clone(), certificate, config_map(host, "sync-wave=1")]
+    };
+    let mut world = World::plain();
+    let ready = json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}});
+    world.commit(manifests("old")).sync(json!({})).edit("tls", ready).settle();
+    let mut seconds_to_sync = |host| {
+        let started = world.now;
+        assert_eq!(world.commit(manifests(host)).sync(json!({})).outcome().0, Succeeded);
+        world.now.duration_since(started).as_secs()
+    };
+    assert_eq!([seconds_to_sync("new"), seconds_to_sync("new")], [2, 0]);
+}
+
+#[test]
 fn a_degraded_or_deleted_resource_fails_the_sync_before_the_next_wave() {
     let stalled = json!({"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"});
     let degrade = json!({"status": {"observedGeneration": 1, "conditions": [stalled]}});
@@ -73,7 +99,8 @@ fn a_refused_object_spares_its_wave_and_stops_the_next() {
             .commit([invalid("bad", ""), deployment("db", "", "v1"), config_map("late", "sync-wave=1")])
             .sync(json!({}));
         assert_eq!(world.changes(), ["create db"]);
-        assert_eq!(world.outcome(), (Failed, "one or more objects failed to apply, reason: bad is invalid: bad value"));
+        let message = "one or more synchronization tasks completed unsuccessfully, reason: bad is invalid: bad value";
+        assert_eq!(world.outcome(), (Failed, message));
         assert!(world.around.app.status.history.is_empty() && world.around.app.operation.is_none());
     });
 }

@@ -67,6 +67,8 @@ pub(super) struct World {
     pub(super) run: Option<Run>,
     pub(super) deletion: Deletion,
     pub(super) stores: usize,
+    /// The most requests that have been in flight at once.
+    pub(super) widest: usize,
     fault: Fault,
     steps: usize,
 }
@@ -130,6 +132,7 @@ impl World {
             run: None,
             deletion: Deletion::default(),
             stores: 0,
+            widest: 0,
             fault,
             steps: 0,
         }
@@ -239,6 +242,7 @@ impl World {
             self.around.view.objects = self.server.snapshot();
         }
         let Decision { effects, wake_at, store } = self.decide();
+        self.widest = self.widest.max(effects.len());
         let must_store = store || self.run.as_ref().is_some_and(Run::is_finished);
         if effects.is_empty() && !must_store {
             let wake_at = wake_at.filter(|time| *time <= until);

@@ -143,4 +143,9 @@ fn an_app_waits_for_those_that_it_depends_on_and_a_cycle_is_reported() {
     cd.repo.write("db/db.json", ready).commit();
     db.refresh();
     web.wait_until("Synced", "Healthy");
+
+    // The dependency must come to this commit too, though nobody refreshes it.
+    let next = commit(&cd, [plain_map("more")]);
+    web.refresh();
+    web.wait(|app| has_succeeded_at(app, &next));
 }

@@ -66,3 +66,16 @@ fn force_recreates_an_immutable_object_but_not_for_an_invalid_one() {
     assert_ne!(sync(json!({"k": "new"})).1, first);
     assert_eq!(cd.target.get("configmap a")["data"], json!({"k": "new"}));
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_binding_can_be_given_another_role() {
+    let cd = Cd::new("sync-binding");
+    let app = cd.app(json!({}));
+    for role in ["view", "edit"] {
+        let body = json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}});
+        commit(&cd, [object("rbac.authorization.k8s.io/v1", "RoleBinding", "team", body)]);
+        app.synced(json!({}));
+        assert_eq!(cd.target.get("rolebinding team")["roleRef"]["name"], role);
+    }
+}
