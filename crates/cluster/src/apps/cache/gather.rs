@@ -58,7 +58,7 @@ impl Cache {
                 return Some(gathered);
             }
         }
-        if !self.is_listed() || gathered.schemas > JobId::default() {
+        if !self.is_listed() {
             self.waiting.insert(question.app);
         }
         None
@@ -75,9 +75,9 @@ impl Cache {
         let named: BTreeMap<_, _> = question.targets.iter().filter_map(with_kind).collect();
         let kinds: BTreeSet<_> = named.values().collect();
         for kind in kinds {
-            let Some(definition) = self.definition(kind, desk) else { continue };
+            let Some(definition) = self.definition(kind, app, desk) else { continue };
             gathered.schemas = gathered.schemas.max(definition.job);
-            gathered.is_incomplete |= !definition.is_read;
+            gathered.is_incomplete |= definition.waiting.is_some();
         }
 
         let recorded =

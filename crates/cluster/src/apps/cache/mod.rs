@@ -90,7 +90,7 @@ pub(super) struct Cache {
     reads: BTreeMap<(ResourceKey, String), Read>,
     definitions: BTreeMap<String, Definition>,
     interests: Interests,
-    /// For a list or a CRD.
+    /// For every list to be in.
     waiting: BTreeSet<AppId>,
 }
 

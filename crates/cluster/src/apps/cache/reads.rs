@@ -1,5 +1,6 @@
 //! Single reads: of objects whose kind is watched by its metadata or not at all, and of CRDs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +11,7 @@ use tiphys_gitops::resource::{Resource, ResourceKey};
 use super::feed::Sight;
 use super::objects::Entry;
 use super::{Cache, Errand, Live};
-use crate::apps::desk::{Desk, Stir};
+use crate::apps::desk::{AppId, Desk, Stir};
 use crate::seam::{ApiError, Detail, Failure, Job, JobId};
 
 /// How long a read stands in for a watch, and how long a failed one is not tried again.
@@ -29,7 +30,8 @@ pub(super) struct Definition {
     /// The CRD's version when the read began.
     version: u64,
     pub(super) job: JobId,
-    pub(super) is_read: bool,
+    /// Set while the read is on its way.
+    pub(super) waiting: Option<BTreeSet<AppId>>,
     retry_at: Option<Timestamp>,
 }
 
@@ -104,7 +106,7 @@ impl Cache {
     }
 
     /// A diff needs the defaults and list keys of a custom kind. Where we may not read its CRD, it does without.
-    pub(super) fn definition(&mut self, kind: &ApiResource, desk: &mut Desk) -> Option<&Definition> {
+    pub(super) fn definition(&mut self, kind: &ApiResource, app: AppId, desk: &mut Desk) -> Option<&Definition> {
         let key = definition_key(kind);
         let address = Address::new(self.link.discovery.preferred(&key.group, &key.kind)?, &key).ok()?;
         let version = self.entries.get(&key).map(Entry::version);
@@ -114,21 +116,23 @@ impl Cache {
         }
         let version = version.unwrap_or_default();
         let is_due = |known: &Definition| known.version < version || known.retry_at.is_some_and(|at| at <= desk.now);
-        if self.definitions.get(&key.name).is_none_or(|known| known.is_read && is_due(known)) {
+        if self.definitions.get(&key.name).is_none_or(|known| known.waiting.is_none() && is_due(known)) {
             let job = self.get(address, Errand::Definition(key.name.as_str().into()), desk);
-            self.definitions.insert(key.name.clone(), Definition { version, job, is_read: false, retry_at: None });
+            self.definitions
+                .insert(key.name.clone(), Definition { version, job, waiting: Some(BTreeSet::new()), retry_at: None });
         }
-        self.definitions.get(&key.name)
+        let definition = self.definitions.get_mut(&key.name)?;
+        definition.waiting.iter_mut().for_each(|apps| _ = apps.insert(app));
+        Some(definition)
     }
 
     pub(super) fn defined(&mut self, name: &str, answer: Answer, desk: &mut Desk) {
         let Some(definition) = self.definitions.get_mut(name) else { return };
-        definition.is_read = true;
         match answer {
             Ok(object) => self.link.discovery.add_definition(&object),
             Err(_) => definition.retry_at = Some(desk.now + READ_LIFE),
         }
-        desk.wake(std::mem::take(&mut self.waiting), Stir::Nudge);
+        desk.wake(definition.waiting.take().unwrap_or_default(), Stir::Nudge);
     }
 }
 

@@ -122,16 +122,12 @@ impl Tracked {
 /// when any that it depends on, however indirectly, next settles.
 fn dependencies_are_settled(app: &Application, turn: &mut Turn<'_>) -> bool {
     let (mut pending, mut seen) = (automation::dependencies(app), BTreeSet::<Name>::new());
-    let mut are_settled = true;
+    let are_settled = pending.iter().filter_map(|name| turn.roster.find(name)).all(|peer| peer.is_settled(turn.desk));
     while let Some(name) = pending.pop() {
-        if !seen.insert(name.clone()) {
-            continue;
+        if seen.insert(name.clone()) {
+            pending.extend(turn.roster.find(&name).into_iter().flat_map(|peer| automation::dependencies(peer.app())));
+            turn.dependents.add(name, turn.id);
         }
-        if let Some(peer) = turn.roster.find(&name) {
-            are_settled &= peer.is_settled(turn.desk);
-            pending.extend(automation::dependencies(peer.app()));
-        }
-        turn.dependents.add(name, turn.id);
     }
     are_settled
 }

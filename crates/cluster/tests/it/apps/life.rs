@@ -135,3 +135,30 @@ fn a_commit_to_an_app_and_its_dependency_reaches_the_dependency_first() {
         assert_eq!(site.live("db"), Some("2"));
     });
 }
+
+#[test]
+fn a_status_too_large_to_store_does_not_keep_a_sync_from_ending() {
+    let mut site = Site::calm();
+    let names = Vec::from_iter((0..20).map(|number| format!("{number}{}", "x".repeat(50_000))));
+    site.git().commit("shop", Vec::from_iter(names.iter().map(|name| config_map(name, "1"))));
+    site.create("shop", &automated());
+    site.until_synced("shop");
+    assert!(site.condition("shop", "UnknownError").unwrap().contains("exceeds the Kubernetes resource size limit"));
+    let writes = site.model.writes;
+    site.wait(200);
+    assert_eq!((site.model.writes, site.live(&names[19])), (writes, Some("1")));
+}
+
+#[test]
+fn a_request_that_replaces_a_running_one_is_served_next_even_after_a_restart() {
+    let mut site = Site::calm();
+    site.git().commit("shop", [hook("migrate", "PreSync", None), config_map("a", "1")]);
+    site.create("shop", &json!({"operation": {"sync": {}}}));
+    let pod = Kind::POD.at(TARGET, "migrate");
+    site.until(|site| site.model.server.get(&pod).is_some());
+    site.edit("shop", &json!({"operation": {"sync": {"syncStrategy": {"apply": {"force": true}}}}}));
+    site.restart();
+    site.model.server.patch(&pod, &json!({"status": {"phase": "Failed"}})).unwrap();
+    site.until_synced("shop");
+    assert_eq!(site.events("OperationCompleted").len(), 2);
+}

@@ -95,7 +95,7 @@ impl Server {
 
     /// Replaces an object, whatever its version.
     pub(crate) fn write(&mut self, address: &Address, mut object: Value) -> Result<Value, ApiError> {
-        if address.kind == Kind::WORKFLOW && object.to_string().len() > MAX_OBJECT_BYTES {
+        if matches!(address.kind, Kind::WORKFLOW | Kind::APPLICATION) && object.to_string().len() > MAX_OBJECT_BYTES {
             return Err(ApiError::of_status(500, "", "etcdserver: request is too large"));
         }
         object["metadata"]["resourceVersion"] = (self.log.len() + 1).to_string().into();
