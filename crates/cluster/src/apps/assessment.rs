@@ -69,6 +69,9 @@ impl Assessment {
                     members.push(Member::Absent);
                     status.health = Some(HealthStatus::new(HealthStatusCode::Missing, ""));
                 }
+                Some(live) if health::is_ignored(&live.resource) => {
+                    members.push(Member::Live { object: &live.resource, status: None });
+                }
                 Some(live) => {
                     let health = live.health.clone().unwrap_or_else(|error| {
                         let message = format!("error setting app health: {error}");
@@ -76,7 +79,7 @@ impl Assessment {
                         Some(error.health())
                     });
                     members.push(Member::Live { object: &live.resource, status: health.as_ref().map(|it| it.status) });
-                    status.health = health.as_ref().filter(|_| !health::is_ignored(&live.resource)).map(Into::into);
+                    status.health = health.as_ref().map(Into::into);
                 }
             }
             resources.push(status);
