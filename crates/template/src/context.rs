@@ -80,6 +80,10 @@ impl Context {
         self.steps = 0;
     }
 
+    pub(crate) fn spent(&self) -> usize {
+        self.steps
+    }
+
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps = self.steps.saturating_add(steps);
         STEPS.check(self.steps)

@@ -32,6 +32,10 @@ pub enum Cause {
     MissingVariable(String),
     #[error("{0} is an absent optional (the output of a skipped or omitted node, with no default)")]
     AbsentOptional(String),
+    #[error("map has no entry for key {0:?}")]
+    MissingKey(String),
+    #[error("can't evaluate field {name} in type {receiver}")]
+    NoField { name: String, receiver: &'static str },
     #[error("unknown function {0}")]
     UnknownFunction(String),
     #[error("the function {0} is not supported")]
@@ -88,7 +92,7 @@ pub(crate) fn unless_invalid<T: Default>(outcome: Result<T>) -> Result<T> {
     if let Err(Cause::Invalid(_)) = outcome { Ok(T::default()) } else { outcome }
 }
 
-fn excerpt(text: &str) -> Cow<'_, str> {
+pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
     const QUOTED_CHARS: usize = 400;
     match text.char_indices().nth(QUOTED_CHARS) {
         Some((end, _)) => format!("{}...", &text[..end]).into(),

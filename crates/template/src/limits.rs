@@ -17,6 +17,10 @@ pub const SYNTAX_DEPTH: Limit = Limit { most: 128, unit: "levels of nesting" };
 pub const LOCALS: Limit = Limit { most: 1_000, unit: "names declared with let" };
 /// The work of one evaluation. A step is one operation, or [`BYTES_PER_STEP`] of data read or made.
 pub const STEPS: Limit = Limit { most: 20_000_000, unit: "evaluation steps" };
+/// The work of all the Go templates that one ApplicationSet renders.
+pub const GENERATION_STEPS: Limit = Limit { most: 100_000_000, unit: "evaluation steps for one ApplicationSet" };
+/// The actions, brackets and named templates that a Go template is inside at one time.
+pub const TEMPLATE_DEPTH: Limit = Limit { most: 200, unit: "levels of template calls" };
 /// The size of a value with all that it contains, and what substitution may add to one string or document.
 pub const VALUE_BYTES: Limit = Limit { most: 64 << 20, unit: "bytes in one value" };
 /// Lists and maps inside one another.

@@ -47,6 +47,8 @@ pub struct Map(Arc<Measured<BTreeMap<String, Value>>>);
 struct Measured<T> {
     bytes: usize,
     depth: usize,
+    /// Go would hold it as a `map[string]string`.
+    holds_strings: bool,
     items: T,
 }
 
@@ -100,6 +102,7 @@ impl Value {
             Self::String(_) => "string",
             Self::Bytes(_) => "[]uint8",
             Self::List(_) => "[]interface {}",
+            Self::Map(map) if map.0.holds_strings => "map[string]string",
             Self::Map(_) => "map[string]interface {}",
             Self::Time(_) => "time.Time",
             Self::Duration(_) => "time.Duration",
@@ -167,22 +170,48 @@ impl From<Vec<Value>> for Value {
     fn from(items: Vec<Value>) -> Self {
         let bytes = items.iter().map(Self::bytes).fold(0, usize::saturating_add);
         let depth = items.iter().map(Self::depth).max().unwrap_or(0);
-        Self::List(List(Arc::new(Measured { bytes, depth, items })))
+        Self::List(List(Arc::new(Measured { bytes, depth, holds_strings: false, items })))
     }
 }
 
 impl From<BTreeMap<String, Value>> for Value {
     fn from(items: BTreeMap<String, Value>) -> Self {
+        Self::Map(Map::new(items, false))
+    }
+}
+
+impl Map {
+    fn new(items: BTreeMap<String, Value>, holds_strings: bool) -> Self {
         let entry_bytes = |(key, value): (&String, &Value)| value.bytes().saturating_add(BYTES_PER_STEP + key.len());
         let bytes = items.iter().map(entry_bytes).fold(0, usize::saturating_add);
-        let depth = items.values().map(Self::depth).max().unwrap_or(0);
-        Self::Map(Map(Arc::new(Measured { bytes, depth, items })))
+        let depth = items.values().map(Value::depth).max().unwrap_or(0);
+        Self(Arc::new(Measured { bytes, depth, holds_strings, items }))
+    }
+
+    /// A map of the same Go type, as far as the new entries allow.
+    pub fn with_entries(&self, items: BTreeMap<String, Value>) -> Self {
+        let holds_strings = self.0.holds_strings && items.values().all(|entry| entry.as_str().is_some());
+        Self::new(items, holds_strings)
+    }
+
+    /// What Go reads at a key that is missing.
+    pub(crate) fn zero_entry(&self) -> Value {
+        if self.0.holds_strings { "".into() } else { Value::Nil }
+    }
+
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
 impl Value {
     pub fn list<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Self {
         items.into_iter().map(Into::into).collect::<Vec<_>>().into()
+    }
+
+    /// Go's `map[string]string`, in which a template finds the empty string at a key that is missing.
+    pub fn string_map(entries: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self::Map(Map::new(entries.into_iter().map(|(key, text)| (key, text.into())).collect(), true))
     }
 
     pub fn map<K: Into<String>, T: Into<Value>>(entries: impl IntoIterator<Item = (K, T)>) -> Self {

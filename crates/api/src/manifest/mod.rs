@@ -25,7 +25,7 @@ pub use self::encoding::{EncodingError, decode_text};
 use self::error::Fault;
 pub use self::error::{Error, ErrorKind};
 use self::laxity::Mender;
-pub use self::write::to_yaml;
+pub use self::write::{to_go_yaml, to_yaml};
 
 /// The most text in one file, with aliases expanded.
 pub const MAX_BYTES: usize = 64 << 20;

@@ -6,6 +6,7 @@ pub enum Schema {
     /// Objects merge and lists are replaced.
     Plain,
     ObjectMeta,
+    Application,
     Pod,
     PodSpec,
     /// Also a script, a sidecar and an init container.
@@ -45,7 +46,9 @@ impl Schema {
         use Strategy::Nested;
         let keyed = |key, items| Strategy::Keyed { key, items };
         match (self, field) {
-            (Self::Pod | Self::PersistentVolumeClaim | Self::Workflow, "metadata") => Nested(Self::ObjectMeta),
+            (Self::Application | Self::Pod | Self::PersistentVolumeClaim | Self::Workflow, "metadata") => {
+                Nested(Self::ObjectMeta)
+            }
             (Self::ObjectMeta, "ownerReferences") => keyed("uid", Self::Plain),
             (Self::ObjectMeta, "finalizers") => Strategy::Set,
 

@@ -53,7 +53,7 @@ pub(super) fn raw_string(text: &str) -> Scanned {
     Ok((text[1..length - 1].replace("``", "`").into(), length))
 }
 
-pub(super) fn string(text: &str) -> Scanned {
+pub(crate) fn string(text: &str) -> Scanned {
     let mut value = String::new();
     let length = quoted(text, |(Piece::Plain(character) | Piece::Escaped(character))| value.push(character))?;
     Ok((value.into(), length))

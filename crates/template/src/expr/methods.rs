@@ -12,7 +12,7 @@ use crate::go::duration::{self, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND};
 use crate::go::{layout, time};
 use crate::{Value, Version};
 
-pub(super) fn find(receiver: &Value, name: &str) -> Result<&'static Function> {
+pub(crate) fn find(receiver: &Value, name: &str) -> Result<&'static Function> {
     let tables: &[&[Function]] = match receiver {
         Value::Time(_) => &[TIME, PRINTABLE],
         Value::Duration(_) => &[DURATION, PRINTABLE],

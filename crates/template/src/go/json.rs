@@ -47,15 +47,17 @@ pub fn to_json(value: &Json) -> String {
 
 /// As `json.Unmarshal` into `any`: every number is a float.
 pub fn from_json(text: &str) -> Result<Value, Cause> {
-    fn convert(json: Json) -> Value {
-        match json {
-            Json::Number(number) => number.as_f64().into(),
-            Json::Array(items) => Value::list(items.into_iter().map(convert)),
-            Json::Object(entries) => Value::map(entries.into_iter().map(|(key, entry)| (key, convert(entry)))),
-            scalar => scalar.into(),
-        }
+    serde_json::from_str(text).map(|json| decoded(&json)).map_err(|error| invalid!("invalid JSON: {error}"))
+}
+
+/// [`from_json`], for JSON that is already parsed.
+pub fn decoded(json: &Json) -> Value {
+    match json {
+        Json::Number(number) => number.as_f64().into(),
+        Json::Array(items) => Value::list(items.iter().map(decoded)),
+        Json::Object(entries) => Value::map(entries.iter().map(|(key, entry)| (key, decoded(entry)))),
+        scalar => scalar.into(),
     }
-    serde_json::from_str(text).map(convert).map_err(|error| invalid!("invalid JSON: {error}"))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -11,5 +11,5 @@ pub(crate) mod time;
 pub(crate) mod time_parse;
 
 pub use fmt::sprintf;
-pub use json::{from_json, to_json};
+pub use json::{decoded, from_json, to_json};
 pub use strconv::quote;
