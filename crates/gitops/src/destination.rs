@@ -142,6 +142,12 @@ impl Cluster {
     }
 }
 
+fn without_config(secret: &k8s::Secret) -> Option<Cluster> {
+    let mut secret = secret.clone();
+    secret.string_data.get_or_insert_default().insert("config".to_owned(), String::new());
+    Cluster::from_secret(&secret).ok()
+}
+
 fn read_config(text: &str) -> Result<ClusterConfig, String> {
     if text.trim().is_empty() {
         return Ok(ClusterConfig::default());
@@ -164,11 +170,13 @@ impl fmt::Debug for Cluster {
 pub struct Clusters {
     clusters: Vec<Arc<Cluster>>,
     problems: Vec<SecretProblem>,
+    /// Those whose credentials cannot be read, without them.
+    unusable: Vec<Cluster>,
 }
 
 impl Default for Clusters {
     fn default() -> Self {
-        Self { clusters: vec![Arc::new(Cluster::in_cluster())], problems: Vec::new() }
+        Self { clusters: vec![Arc::new(Cluster::in_cluster())], problems: Vec::new(), unusable: Vec::new() }
     }
 }
 
@@ -177,11 +185,14 @@ impl Clusters {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a k8s::Secret>, settings: &Settings) -> Self {
         let mut secrets: Vec<_> = secrets.into_iter().filter(|secret| describes_cluster(secret)).collect();
         secrets.sort_by_key(|secret| &secret.metadata.name);
-        let (mut clusters, mut problems) = (Vec::new(), Vec::new());
+        let (mut clusters, mut problems, mut unusable) = (Vec::new(), Vec::new(), Vec::new());
         for secret in secrets {
             match Cluster::from_secret(secret) {
                 Ok(cluster) => clusters.push(Arc::new(cluster)),
-                Err(problem) => problems.push(problem),
+                Err(problem) => {
+                    problems.push(problem);
+                    unusable.extend(without_config(secret));
+                }
             }
         }
         // A Secret that restricts the controller's own cluster must not lift the restriction by being broken.
@@ -191,7 +202,12 @@ impl Clusters {
             clusters.push(Arc::new(Cluster::in_cluster()));
         }
         clusters.retain(|cluster| settings.is_in_cluster_enabled || !cluster.is_in_cluster());
-        Self { clusters, problems }
+        Self { clusters, problems, unusable }
+    }
+
+    /// Also those that cannot be reached for a fault in their Secret, which must not cost them their generated apps.
+    pub fn registered(&self) -> impl Iterator<Item = &Cluster> {
+        self.clusters.iter().map(Arc::as_ref).chain(&self.unusable)
     }
 
     pub fn all(&self) -> &[Arc<Cluster>] {

@@ -22,6 +22,7 @@ pub mod render;
 pub mod repository;
 pub mod resource;
 mod selector;
+pub mod sets;
 pub mod settings;
 mod shape;
 pub mod sync;

@@ -20,6 +20,7 @@ pub use self::rules::{
     check_destination, check_resource, check_source, permits_kind, reports_orphan, warns_of_orphans,
 };
 pub use self::security::check_security;
+pub(crate) use self::security::field_requiring_signatures;
 pub use self::spec::{SpecError, check_spec, spec_warnings};
 pub use self::validate::{Flaw, Gravity, validate};
 pub use self::windows::{Blocked, Trigger, Window, WindowError, WindowKind, Windows};

@@ -22,7 +22,7 @@ pub fn check_security(project: &AppProject, settings: &Settings, sources: &[Appl
     Ok(())
 }
 
-fn field_requiring_signatures(project: &AppProject, url: &str) -> Option<&'static str> {
+pub(crate) fn field_requiring_signatures(project: &AppProject, url: &str) -> Option<&'static str> {
     let mut policies = project.spec.source_integrity.iter().flat_map(|integrity| &integrity.git.policies);
     if policies.any(|policy| policy.gpg.mode != "none" && covers(policy, url)) {
         return Some("spec.sourceIntegrity");

@@ -113,7 +113,7 @@ impl Credentials {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GitHubApp {
     pub id: u64,
     /// Without it, GitHub is asked which installation covers the repository.

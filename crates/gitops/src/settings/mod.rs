@@ -5,6 +5,7 @@
 
 mod compare;
 mod filter;
+mod generators;
 mod overrides;
 mod reader;
 mod unread;
@@ -19,6 +20,7 @@ use tiphys_api::{FieldPath, k8s};
 
 pub use self::compare::{CompareOptions, IgnoreStatus};
 use self::filter::ResourceFilter;
+pub use self::generators::GeneratorSettings;
 pub use self::overrides::ResourceOverride;
 pub use self::reader::Problem;
 use self::reader::{Reader, at};
@@ -37,6 +39,7 @@ pub struct Settings {
     pub tracking: Tracking,
     pub render: Arc<RenderSettings>,
     pub filter: ResourceFilter,
+    pub generators: GeneratorSettings,
     /// By `group/Kind`, or by `Kind` in the core group. Either part may be a pattern.
     pub overrides: BTreeMap<String, ResourceOverride>,
     pub compare: CompareOptions,
@@ -129,6 +132,7 @@ impl Settings {
             sensitive_annotations: sensitive.filter(|key| !key.is_empty()).map(str::to_owned).collect(),
             tracking: tracking(config),
             render: Arc::new(render(config)),
+            generators: GeneratorSettings::read(parameters),
             filter: ResourceFilter::read(config),
             overrides: overrides::read(config),
             compare: CompareOptions::read(config),

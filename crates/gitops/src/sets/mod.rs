@@ -1,0 +1,3 @@
+//! ApplicationSets.
+
+pub mod generation;
