@@ -5,6 +5,7 @@
 
 mod cache;
 mod error;
+mod generators;
 mod git;
 mod machine;
 mod options;
@@ -16,6 +17,7 @@ mod sources;
 mod tree;
 mod web;
 
+pub use self::generators::Fetching;
 pub use self::options::{JSONNET_VERB, Options};
 pub use self::render::evaluate_jsonnet;
 pub use self::sources::{Sources, Statistics};

@@ -8,6 +8,7 @@ use tiphys_gitops::render::{RenderRequest, Rendered, RevisionQuery, SourceError}
 use tiphys_gitops::repository::{Repositories, Repository, RepositoryKind};
 
 use crate::Options;
+use crate::generators::Forges;
 use crate::git::Git;
 use crate::machine::Machine;
 use crate::origin::Origin;
@@ -26,6 +27,8 @@ pub(crate) struct Services {
     pub git: Arc<Git>,
     pub packages: Packages,
     pub renderer: Renderer,
+    pub forges: Forges,
+    pub web: Arc<Web>,
 }
 
 /// Counts since the start.
@@ -46,7 +49,12 @@ impl Sources {
         let (web, renderer) = (Arc::new(Web::new(&options)), Renderer::new(&options));
         let machine = Arc::new(Machine::new(options)?);
         let git = Arc::new(Git::new(Arc::clone(&machine), Arc::clone(&web)));
-        Ok(Self(Arc::new(Services { packages: Packages::new(Arc::clone(&machine), web), machine, git, renderer })))
+        let (packages, forges) = (Packages::new(Arc::clone(&machine), Arc::clone(&web)), Forges::new(Arc::clone(&web)));
+        Ok(Self(Arc::new(Services { machine, git, packages, renderer, forges, web })))
+    }
+
+    pub(crate) fn services(&self) -> &Services {
+        &self.0
     }
 
     /// A commit, a chart's version or an OCI digest. One listing of a repository answers all queries for `max_age`.

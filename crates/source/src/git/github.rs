@@ -22,17 +22,18 @@ use crate::web::{self, Access, Request, Web};
 /// GitHub's tokens last an hour. The rest of it is for a fetch that has just begun.
 const TOKEN_USE: Duration = Duration::from_secs(40 * 60);
 
-pub(super) struct GitHub {
+pub(crate) struct GitHub {
     web: Arc<Web>,
     tokens: Cache<Digest, Polled<Sensitive>>,
 }
 
 impl GitHub {
-    pub(super) fn new(web: Arc<Web>) -> Self {
+    pub(crate) fn new(web: Arc<Web>) -> Self {
         Self { web, tokens: Cache::new(1 << 20) }
     }
 
-    pub(super) async fn token(&self, app: &GitHubApp, repository: &Url, access: Access<'_>) -> Result<Sensitive> {
+    /// The path of `repository` may also be an organisation's.
+    pub(crate) async fn token(&self, app: &GitHubApp, repository: &Url, access: Access<'_>) -> Result<Sensitive> {
         let name = repository.path().trim_matches('/').trim_end_matches(".git");
         // An installation belongs to one account, so it serves all of that account's repositories.
         let owner = name.split('/').next().filter(|_| app.installation_id.is_none());
@@ -50,9 +51,10 @@ impl GitHub {
             let request = Request { method, accept, authorization: Some(proof.clone()), ..Request::get(url) };
             web::read_json(self.web.send(request, access).await?).await
         };
+        let scope = if repository.contains('/') { "repos" } else { "orgs" };
         let installation = match app.installation_id {
             Some(id) => Some(id),
-            None => ask(Method::GET, format!("repos/{repository}/installation")).await?["id"].as_u64(),
+            None => ask(Method::GET, format!("{scope}/{repository}/installation")).await?["id"].as_u64(),
         };
         let installation = installation.ok_or_else(|| fault!(Denied, "it is not installed for {repository}"))?;
         let grant = ask(Method::POST, format!("app/installations/{installation}/access_tokens")).await?;

@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::commit::Viewer;
 use self::fetch::LocalCopy;
-use self::github::GitHub;
+pub(crate) use self::github::GitHub;
 use self::refs::Refs;
 use self::session::Session;
 use crate::cache::Cache;

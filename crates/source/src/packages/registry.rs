@@ -118,7 +118,7 @@ impl<'a> Registry<'a> {
         let url = self.server.join(path).ok().filter(|url| url.origin() == self.server.origin());
         let url = url.ok_or_else(|| fault!(Invalid, "the registry names a page on another server"))?;
         let authorization = self.authorization.clone();
-        let request = Request { method, url, accept: MANIFEST_TYPES, authorization };
+        let request = Request { method, accept: MANIFEST_TYPES, authorization, ..Request::get(url) };
         let response = self.web.send(request.clone(), self.access).await?;
         // A server that we were only redirected to may not ask for our password.
         if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != self.server.origin() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, HeaderValue, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue, LOCATION};
 use reqwest::{Client, Method, NoProxy, Proxy, Response, StatusCode, Url};
 use serde_json::Value;
 use tiphys_gitops::render::Digest;
@@ -69,11 +69,20 @@ pub(crate) struct Request {
     pub accept: &'static str,
     /// It does not follow a redirect to another server.
     pub authorization: Option<Sensitive>,
+    pub authorization_header: HeaderName,
+    pub json: Option<String>,
 }
 
 impl Request {
     pub(crate) fn get(url: Url) -> Self {
-        Self { method: Method::GET, url, accept: "*/*", authorization: None }
+        Self {
+            method: Method::GET,
+            url,
+            accept: "*/*",
+            authorization: None,
+            authorization_header: AUTHORIZATION,
+            json: None,
+        }
     }
 }
 
@@ -103,14 +112,16 @@ impl Web {
             let client = self.client(&request.url, access).await?;
             let mut builder =
                 client.request(request.method.clone(), request.url.clone()).header(ACCEPT, request.accept);
-            if request.method == Method::POST {
+            if let Some(json) = &request.json {
+                builder = builder.header(CONTENT_TYPE, "application/json").body(json.clone());
+            } else if request.method == Method::POST {
                 builder = builder.header(CONTENT_LENGTH, 0);
             }
             if let Some(authorization) = &request.authorization {
                 let mut value = HeaderValue::from_str(authorization.expose())
                     .map_err(|_| fault!(Invalid, "the repository's credentials contain a control character"))?;
                 value.set_sensitive(true);
-                builder = builder.header(AUTHORIZATION, value);
+                builder = builder.header(&request.authorization_header, value);
             }
             let response = builder.send().await.map_err(|error| unreachable(&request.url, &error))?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
