@@ -48,6 +48,8 @@ pub enum Error {
     #[error(transparent)]
     App(#[from] crate::apps::Error),
     #[error(transparent)]
+    Set(#[from] crate::sets::Error),
+    #[error(transparent)]
     Cluster(#[from] cluster::Error),
     #[error(transparent)]
     Store(#[from] tiphys_store::Error),

@@ -14,6 +14,7 @@ pub mod nodes;
 mod plane;
 mod rules;
 mod selector;
+pub mod sets;
 pub mod suspension;
 mod update;
 pub mod webhooks;

@@ -21,7 +21,7 @@ const CONFIG_MAPS: [&str; 4] =
     [config_map::SETTINGS, config_map::PARAMETERS, config_map::KNOWN_HOSTS, config_map::TLS_CERTS];
 
 /// The objects that rules are made from.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Configuration {
     pub(crate) config_maps: Vec<ConfigMap>,
     pub(crate) secrets: Vec<Secret>,
@@ -32,8 +32,8 @@ pub(crate) struct Rules {
     pub(crate) namespace: String,
     pub(crate) settings: Settings,
     pub(crate) repositories: Arc<Repositories>,
-    clusters: Clusters,
-    projects: Vec<AppProject>,
+    pub(crate) clusters: Clusters,
+    pub(crate) projects: Vec<AppProject>,
     /// The kinds that the caller may not read there.
     hidden: Vec<Kind>,
 }
@@ -58,20 +58,7 @@ impl ControlPlane {
         supplement(&mut given.config_maps, readable(Kind::ConfigMap, config_maps)?, |it| &it.metadata.name);
         supplement(&mut given.secrets, readable(Kind::Secret, secrets)?, |it| &it.metadata.name);
         supplement(&mut given.projects, readable(Kind::AppProject, projects)?, |it| &it.metadata.name);
-
-        let parsed =
-            Settings::from_config_maps(&given.config_maps).map_err(|error| Error::Settings(error.to_string()))?;
-        let mut rules = Rules {
-            namespace: self.namespace().to_owned(),
-            repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
-            clusters: Clusters::new(&given.secrets, &parsed.settings),
-            settings: parsed.settings,
-            projects: given.projects,
-            hidden,
-        };
-        // The controller makes it when it starts.
-        rules.assume_project(DEFAULT_PROJECT);
-        Ok(rules)
+        Ok(Rules { hidden, ..Rules::new(self.namespace(), given)? })
     }
 
     async fn config_maps(&self) -> Result<Vec<Value>, cluster::Error> {
@@ -94,6 +81,23 @@ fn supplement<T: Json>(given: &mut Vec<T>, stored: Vec<Value>, name: impl Fn(&T)
 }
 
 impl Rules {
+    /// From these objects alone.
+    pub(crate) fn new(namespace: &str, given: Configuration) -> Result<Self, crate::Error> {
+        let parsed =
+            Settings::from_config_maps(&given.config_maps).map_err(|error| Error::Settings(error.to_string()))?;
+        let mut rules = Self {
+            namespace: namespace.to_owned(),
+            repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
+            clusters: Clusters::new(&given.secrets, &parsed.settings),
+            settings: parsed.settings,
+            projects: given.projects,
+            hidden: Vec::new(),
+        };
+        // The controller makes it when it starts.
+        rules.assume_project(DEFAULT_PROJECT);
+        Ok(rules)
+    }
+
     pub(crate) fn hides(&self, kind: Kind) -> bool {
         self.hidden.contains(&kind)
     }

@@ -56,6 +56,9 @@ enum Verb {
     ClusterTemplate(template::Verb),
     /// Deploy from git: manage Applications
     App(Box<crate::commands::app::App>),
+    /// Make many apps from one template: manage ApplicationSets
+    #[command(aliases = ["appsets", "applicationset", "applicationsets"])]
+    Appset(Box<crate::commands::app::sets::AppSet>),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
     /// Install the CRDs and the controllers in a cluster
@@ -92,6 +95,7 @@ impl Cli {
             Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
             Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
             Verb::App(app) => block_on(app.execute()),
+            Verb::Appset(set) => block_on(set.execute()),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };

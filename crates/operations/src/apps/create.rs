@@ -2,6 +2,7 @@
 
 use tiphys_api::cd::{Application, ApplicationSource};
 use tiphys_api::json::Json;
+use tiphys_api::k8s::ObjectMeta;
 use tiphys_gitops::project::{check_spec, spec_warnings};
 
 use super::{AppName, Apps, Error, Stored, Version};
@@ -42,7 +43,7 @@ impl Apps {
             return Err(cluster::Error::BadName { what: "the name of an app", name: app.name().to_owned() }.into());
         }
         let mut wanted = Application { spec: app.spec.clone(), ..Application::default() };
-        merge_metadata(&mut wanted, app);
+        merge_metadata(&mut wanted.metadata, &app.metadata);
         wanted.metadata.name = Some(app.name().to_owned());
         wanted.metadata.namespace =
             Some(app.metadata.namespace.as_deref().unwrap_or(self.plane.namespace()).to_owned());
@@ -62,7 +63,7 @@ impl Apps {
             }
             let before = stored.clone();
             stored.spec = wanted.spec.clone();
-            merge_metadata(stored, &wanted);
+            merge_metadata(&mut stored.metadata, &wanted.metadata);
             if existing == Existing::Keep && *stored != before {
                 return Err(Error::Differs(self.handle(stored)).into());
             }
@@ -125,14 +126,14 @@ impl Apps {
 }
 
 /// What others have put there stays: a finalizer that went unasked would leave the app's objects behind.
-fn merge_metadata(app: &mut Application, from: &Application) {
-    let (own, given) = (&mut app.metadata, from.metadata.clone());
+pub(crate) fn merge_metadata(own: &mut ObjectMeta, from: &ObjectMeta) {
+    let given = from.clone();
     for (map, entries) in [(&mut own.labels, given.labels), (&mut own.annotations, given.annotations)] {
         entries.into_iter().flatten().for_each(|(key, value)| drop(map.get_or_insert_default().insert(key, value)));
     }
     for finalizer in given.finalizers.into_iter().flatten() {
-        if !app.has_finalizer(&finalizer) {
-            app.metadata.finalizers.get_or_insert_default().push(finalizer);
+        if !own.finalizers.iter().flatten().any(|own| *own == finalizer) {
+            own.finalizers.get_or_insert_default().push(finalizer);
         }
     }
 }

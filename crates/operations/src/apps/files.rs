@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tiphys_api::cd::{Application, ApplicationStatus};
+use tiphys_api::cd::{Application, ApplicationSet, ApplicationStatus};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::Secret;
 use tiphys_api::{FieldPath, k8s, manifest};
@@ -19,22 +19,33 @@ const NO_URLS: &str = "reading a URL is not built; download the file, or pipe it
 pub struct Files {
     /// Without any status or operation that the file has.
     pub apps: Vec<Application>,
+    pub sets: Vec<ApplicationSet>,
     pub warnings: Vec<Diagnostic>,
-    pub(super) configuration: Configuration,
+    pub(crate) configuration: Configuration,
 }
 
 impl Files {
     /// The apps of a file. Its projects, ConfigMaps and Secrets, and those of `with`, configure them.
     pub fn read(path: &Path, with: &[PathBuf]) -> Result<Self, crate::Error> {
-        Ok(Self::read_with(path, Some(with))?)
+        Ok(Self::read_with(path, Kind::Application, Some(with))?)
     }
 
     /// The apps alone.
     pub fn read_applications(path: &Path) -> Result<Self, crate::Error> {
-        Ok(Self::read_with(path, None)?)
+        Ok(Self::read_with(path, Kind::Application, None)?)
     }
 
-    fn read_with(path: &Path, support: Option<&[PathBuf]>) -> Result<Self, Refused> {
+    /// The ApplicationSets of a file. What configures them is read only if `with` is given.
+    pub fn read_sets(path: &Path, with: Option<&[PathBuf]>) -> Result<Self, crate::Error> {
+        Ok(Self::read_with(path, Kind::ApplicationSet, with)?)
+    }
+
+    /// Whether they hold Secrets or ConfigMaps.
+    pub fn configures(&self) -> bool {
+        !self.configuration.secrets.is_empty() || !self.configuration.config_maps.is_empty()
+    }
+
+    fn read_with(path: &Path, wanted: Kind, support: Option<&[PathBuf]>) -> Result<Self, Refused> {
         if is_url(path) {
             return Err(Refused { diagnostics: vec![Diagnostic::error(NO_URLS)] });
         }
@@ -42,16 +53,19 @@ impl Files {
         if let Some(file) = reader.read_file(path, &mut files.warnings) {
             let mut unused = file.other_kinds;
             for resource in &file.resources {
-                if resource.kind == Kind::Application {
+                if resource.kind == wanted && wanted == Kind::Application {
                     files.add_app(resource);
+                } else if resource.kind == wanted {
+                    let set = files.decode(resource);
+                    files.sets.push(set);
                 } else if support.is_none() || !files.configure(resource) {
                     unused.push(resource.kind.as_str().to_owned());
                 }
             }
             unused.dedup();
             let name = &file.source.name;
-            if files.apps.is_empty() && !files.warnings.iter().any(Diagnostic::is_error) {
-                files.warnings.push(Diagnostic::error(format!("{name} holds no Application")));
+            if files.apps.is_empty() && files.sets.is_empty() && !files.warnings.iter().any(Diagnostic::is_error) {
+                files.warnings.push(Diagnostic::error(format!("{name} holds no {}", wanted.as_str())));
             } else if !unused.is_empty() {
                 files
                     .warnings

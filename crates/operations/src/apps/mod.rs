@@ -25,6 +25,7 @@ use tiphys_gitops::health::ScriptFolder;
 use tiphys_source::{Options, Sources};
 
 pub use self::choice::{Local, SourceChoice, Version};
+pub(crate) use self::create::merge_metadata;
 pub use self::create::{Checking, Created, Existing};
 pub use self::error::Error;
 pub use self::files::{Files, read_values};

@@ -84,7 +84,7 @@ impl Error {
     }
 
     /// Without the advice.
-    pub(super) fn headline(&self) -> String {
+    pub fn headline(&self) -> String {
         self.to_string().lines().next().unwrap_or_default().to_owned()
     }
 }

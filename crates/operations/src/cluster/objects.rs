@@ -203,6 +203,19 @@ impl Collection {
     }
 }
 
+impl super::Cluster {
+    /// The items of any list, by its path and query string.
+    pub(crate) async fn list_path(&self, path: &str) -> Result<Vec<Value>, Error> {
+        // The kind serves only to word errors.
+        let collection = self.collection(Kind::Pod, None)?;
+        let request = http::Request::get(path).body(Vec::new()).map_err(request::Error::BuildRequest);
+        match collection.object(request).await?["items"].take() {
+            Value::Array(items) => Ok(items),
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
 /// Repeats `attempt`, which reads and then writes, while another writer comes between the two.

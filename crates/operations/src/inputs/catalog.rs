@@ -28,7 +28,9 @@ struct Definition<'a> {
 impl<'a> Definition<'a> {
     fn decode(file: &'a File, resource: &'a Resource) -> Option<Self> {
         let (content, faults) = match resource.kind {
-            Kind::Workflow | Kind::CronWorkflow | Kind::Application | Kind::AppProject => return None,
+            Kind::Workflow | Kind::CronWorkflow | Kind::Application | Kind::ApplicationSet | Kind::AppProject => {
+                return None;
+            }
             Kind::Template(reach) => {
                 let (template, faults) = resource.decode::<WorkflowTemplate>();
                 (Content::Template(reach, template.spec.into()), faults)

@@ -17,18 +17,20 @@ pub(crate) enum Kind {
     CronWorkflow,
     Template(Reach),
     Application,
+    ApplicationSet,
     AppProject,
     ConfigMap,
     Secret,
 }
 
 impl Kind {
-    const ARGO: [Self; 6] = [
+    const ARGO: [Self; 7] = [
         Self::Workflow,
         Self::CronWorkflow,
         Self::Template(Reach::Namespace),
         Self::Template(Reach::Cluster),
         Self::Application,
+        Self::ApplicationSet,
         Self::AppProject,
     ];
     const CORE: [Self; 2] = [Self::ConfigMap, Self::Secret];
@@ -39,6 +41,7 @@ impl Kind {
             Self::CronWorkflow => "CronWorkflow",
             Self::Template(reach) => reach.kind(),
             Self::Application => "Application",
+            Self::ApplicationSet => "ApplicationSet",
             Self::AppProject => "AppProject",
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
@@ -77,7 +80,7 @@ impl Resource {
         }
         let meant = suggest(written, Kind::ARGO.map(Kind::as_str));
         let message = match written {
-            "ApplicationSet" | "ApplicationList" | "AppProjectList" => return Ok(None),
+            "ApplicationSetList" | "ApplicationList" | "AppProjectList" => return Ok(None),
             "" if group == names::GROUP => "the resource has no kind".to_owned(),
             _ if group == names::GROUP && (meant.is_some() || !written.is_ascii()) => {
                 format!("unknown kind '{written}'")

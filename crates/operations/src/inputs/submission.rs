@@ -58,7 +58,7 @@ pub(super) fn choose<'a>(file: &'a File, diagnostics: &mut Vec<Diagnostic>) -> O
         Kind::Workflow => Some(0),
         Kind::CronWorkflow => Some(1),
         Kind::Template(_) => Some(2),
-        Kind::Application | Kind::AppProject | Kind::ConfigMap | Kind::Secret => None,
+        Kind::Application | Kind::ApplicationSet | Kind::AppProject | Kind::ConfigMap | Kind::Secret => None,
     };
     let best = file.resources.iter().filter_map(rank).min();
     let rivals: Vec<_> = file.resources.iter().filter(|resource| best.is_some() && rank(resource) == best).collect();
@@ -105,7 +105,12 @@ pub(super) fn prepare(resource: &Resource) -> Submission {
             let (template, faults) = resource.decode();
             (from_template(template, reach), faults)
         }
-        Kind::Workflow | Kind::Application | Kind::AppProject | Kind::ConfigMap | Kind::Secret => {
+        Kind::Workflow
+        | Kind::Application
+        | Kind::ApplicationSet
+        | Kind::AppProject
+        | Kind::ConfigMap
+        | Kind::Secret => {
             let (workflow, faults) = resource.decode();
             (afresh(workflow), faults)
         }

@@ -1,13 +1,14 @@
-//! Checks Applications, AppProjects and Argo CD's settings. What Argo CD would deploy is at most a warning.
+//! Checks Applications, their sets, AppProjects and Argo CD's settings. What Argo CD would deploy is at most a warning.
 
 use std::collections::BTreeMap;
 
 use tiphys_api::cd::names::{config_map, finalizer};
-use tiphys_api::cd::{AppProject, Application};
+use tiphys_api::cd::{AppProject, Application, ApplicationSet};
 use tiphys_api::k8s::{ConfigMap, ObjectMeta};
 use tiphys_api::{FieldPath, suggest};
 use tiphys_gitops::destination::{Cluster, Clusters};
 use tiphys_gitops::project::{self, Gravity, SpecError};
+use tiphys_gitops::sets::generation;
 use tiphys_gitops::settings::Settings;
 
 use crate::inputs::files::File;
@@ -39,6 +40,10 @@ pub(crate) fn check(resource: &Resource, projects: &Projects) -> Option<Vec<Diag
         (Kind::Application, _) => {
             let (app, faults) = resource.decode();
             (application(&app, projects), faults)
+        }
+        (Kind::ApplicationSet, _) => {
+            let (set, faults) = resource.decode();
+            (application_set(&set), faults)
         }
         (Kind::AppProject, _) => {
             let (project, faults) = resource.decode();
@@ -96,6 +101,14 @@ fn misspelt_finalizers(metadata: &ObjectMeta) -> impl Iterator<Item = Finding> {
         let warning = Diagnostic::warning("no controller removes this finalizer, so a deletion would never end");
         Some((FieldPath::root().key("metadata").key("finalizers").index(index), warning.suggesting(Some(meant))))
     })
+}
+
+fn application_set(set: &ApplicationSet) -> Vec<Finding> {
+    let findings = generation::check(set).into_iter().map(|finding| {
+        let severity = if finding.is_error { Severity::Error } else { Severity::Warning };
+        (finding.path, Diagnostic::new(severity, finding.message))
+    });
+    name(&set.metadata).into_iter().chain(findings).collect()
 }
 
 fn app_project(project: &AppProject) -> Vec<Finding> {

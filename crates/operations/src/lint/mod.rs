@@ -16,7 +16,7 @@ use crate::inputs::{Diagnostic, Severity, tidy};
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub files: usize,
-    /// Workflows, CronWorkflows, templates, Applications, AppProjects and Argo CD's settings.
+    /// Workflows, CronWorkflows, templates, Applications, their sets, AppProjects and Argo CD's settings.
     pub checked: usize,
     /// Documents of other kinds.
     pub skipped: usize,
@@ -69,7 +69,7 @@ pub(crate) fn check_resource(resource: &Resource, view: &View<'_>) -> Option<Vec
             let (WorkflowTemplate { metadata, spec }, faults) = resource.decode();
             (validate::workflow_template(&metadata, &spec, view.library()), faults)
         }
-        Kind::Application | Kind::AppProject | Kind::ConfigMap | Kind::Secret => return None,
+        Kind::Application | Kind::ApplicationSet | Kind::AppProject | Kind::ConfigMap | Kind::Secret => return None,
     };
     let mut diagnostics = resource.describe(&faults);
     diagnostics.extend(problems.into_iter().filter_map(|problem| view.place(problem, resource, &faults)));

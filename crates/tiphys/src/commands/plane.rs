@@ -61,6 +61,10 @@ impl Plane {
         Ok(if is_meant { of_context } else { ControlPlane::new(cluster, USUAL_NAMESPACE) })
     }
 
+    pub(super) fn given_namespace(&self) -> Option<&str> {
+        self.argocd_namespace.as_deref()
+    }
+
     /// Any context of the same kubeconfig.
     pub(super) async fn cluster(&self, context: Option<String>) -> Result<Cluster, Error> {
         Ok(Connection { kubeconfig: self.kubeconfig.clone(), context, ..Connection::default() }.open().await?)

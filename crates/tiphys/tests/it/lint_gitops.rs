@@ -32,7 +32,7 @@ fn problems(text: &str, code: i32) -> Vec<String> {
 #[test]
 fn sound_resources_pass_and_a_set_is_skipped() {
     let home = Home::new();
-    home.write("all.yaml", format!("{PROJECT}---\n{APP}---\napiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\n"));
+    home.write("all.yaml", format!("{PROJECT}---\n{APP}---\napiVersion: argoproj.io/v1alpha1\nkind: Rollout\n"));
     home.tiphys("lint --strict all.yaml").exits(0).prints("Checked 2 resources in 1 file, skipped 1 of other kinds");
 }
 

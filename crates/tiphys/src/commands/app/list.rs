@@ -46,12 +46,16 @@ impl List {
         } else if output == Format::Name {
             stdout.lines(found.iter().map(|stored| plain(stored.app.qualified_name())));
         } else {
-            let header = "NAME CLUSTER NAMESPACE PROJECT STATUS HEALTH SYNCPOLICY CONDITIONS";
-            let of_source = if output == Format::Wide { " REPO PATH TARGET" } else { "" };
-            stdout.lines(columns(&format!("{header}{of_source}"), found.iter().map(|stored| row(&stored.app))));
+            stdout.lines(table(found.iter().map(|stored| &stored.app), output));
         }
         stdout.finish().map(|()| Verdict::Success)
     }
+}
+
+pub(super) fn table<'a>(apps: impl Iterator<Item = &'a Application>, format: Format) -> Vec<Line> {
+    let header = "NAME CLUSTER NAMESPACE PROJECT STATUS HEALTH SYNCPOLICY CONDITIONS";
+    let of_source = if format == Format::Wide { " REPO PATH TARGET" } else { "" };
+    columns(&format!("{header}{of_source}"), apps.map(row))
 }
 
 fn row(app: &Application) -> Vec<Line> {

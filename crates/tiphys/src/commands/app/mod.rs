@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod get;
 mod list;
+pub(crate) mod sets;
 mod show;
 mod subject;
 mod sync;

@@ -1,7 +1,7 @@
 //! How apps look. Tables have `argocd`'s columns, since scripts read them.
 
 pub(super) mod diff;
-mod page;
+pub(super) mod page;
 pub(super) mod progress;
 pub(super) mod tree;
 

@@ -99,11 +99,11 @@ impl Page {
     }
 }
 
-fn label(name: &str) -> Line {
+pub(crate) fn label(name: &str) -> Line {
     Line::of(Tone::Faint, format!("{name}:")).padded(LABEL_WIDTH)
 }
 
-fn field(name: &str, value: impl AsRef<str>) -> Line {
+pub(crate) fn field(name: &str, value: impl AsRef<str>) -> Line {
     label(name).plain(value).trimmed()
 }
 
@@ -125,7 +125,7 @@ fn summary(app: &Application, windows: Option<&Windows>) -> Vec<Line> {
     lines
 }
 
-fn source(source: &ApplicationSource) -> Vec<Line> {
+pub(crate) fn source(source: &ApplicationSource) -> Vec<Line> {
     let optional = [
         ("  Path", source.path.clone()),
         ("  Chart", source.chart.clone()),
