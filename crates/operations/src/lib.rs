@@ -16,6 +16,7 @@ pub mod projects;
 pub mod registry;
 mod rules;
 mod selector;
+pub mod sets;
 pub mod suspension;
 mod update;
 pub mod webhooks;

@@ -15,7 +15,7 @@ use crate::apps::Error;
 use crate::cluster::{self, Kind};
 
 /// The objects that rules are made from.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Configuration {
     pub(crate) config_maps: Vec<ConfigMap>,
     pub(crate) secrets: Vec<Secret>,
@@ -26,8 +26,8 @@ pub(crate) struct Rules {
     pub(crate) namespace: String,
     pub(crate) settings: Settings,
     pub(crate) repositories: Arc<Repositories>,
-    clusters: Clusters,
-    projects: Vec<AppProject>,
+    pub(crate) clusters: Clusters,
+    pub(crate) projects: Vec<AppProject>,
     /// The kinds that the caller may not read there.
     hidden: Vec<Kind>,
 }
@@ -42,19 +42,7 @@ impl ControlPlane {
             supplement(&mut given.secrets, secrets, |it| &it.metadata.name)?.then_some(Kind::Secret),
             supplement(&mut given.projects, projects, |it| &it.metadata.name)?.then_some(Kind::AppProject),
         ];
-
-        let parsed = Settings::from_config_maps(&given.config_maps)?;
-        let mut rules = Rules {
-            namespace: self.namespace().to_owned(),
-            repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
-            clusters: Clusters::new(&given.secrets, &parsed.settings),
-            settings: parsed.settings,
-            projects: given.projects,
-            hidden: hidden.into_iter().flatten().collect(),
-        };
-        // The controller makes it when it starts.
-        rules.assume_project(DEFAULT_PROJECT);
-        Ok(rules)
+        Ok(Rules { hidden: hidden.into_iter().flatten().collect(), ..Rules::new(self.namespace(), given)? })
     }
 }
 
@@ -75,6 +63,23 @@ fn supplement<T>(
 }
 
 impl Rules {
+    /// From these objects alone.
+    pub(crate) fn new(namespace: &str, given: Configuration) -> Result<Self, crate::Error> {
+        let parsed =
+            Settings::from_config_maps(&given.config_maps).map_err(|error| Error::Settings(error.to_string()))?;
+        let mut rules = Self {
+            namespace: namespace.to_owned(),
+            repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
+            clusters: Clusters::new(&given.secrets, &parsed.settings),
+            settings: parsed.settings,
+            projects: given.projects,
+            hidden: Vec::new(),
+        };
+        // The controller makes it when it starts.
+        rules.assume_project(DEFAULT_PROJECT);
+        Ok(rules)
+    }
+
     pub(crate) fn hides(&self, kind: Kind) -> bool {
         self.hidden.contains(&kind)
     }

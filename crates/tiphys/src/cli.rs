@@ -66,6 +66,9 @@ enum Verb {
     Repocreds(registry::RepoCreds),
     /// Manage the clusters that apps deploy to
     Cluster(registry::Cluster),
+    /// Make many apps from one template: manage ApplicationSets
+    #[command(aliases = ["appsets", "applicationset", "applicationsets"])]
+    Appset(Box<crate::commands::app::sets::AppSet>),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
     /// Install the CRDs and the controllers in a cluster
@@ -106,6 +109,7 @@ impl Cli {
             Verb::Repo(repo) => block_on(repo.execute()),
             Verb::Repocreds(credentials) => block_on(credentials.execute()),
             Verb::Cluster(cluster) => block_on(cluster.execute()),
+            Verb::Appset(set) => block_on(set.execute()),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };
