@@ -8,4 +8,5 @@ pub mod apps;
 pub mod driver;
 mod events;
 pub mod seam;
+pub mod sets;
 pub mod workflows;

@@ -13,7 +13,7 @@ mod assessment;
 mod cache;
 mod desk;
 mod index;
-mod plane;
+pub(crate) mod plane;
 mod projects;
 mod record;
 mod rendering;
@@ -26,7 +26,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::Timestamp;
-use tiphys_api::cd::names::label;
 use tiphys_gitops::health::ScriptFolder;
 use tiphys_gitops::settings::NamespacePatterns;
 
@@ -38,7 +37,7 @@ use self::projects::Upkeep;
 use self::revisions::Revisions;
 use self::roster::{Name, Roster};
 use self::tracked::{Tracked, Turn};
-use crate::seam::{Change, Controller, JobId, Kind, Plan, Reply, Report, RequestId, Selection, Watch, earliest};
+use crate::seam::{Change, Controller, JobId, Kind, Plan, Reply, Report, RequestId, Watch, earliest};
 
 const WATCHED: [Kind; 4] = [Kind::CONFIG_MAP, Kind::SECRET, Kind::PROJECT, Kind::APPLICATION];
 /// So that replies are taken in, and work goes out, while thousands of apps wait for their turn.
@@ -103,7 +102,7 @@ impl Apps {
 
     fn reload(&mut self) {
         let (rules, repositories) = (self.plane.rules.clone(), self.plane.repositories.clone());
-        if !self.plane.reload(&mut self.desk) {
+        if !self.plane.reload(&mut |notice, subject, uid| self.desk.announce(notice, subject, uid)) {
             return;
         }
         if !std::ptr::eq(&*rules, &*self.plane.rules) || !std::ptr::eq(&*repositories, &*self.plane.repositories) {
@@ -163,13 +162,8 @@ impl Apps {
 
 impl Controller for Apps {
     fn watches(&self) -> Vec<Watch> {
-        let watch = |kind| {
-            let is_everywhere = kind == Kind::APPLICATION && !self.application_namespaces.is_empty();
-            let namespace = if is_everywhere { String::new() } else { self.plane.namespace.clone() };
-            let labels = Vec::from_iter((kind == Kind::SECRET).then(|| label::SECRET_TYPE.to_owned()));
-            Watch { selection: Selection { kind, namespace, labels, name: None }, is_optional: false }
-        };
-        WATCHED.map(watch).into()
+        let is_everywhere = |kind| kind == Kind::APPLICATION && !self.application_namespaces.is_empty();
+        WATCHED.map(|kind| self.plane.watch(kind, is_everywhere(kind))).into()
     }
 
     fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tiphys_api::cd::AppProject;
-use tiphys_api::cd::names::config_map;
+use tiphys_api::cd::names::{config_map, label};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::{ConfigMap, Secret};
 use tiphys_gitops::destination::Clusters;
@@ -12,31 +12,33 @@ use tiphys_gitops::health::{Checks, ScriptFolder};
 use tiphys_gitops::repository::Repositories;
 use tiphys_gitops::settings::Settings;
 
-use super::desk::Desk;
 use crate::events::Notice;
-use crate::seam::{Change, Kind, Object};
+use crate::seam::{Address, Change, Kind, Object, Selection, Watch};
 
 const SETTINGS: [&str; 2] = [config_map::SETTINGS, config_map::PARAMETERS];
 const TRUST: [&str; 2] = [config_map::KNOWN_HOSTS, config_map::TLS_CERTS];
 
+/// Takes an event, and the address and UID of its subject.
+type Announce<'a> = dyn FnMut(Notice, &Address, &str) + 'a;
+
 /// One snapshot of the settings, with all that is built from it.
 #[derive(Default)]
-pub(super) struct Rules {
-    pub(super) settings: Settings,
-    pub(super) checks: Checks,
+pub(crate) struct Rules {
+    pub(crate) settings: Settings,
+    pub(crate) checks: Checks,
 }
 
 #[derive(Default)]
-pub(super) struct Plane {
-    pub(super) namespace: String,
+pub(crate) struct Plane {
+    pub(crate) namespace: String,
     scripts: ScriptFolder,
-    pub(super) rules: Arc<Rules>,
+    pub(crate) rules: Arc<Rules>,
     /// Set while there has never been a good snapshot. The defaults would track and exclude other things.
-    pub(super) unusable: Option<String>,
-    pub(super) repositories: Arc<Repositories>,
-    pub(super) clusters: Clusters,
+    pub(crate) unusable: Option<String>,
+    pub(crate) repositories: Arc<Repositories>,
+    pub(crate) clusters: Clusters,
     /// An unreadable one permits nothing, since what is lost of it may be a denial.
-    pub(super) projects: BTreeMap<String, AppProject>,
+    pub(crate) projects: BTreeMap<String, AppProject>,
     has_had_settings: bool,
     config_maps: Folder,
     secrets: Folder,
@@ -75,17 +77,23 @@ impl Folder {
 }
 
 impl Plane {
-    pub(super) fn new(namespace: String, scripts: ScriptFolder) -> Self {
+    pub(crate) fn new(namespace: String, scripts: ScriptFolder) -> Self {
         Self { namespace, scripts, ..Self::default() }
     }
 
     /// One that knows only the last good settings.
-    pub(super) fn afresh(&self) -> Self {
+    pub(crate) fn afresh(&self) -> Self {
         let (rules, has_had_settings) = (Arc::clone(&self.rules), self.has_had_settings);
         Self { rules, has_had_settings, ..Self::new(self.namespace.clone(), self.scripts.clone()) }
     }
 
-    pub(super) fn changed(&mut self, kind: Kind, change: Change) {
+    pub(crate) fn watch(&self, kind: Kind, is_everywhere: bool) -> Watch {
+        let namespace = if is_everywhere { String::new() } else { self.namespace.clone() };
+        let labels = Vec::from_iter((kind == Kind::SECRET).then(|| label::SECRET_TYPE.to_owned()));
+        Watch { selection: Selection { kind, namespace, labels, name: None }, is_optional: false }
+    }
+
+    pub(crate) fn changed(&mut self, kind: Kind, change: Change) {
         let is_unread = |name| !SETTINGS.contains(&name) && !TRUST.contains(&name);
         match (kind, &change) {
             (Kind::CONFIG_MAP, Change::Applied(object)) if is_unread(object.name()) => {}
@@ -95,32 +103,28 @@ impl Plane {
         }
     }
 
-    pub(super) fn has_project(&self, name: &str) -> bool {
+    pub(crate) fn has_project(&self, name: &str) -> bool {
         self.project_objects.objects.contains_key(name)
     }
 
     /// Takes in all changes at once. Returns whether any of them matters to apps.
-    pub(super) fn reload(&mut self, desk: &mut Desk) -> bool {
+    pub(crate) fn reload(&mut self, announce: &mut Announce<'_>) -> bool {
         let [maps, secrets, projects] = [&mut self.config_maps, &mut self.secrets, &mut self.project_objects]
             .map(|folder| std::mem::take(&mut folder.changed));
         let is_first = !self.has_had_settings && self.unusable.is_none();
         let edited = maps.iter().rfind(|object| SETTINGS.contains(&object.name()));
-        let mut is_changed = (is_first || edited.is_some()) && self.reload_settings(edited, desk);
+        let mut is_changed = (is_first || edited.is_some()) && self.reload_settings(edited, announce);
         if is_changed || !maps.is_empty() || !secrets.is_empty() {
             is_changed |= self.reload_secrets();
         }
-        projects.iter().for_each(|project| self.reload_project(project, desk));
+        projects.iter().for_each(|project| self.reload_project(project, announce));
         is_changed || !projects.is_empty()
     }
 
-    fn reload_settings(&mut self, edited: Option<&Object>, desk: &mut Desk) -> bool {
+    fn reload_settings(&mut self, edited: Option<&Object>, announce: &mut Announce<'_>) -> bool {
         let mut warn = |reason, message: String| {
             let Some(map) = edited else { return };
-            desk.announce(
-                Notice::warning(reason, message),
-                &Kind::CONFIG_MAP.at(map.namespace(), map.name()),
-                map.uid(),
-            );
+            announce(Notice::warning(reason, message), &Kind::CONFIG_MAP.at(map.namespace(), map.name()), map.uid());
         };
         if self.has_had_settings && edited.is_some_and(|map| !self.config_maps.objects.contains_key(map.name())) {
             warn("ConfigDeleted", "the ConfigMap was deleted, so the last good settings stay in force".to_owned());
@@ -169,14 +173,14 @@ impl Plane {
         is_changed
     }
 
-    fn reload_project(&mut self, changed: &Object, desk: &mut Desk) {
+    fn reload_project(&mut self, changed: &Object, announce: &mut Announce<'_>) {
         let name = changed.name();
         self.projects.remove(name);
         let Some(object) = self.project_objects.objects.get(name) else { return };
         let read = object.to_json().and_then(|json| AppProject::from_json(json).map_err(|error| error.to_string()));
         let project = read.unwrap_or_else(|error| {
             let notice = Notice::warning("ProjectInvalid", format!("it permits nothing until it is mended: {error}"));
-            desk.announce(notice, &Kind::PROJECT.at(object.namespace(), name), object.uid());
+            announce(notice, &Kind::PROJECT.at(object.namespace(), name), object.uid());
             AppProject { metadata: object.metadata.clone(), ..AppProject::default() }
         });
         self.projects.insert(name.to_owned(), project);

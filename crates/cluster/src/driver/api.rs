@@ -13,6 +13,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tiphys_api::k8s::Pod;
+use tiphys_gitops::render::{SourceError, SourceErrorKind};
+use tiphys_gitops::sets::generation::ObjectQuery;
 
 use super::registry::{self, Credentials, Registry};
 use crate::seam::{Address, ApiError, Failure, ImageQuery, Kind, Object, Reply, Request, Selection};
@@ -73,6 +75,9 @@ impl Api {
             Request::Patch(address, patch) => {
                 self.call(Method::PATCH, path(&address) + WRITE_OPTIONS, Some(patch)).await
             }
+            Request::PatchStatus(address, patch) => {
+                self.call(Method::PATCH, path(&address) + "/status" + WRITE_OPTIONS, Some(patch)).await
+            }
             Request::Delete { address, uid } => {
                 self.call(Method::DELETE, path(&address), Some(json!({"preconditions": {"uid": uid}}))).await
             }
@@ -86,6 +91,13 @@ impl Api {
     /// Whether a watch of this would be served.
     pub(super) async fn probe(&self, selection: &Selection) -> Result<(), ApiError> {
         self.call(Method::GET, list_path(selection) + "&limit=1", None).await.map(drop)
+    }
+
+    pub(super) async fn list_for(&self, query: &ObjectQuery) -> Result<Vec<Value>, SourceError> {
+        let failed =
+            |why| SourceError::new(SourceErrorKind::Unreachable, format!("cannot list {}: {why}", query.plural));
+        let list = self.call(Method::GET, query.path(), None).await.map_err(|error| failed(error.message))?;
+        list.items().iter().map(Object::to_json).collect::<Result<_, _>>().map_err(failed)
     }
 
     async fn get(&self, address: &Address) -> Reply {

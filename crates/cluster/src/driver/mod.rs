@@ -73,7 +73,7 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
         watches.map(|(at, watch)| watch::follow(api, watch).map(move |change| Input::Changed(at, change)).boxed()),
     );
     let mut replies = FuturesUnordered::new();
-    let mut workers = Workers::new(api.client.clone());
+    let mut workers = Workers::new(api.clone());
     let mut shutdown = pin!(shutdown.fuse());
     let mut give_up_at = None;
     loop {

@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tiphys_gitops::destination::Cluster;
 use tiphys_gitops::render::{SourceError, SourceErrorKind};
-use tiphys_source::{Options, Sources};
+use tiphys_gitops::sets::generation::{Answer, Query};
+use tiphys_source::{Fetching, Options, Sources};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-use super::Destination;
+use super::{Api, Destination};
 use crate::seam::{Job, JobId, Report};
 
 /// A survey waits when so many reports have not been taken in, so a long list is never all in memory.
@@ -20,7 +21,7 @@ const MAX_WAITING_REPORTS: usize = 256;
 
 /// Dropping it ends the jobs.
 pub(super) struct Workers {
-    home: kube::Client,
+    home: Api,
     /// Each lasts as long as the controller holds that version of the cluster's Secret.
     destinations: Vec<(Weak<Cluster>, Destination)>,
     sources: Option<Sources>,
@@ -39,7 +40,7 @@ impl Reporter {
 }
 
 impl Workers {
-    pub(super) fn new(home: kube::Client) -> Self {
+    pub(super) fn new(home: Api) -> Self {
         let (sender, reports) = mpsc::channel(MAX_WAITING_REPORTS);
         Self { home, destinations: Vec::new(), sources: None, running: HashMap::new(), sender, reports }
     }
@@ -68,6 +69,17 @@ impl Workers {
                 let render = async move { sources?.render(&request).await };
                 self.spawn(id, async { Report::Rendered(contained(render).await) });
             }
+            Job::Fetch(Query::Objects(query), ..) => {
+                let api = self.home.clone();
+                self.spawn(id, async move { Report::Fetched(api.list_for(&query).await.map(Answer::Objects)) });
+            }
+            Job::Fetch(Query::Remote(query), repositories, max_age) => {
+                let sources = self.sources();
+                let fetch = async move {
+                    sources?.answer(&query, Fetching { repositories: &repositories, max_age, working_tree: None }).await
+                };
+                self.spawn(id, async { Report::Fetched(contained(fetch).await) });
+            }
         }
     }
 
@@ -93,7 +105,7 @@ impl Workers {
             return known.clone();
         }
         self.destinations.retain(|(cluster, _)| cluster.strong_count() > 0);
-        let destination = Destination::connect(cluster, &self.home);
+        let destination = Destination::connect(cluster, &self.home.client);
         self.destinations.push((Arc::downgrade(cluster), destination.clone()));
         destination
     }

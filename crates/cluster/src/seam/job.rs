@@ -1,6 +1,7 @@
 //! Work beyond the controller's own API server: other clusters, and repositories.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tiphys_gitops::destination::Cluster;
@@ -8,6 +9,7 @@ use tiphys_gitops::discovery::{ApiResource, Discovery};
 use tiphys_gitops::effect::{Answer, Effect};
 use tiphys_gitops::render::{RenderRequest, Rendered, RevisionQuery, SourceError};
 use tiphys_gitops::repository::Repositories;
+use tiphys_gitops::sets::generation::{self, Query};
 
 use super::ApiError;
 
@@ -24,6 +26,8 @@ pub enum Job {
     /// The repository itself is asked, after the job has begun.
     Resolve(RevisionQuery, Arc<Repositories>),
     Render(Arc<RenderRequest>),
+    /// What a generator asks, from data that is at most so old.
+    Fetch(Query, Arc<Repositories>, Duration),
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +37,7 @@ pub enum Report {
     Performed(Answer),
     Resolved(Result<String, SourceError>),
     Rendered(Result<Rendered, SourceError>),
+    Fetched(Result<generation::Answer, SourceError>),
 }
 
 /// A list and a watch of one kind.

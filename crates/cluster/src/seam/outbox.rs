@@ -16,6 +16,8 @@ pub(crate) enum Lane {
     Control,
     /// A write that is worked out anew if it fails.
     Status,
+    /// The writes of sets to their apps.
+    Apps,
     Pods,
     /// Tidying up, which nothing waits for.
     Chores,
@@ -27,7 +29,7 @@ pub(crate) enum Lane {
 impl Lane {
     fn width(self) -> usize {
         match self {
-            Self::Control | Self::Status | Self::Pods => 32,
+            Self::Control | Self::Status | Self::Apps | Self::Pods => 32,
             Self::Signals | Self::Registry => 16,
             Self::Chores => 8,
             Self::Events => 4,

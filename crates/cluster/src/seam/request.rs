@@ -30,6 +30,7 @@ impl Kind {
     pub const RESULT: Self = Self::new(ARGO, "WorkflowTaskResult", "workflowtaskresults");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
     pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
+    pub const SET: Self = Self::new(ARGO, "ApplicationSet", "applicationsets");
     pub const TEMPLATE: Self = Self::new(ARGO, "WorkflowTemplate", "workflowtemplates");
     pub const WORKFLOW: Self = Self::new(ARGO, "Workflow", "workflows");
 
@@ -79,6 +80,8 @@ pub enum Request {
     Create(Address, Value),
     /// A JSON merge patch. A `resourceVersion` or `uid` in it is a precondition. The reply has only metadata.
     Patch(Address, Value),
+    /// The same, of the status subresource.
+    PatchStatus(Address, Value),
     Delete {
         address: Address,
         uid: String,
@@ -98,7 +101,7 @@ impl fmt::Display for Request {
             Self::Get(address) => write!(f, "read {address}"),
             Self::List(selection) => write!(f, "list {}", selection.kind.plural),
             Self::Create(address, _) => write!(f, "create {address}"),
-            Self::Patch(address, _) => write!(f, "patch {address}"),
+            Self::Patch(address, _) | Self::PatchStatus(address, _) => write!(f, "patch {address}"),
             Self::Delete { address, .. } => write!(f, "delete {address}"),
             Self::Exec { pod, container, .. } => write!(f, "run a command in container {container} of {pod}"),
             Self::InspectImage(query) => write!(f, "inspect image {}", query.image),

@@ -12,5 +12,6 @@ mod kubelet;
 mod model;
 mod pods;
 mod registry;
+mod sets;
 mod starting;
 mod world;

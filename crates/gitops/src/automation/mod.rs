@@ -30,16 +30,18 @@ pub enum Verdict {
 /// The app's status must be of a comparison made after its last operation ended.
 pub fn decide(app: &Application, project: &AppProject, apps: &dyn Apps, now: Timestamp) -> Verdict {
     match sync_due(app, project, apps, now) {
-        Ok(sync) => {
-            let retry = app.spec.sync_policy.as_ref().and_then(|policy| policy.retry.clone());
-            Verdict::Start(Box::new(Operation {
-                sync: Some(sync),
-                initiated_by: OperationInitiator { automated: true, ..Default::default() },
-                retry: retry.unwrap_or(RetryStrategy { limit: DEFAULT_RETRY_LIMIT, ..Default::default() }),
-                info: Vec::new(),
-            }))
-        }
+        Ok(sync) => Verdict::Start(Box::new(operation(app, sync))),
         Err(hold) => Verdict::Hold(hold),
+    }
+}
+
+pub(crate) fn operation(app: &Application, sync: SyncOperation) -> Operation {
+    let retry = app.spec.sync_policy.as_ref().and_then(|policy| policy.retry.clone());
+    Operation {
+        sync: Some(sync),
+        initiated_by: OperationInitiator { automated: true, ..Default::default() },
+        retry: retry.unwrap_or(RetryStrategy { limit: DEFAULT_RETRY_LIMIT, ..Default::default() }),
+        info: Vec::new(),
     }
 }
 
@@ -111,12 +113,12 @@ fn drifted(app: &Application) -> impl Iterator<Item = &ResourceStatus> {
         .filter(|resource| is_managed(resource) && resource.status != Some(SyncStatusCode::Synced))
 }
 
-fn revisions(app: &Application) -> &[String] {
+pub(crate) fn revisions(app: &Application) -> &[String] {
     let sync = &app.status.sync;
     if app.spec.has_multiple_sources() { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
 }
 
-fn whole_sync(app: &Application, policy: &SyncPolicyAutomated) -> SyncOperation {
+pub(crate) fn whole_sync(app: &Application, policy: &SyncPolicyAutomated) -> SyncOperation {
     SyncOperation {
         revision: app.status.sync.revision.clone(),
         revisions: app.status.sync.revisions.clone(),
@@ -129,7 +131,7 @@ fn whole_sync(app: &Application, policy: &SyncPolicyAutomated) -> SyncOperation 
 }
 
 /// Whether the last operation was for what the app asks for now. What is still out of sync then is drift.
-fn has_tried(app: &Application, last: &OperationState) -> bool {
+pub(crate) fn has_tried(app: &Application, last: &OperationState) -> bool {
     if last.operation.sync.as_ref().is_none_or(|sync| sync.dry_run) {
         return false;
     }

@@ -17,6 +17,7 @@ use tiphys_api::cd::names::FIELD_MANAGER;
 use tiphys_api::cd::names::annotation::LAST_APPLIED;
 use tiphys_template::jq;
 
+pub(crate) use self::ignore::with_ignored;
 use self::ignore::{Ignored, Sides};
 use self::merge::{Merge, Place};
 use self::past::Records;

@@ -1,3 +1,5 @@
 //! ApplicationSets.
 
 pub mod generation;
+pub mod plan;
+pub mod status;

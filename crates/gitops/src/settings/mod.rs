@@ -8,6 +8,7 @@ mod filter;
 mod generators;
 mod overrides;
 mod reader;
+mod sets;
 mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,7 @@ pub use self::generators::GeneratorSettings;
 pub use self::overrides::ResourceOverride;
 pub use self::reader::Problem;
 use self::reader::{Reader, at};
+pub use self::sets::SetSettings;
 pub use crate::namespaces::NamespacePatterns;
 use crate::render::RenderSettings;
 use crate::tracking::Tracking;
@@ -40,6 +42,7 @@ pub struct Settings {
     pub render: Arc<RenderSettings>,
     pub filter: ResourceFilter,
     pub generators: GeneratorSettings,
+    pub sets: SetSettings,
     /// By `group/Kind`, or by `Kind` in the core group. Either part may be a pattern.
     pub overrides: BTreeMap<String, ResourceOverride>,
     pub compare: CompareOptions,
@@ -131,6 +134,7 @@ impl Settings {
             tracking: tracking(config),
             render: Arc::new(render(config)),
             generators: GeneratorSettings::read(parameters),
+            sets: SetSettings::read(config, parameters),
             filter: ResourceFilter::read(config),
             overrides: overrides::read(config),
             compare: CompareOptions::read(config),

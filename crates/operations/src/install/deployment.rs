@@ -37,7 +37,7 @@ fn arguments(Controller { half, namespace, image, scope }: &Controller) -> Vec<S
             args.push(format!("--executor-image={image}"));
             args.extend((*scope == Scope::OwnNamespace).then(|| "--namespaced".to_owned()));
         }
-        Half::Apps => args.extend(["--only=apps".to_owned(), format!("--argocd-namespace={namespace}")]),
+        Half::Apps => args.extend(["--only=apps,appsets".to_owned(), format!("--argocd-namespace={namespace}")]),
     }
     args
 }

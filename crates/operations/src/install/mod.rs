@@ -56,10 +56,10 @@ impl Half {
         }
     }
 
-    fn definitions(self) -> &'static [Definition] {
+    fn definitions(self) -> Vec<Definition> {
         match self {
-            Self::Workflows => &crd::WORKFLOWS,
-            Self::Apps => &crd::APPS,
+            Self::Workflows => crd::WORKFLOWS.into(),
+            Self::Apps => crd::APPS.into_iter().chain(crd::SETS).collect(),
         }
     }
 }

@@ -53,7 +53,9 @@ const EDIT_RULES: &[Rule] = &[
 /// In the namespace of the controller of apps. Users get no such rights through `edit`: whoever may write an
 /// Application there may deploy anything.
 const APPS_RULES: &[Rule] = &[
-    (GROUP, &["applications"], &["get", "list", "watch", "patch"]),
+    (GROUP, &["applications"], &["get", "list", "watch", "create", "patch", "delete"]),
+    (GROUP, &["applicationsets", "applicationsets/status"], &["get", "list", "watch", "patch"]),
+    (GROUP, &["applicationsets/finalizers"], &["update"]),
     (GROUP, &["appprojects"], &["get", "list", "watch", "create", "patch"]),
     ("", &["configmaps", "secrets"], READ),
     ("", &["events"], &["create"]),

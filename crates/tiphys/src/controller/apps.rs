@@ -18,7 +18,7 @@ const LEASE: &str = "argocd-application-controller";
 pub(super) struct AppFlags {
     /// The namespace of argocd-cm, the projects, the Secrets and the Lease
     #[arg(long, env = "ARGOCD_NAMESPACE", value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE)]
-    argocd_namespace: String,
+    pub(super) argocd_namespace: String,
     /// Where else Applications may lie: names, globs or /regexes/, with commas [default: as argocd-cmd-params-cm says]
     #[arg(long, env = "ARGOCD_APPLICATION_NAMESPACES", value_name = "PATTERNS")]
     application_namespaces: Option<String>,
@@ -31,12 +31,9 @@ impl AppFlags {
     pub(super) async fn run(&self, half: Half<'_>) -> Result<(), Error> {
         let health_scripts = self.health_scripts.as_deref().map(read_health_scripts).transpose()?.unwrap_or_default();
         let mut gate = Gate::new(half.api, "Applications");
-        let parameters = Kind::CONFIG_MAP.at(&self.argocd_namespace, config_map::PARAMETERS);
-        let Some(found) = half.unless_stopped(gate.read(&parameters, half.has_company)).await else { return Ok(()) };
-        let data = found.map_err(Error::Unreadable)?.and_then(|object| object.field("data").ok()).unwrap_or_default();
-        let patterns = self.application_namespaces.as_deref().or(data["application.namespaces"].as_str());
-        let application_namespaces = NamespacePatterns::parse(patterns.unwrap_or_default());
-        application_namespaces.problems().for_each(|problem| tracing::warn!("application namespaces: {problem}"));
+        let (given, key) = (self.application_namespaces.as_deref(), "application.namespaces");
+        let served = served_namespaces(&half, &mut gate, &self.argocd_namespace, given, key).await?;
+        let Some(application_namespaces) = served else { return Ok(()) };
 
         // Each kind of each cluster takes a connection.
         let most = getrlimit(Resource::Nofile).maximum;
@@ -47,4 +44,20 @@ impl AppFlags {
         half.run(gate, Kind::LEASE.at(&self.argocd_namespace, LEASE), Apps::new(options)).await;
         Ok(())
     }
+}
+
+/// The patterns that a flag gives, or else this key of `argocd-cmd-params-cm`. `None` if the process stops first.
+pub(super) async fn served_namespaces(
+    half: &Half<'_>,
+    gate: &mut Gate<'_>,
+    namespace: &str,
+    given: Option<&str>,
+    key: &str,
+) -> Result<Option<NamespacePatterns>, Error> {
+    let parameters = Kind::CONFIG_MAP.at(namespace, config_map::PARAMETERS);
+    let Some(found) = half.unless_stopped(gate.read(&parameters, half.has_company)).await else { return Ok(None) };
+    let data = found.map_err(Error::Unreadable)?.and_then(|object| object.field("data").ok()).unwrap_or_default();
+    let patterns = NamespacePatterns::parse(given.or(data[key].as_str()).unwrap_or_default());
+    patterns.problems().for_each(|problem| tracing::warn!("{key}: {problem}"));
+    Ok(Some(patterns))
 }

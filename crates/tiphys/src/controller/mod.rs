@@ -1,6 +1,7 @@
 //! `tiphys controller`.
 
 mod apps;
+mod sets;
 mod workflows;
 
 use std::net::SocketAddr;
@@ -18,6 +19,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use self::apps::AppFlags;
+use self::sets::SetFlags;
 use self::workflows::WorkflowFlags;
 use crate::exit::Verdict;
 use crate::print::{Line, Stream, Tone};
@@ -53,6 +55,8 @@ pub(crate) struct Args {
     workflows: WorkflowFlags,
     #[command(flatten)]
     apps: AppFlags,
+    #[command(flatten)]
+    sets: SetFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -64,8 +68,6 @@ enum Part {
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("the controller of {0} is not built yet")]
-    NotBuilt(&'static str),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
     #[error("cannot listen on {0}: {1}")]
@@ -123,9 +125,6 @@ impl Drop for Half<'_> {
 
 impl Args {
     fn run(&self) -> Result<(), Error> {
-        if self.only.contains(&Part::Appsets) {
-            return Err(Error::NotBuilt("ApplicationSets"));
-        }
         self.log.start();
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
@@ -137,23 +136,28 @@ impl Args {
     fn control(&self, runtime: &Runtime) -> Result<(), Error> {
         let (stop, health) = (watch::Sender::new(false), Health::default());
         let api = runtime.block_on(self.prepare(stop.clone(), health.clone()))?;
-        let [runs_workflows, runs_apps] =
-            [Part::Workflows, Part::Apps].map(|part| self.only.is_empty() || self.only.contains(&part));
+        let all = Part::value_variants().iter().copied();
+        let parts: Vec<_> = all.filter(|part| self.only.is_empty() || self.only.contains(part)).collect();
+        let has_company = parts.contains(&Part::Workflows) && parts.len() > 1;
         let half = || Half {
             api: &api,
             pulse: health.add_pulse(),
             is_elected: !self.no_leader_election,
-            has_company: runs_workflows && runs_apps,
+            has_company,
             stop: &stop,
         };
+        let run = |part| match part {
+            Part::Workflows => runtime.block_on(self.workflows.run(half())),
+            Part::Apps => runtime.block_on(self.apps.run(half())),
+            Part::Appsets => runtime.block_on(self.sets.run(&self.apps.argocd_namespace, half())),
+        };
         thread::scope(|scope| {
-            let apps = || runtime.block_on(self.apps.run(half()));
-            let apps = runs_apps.then(|| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, apps));
-            let apps = apps.transpose()?;
-            if runs_workflows {
-                runtime.block_on(self.workflows.run(half()))?;
-            }
-            apps.map_or(Ok(()), |apps| apps.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            let spawn = |&part| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || run(part));
+            let threads =
+                parts.iter().map(spawn).collect::<Result<Vec<_>, _>>().inspect_err(|_| _ = stop.send_replace(true))?;
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         tracing::info!("the controller has stopped");
         Ok(())

@@ -85,7 +85,7 @@ impl<C: Controller> Model<C> {
                     return is_write;
                 }
             }
-            Job::Discover(_) | Job::Resolve(..) | Job::Render(_) => {}
+            Job::Discover(_) | Job::Resolve(..) | Job::Render(_) | Job::Fetch(..) => {}
         }
         self.schedule_job(longest, Stage::Arrival(Some(id), job));
         is_write
@@ -103,6 +103,7 @@ impl<C: Controller> Model<C> {
             Job::Perform(_, effect) => Report::Performed(self.server.perform(effect)),
             Job::Resolve(query, _) => Report::Resolved(self.jobs.repository.resolve(&query.target_revision)),
             Job::Render(request) => Report::Rendered(self.jobs.repository.render(&request)),
+            Job::Fetch(query, ..) => Report::Fetched(self.jobs.repository.answer(&query)),
             Job::Survey(..) => unreachable!("a survey has no single report"),
         };
         if let Some(id) = id {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use tiphys_gitops::render::{RenderRequest, Rendered, SourceError, SourceErrorKind};
+use tiphys_gitops::sets::generation::{Answer, Query, RemoteQuery};
 
 #[derive(Default)]
 pub(crate) struct Repository {
@@ -34,6 +35,17 @@ impl Repository {
             _ if self.is_down => Err(SourceError::new(SourceErrorKind::Unreachable, "the repository is down")),
             "" | "main" => Ok(self.head()),
             commit => Ok(commit.to_owned()),
+        }
+    }
+
+    /// For the directory generator.
+    pub(super) fn answer(&mut self, query: &Query) -> Result<Answer, SourceError> {
+        match query {
+            Query::Remote(RemoteQuery::Revision(query)) => self.resolve(&query.target_revision).map(Answer::Revision),
+            Query::Remote(RemoteQuery::Directories(commit)) => {
+                Ok(Answer::Names(self.commits[commit.id[1..].parse::<usize>().unwrap()].keys().cloned().collect()))
+            }
+            other => panic!("the model cannot answer {other:?}"),
         }
     }
 

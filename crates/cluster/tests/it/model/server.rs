@@ -45,7 +45,9 @@ impl Server {
                 json!({})
             }
             Request::Create(address, body) => self.create(&address, body)?,
-            Request::Patch(address, patch) => json!({"metadata": self.patch(&address, &patch)?["metadata"]}),
+            Request::Patch(address, patch) | Request::PatchStatus(address, patch) => {
+                json!({"metadata": self.patch(&address, &patch)?["metadata"]})
+            }
             Request::Delete { address, uid } => {
                 check(
                     &self.objects.get(&address).ok_or_else(|| not_found(&address))?["metadata"],

@@ -94,6 +94,17 @@ impl Ignored {
     }
 }
 
+/// `desired` with the live values at these places, for an object of which no schema is known.
+pub(crate) fn with_ignored(
+    desired: &Value,
+    live: &Value,
+    pointers: Vec<String>,
+    jq_paths: Vec<String>,
+) -> Result<Value, Error> {
+    let sides = Sides { desired, live, whole_live: live, shape: Shape::unknown(), is_custom: true };
+    Ok(Ignored { pointers, jq_paths, managers: Vec::new() }.overlay(&sides)?.unwrap_or_else(|| desired.clone()))
+}
+
 /// Compiling takes far longer than running, and one expression in `argocd-cm` may apply to every object.
 fn compiled(expression: &str) -> Result<Arc<Filter>, jq::Error> {
     static FILTERS: LazyLock<Mutex<HashMap<String, Arc<Filter>>>> = LazyLock::new(Mutex::default);

@@ -10,6 +10,7 @@ mod proj;
 mod projects;
 mod registry;
 mod rights;
+mod set_controller;
 mod sync;
 mod verbs;
 mod webhooks;

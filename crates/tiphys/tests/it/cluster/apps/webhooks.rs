@@ -1,7 +1,6 @@
 //! `tiphys server` and the pushes that it hears of.
 
 use serde_json::{Value, json};
-use tiphys_api::crd;
 
 use super::harness::{Cd, config_map};
 use crate::support::{Running, eventually};
@@ -49,8 +48,7 @@ fn set_secret(cd: &Cd, secret: &str) {
 #[ignore = "needs the test cluster"]
 fn a_signed_push_marks_just_the_apps_and_sets_that_it_concerns() {
     let cd = Cd::stopped("webhook-marks");
-    crd::SETS.iter().for_each(|definition| cd.control.apply(definition.manifest()));
-    cd.control.kubectl("wait crd applicationsets.argoproj.io --for condition=Established").exits(0);
+
     cd.app(json!({}));
     cd.another_app("dev", json!({"source": {"targetRevision": "dev"}}));
     let hard = cd.another_app("hard", json!({}));

@@ -61,11 +61,18 @@ impl Cd {
     /// With no more rights than an installed controller, and in place of the one that is running, if one is.
     #[track_caller]
     pub(crate) fn start_with(&self, flags: &str) {
+        self.start_parts("apps", flags);
+    }
+
+    /// `parts` is the value of `--only`.
+    #[track_caller]
+    pub(crate) fn start_parts(&self, parts: &str, flags: &str) {
         self.stop();
-        let words = format!("controller --only apps --no-leader-election --argocd-namespace {}", self.control.name);
+        let words = format!("controller --only {parts} --no-leader-election --argocd-namespace {}", self.control.name);
         let mut command = self.control.command(&format!("{words} {flags}"));
         let controller = self.control.home.spawn(command.env("KUBECONFIG", self.control.kubeconfig_of("tiphys-apps")));
-        controller.wait_for("the Application controller is ready");
+        let kind = if parts == "appsets" { "ApplicationSet" } else { "Application" };
+        controller.wait_for(&format!("the {kind} controller is ready"));
         self.controller.replace(Some(controller));
     }
 

@@ -1,0 +1,112 @@
+//! What a set does to its apps.
+
+use serde_json::json;
+
+use super::{Fleet, app_address, in_rough_weather, listing, set_address};
+use crate::model::Weather;
+
+#[test]
+fn a_set_converges_whichever_write_a_crash_follows_and_then_writes_nothing() {
+    for write in 0..12 {
+        let mut fleet = Fleet::new(write as u64, Weather::ROUGH);
+        fleet.model.crash_at_write = Some(write);
+        fleet.create(&listing(&["a", "b", "c"]));
+        for names in [["a", "b", "c"], ["b", "c", "d"]] {
+            fleet.list(&names);
+            fleet.pass(30);
+            if fleet.model.controller.is_none() {
+                fleet.restart();
+            }
+            fleet.until_up_to_date(&names);
+        }
+        fleet.model.crash_at_write = None;
+        fleet.pass(30);
+        fleet.restart();
+        let writes = fleet.model.writes;
+        fleet.pass(400);
+        assert_eq!(fleet.model.writes, writes);
+    }
+}
+
+#[test]
+fn a_hand_edit_is_undone_but_for_what_is_preserved_ignored_or_unknown() {
+    in_rough_weather(|fleet| {
+        let mut spec = listing(&["a"]);
+        spec["preservedFields"] = json!({"labels": ["kept"]});
+        spec["ignoreApplicationDifferences"] = json!([{"jqPathExpressions": [".spec.source.targetRevision"]}]);
+        fleet.create(&spec);
+        fleet.until_up_to_date(&["a"]);
+        let finalizers =
+            json!(["post-delete-finalizer.argocd.argoproj.io/cleanup", "resources-finalizer.argocd.argoproj.io"]);
+        let annotations = json!({"argocd.argoproj.io/refresh": "hard", "stray": "1"});
+        fleet.edit_app("a", &json!({
+            "metadata": {"labels": {"kept": "1", "stray": "1"}, "annotations": annotations, "finalizers": finalizers},
+            "spec": {"source": {"path": "other", "targetRevision": "debug"}, "future": 1},
+        }));
+        fleet.until(|fleet| fleet.app("a")["spec"]["source"]["path"] == "a");
+        let (metadata, spec) = (&fleet.app("a")["metadata"], &fleet.app("a")["spec"]);
+        assert_eq!(metadata["labels"], json!({"kept": "1", "name": "a"}));
+        assert_eq!(metadata["annotations"], json!({"argocd.argoproj.io/refresh": "hard"}));
+        assert_eq!(metadata["finalizers"], finalizers);
+        assert_eq!((&spec["source"]["targetRevision"], &spec["future"]), (&json!("debug"), &json!(1)));
+    });
+}
+
+#[test]
+fn a_policy_leaves_out_updates_or_deletions() {
+    for (policy, updates, deletes) in
+        [("create-only", false, false), ("create-update", true, false), ("create-delete", false, true)]
+    {
+        let mut fleet = Fleet::calm();
+        fleet.create(&listing(&["a", "b"]));
+        fleet.until_up_to_date(&["a", "b"]);
+        let mut spec = listing(&["a", "c"]);
+        spec["syncPolicy"] = json!({"applicationsSync": policy});
+        spec["template"] = json!({"metadata": {"labels": {"new": "1"}}});
+        fleet.edit(&json!({"spec": spec}));
+        fleet.until_up_to_date(if deletes { &["a", "c"] } else { &["a", "b", "c"] });
+        assert_eq!(fleet.app("a")["metadata"]["labels"]["new"] == "1", updates, "{policy}");
+    }
+}
+
+#[test]
+fn another_sets_app_is_neither_changed_nor_deleted_and_an_ownerless_one_is_adopted() {
+    let mut fleet = Fleet::calm();
+    let owner = json!({"apiVersion": "v1", "kind": "ApplicationSet", "name": "other", "uid": "x", "controller": true});
+    let theirs =
+        fleet.model.server.create(&app_address("a"), json!({"metadata": {"ownerReferences": [owner]}})).unwrap();
+    fleet.model.server.create(&app_address("b"), json!({})).unwrap();
+    fleet.create(&listing(&["a", "b"]));
+    fleet.until_error("Application a: it is already owned by another ApplicationSet controller other");
+    fleet.list(&["b"]);
+    fleet.until(|fleet| fleet.error().is_none());
+    assert_eq!(fleet.app("a"), &theirs);
+    assert_eq!(fleet.app("b")["metadata"]["ownerReferences"][0]["uid"], fleet.set()["metadata"]["uid"]);
+}
+
+#[test]
+fn an_invalid_app_is_named_and_kept_while_the_others_go_on() {
+    let mut fleet = Fleet::calm();
+    fleet.create(&listing(&["a", "b"]));
+    fleet.until_up_to_date(&["a", "b"]);
+    fleet.list(&["a", "a", "b", "c"]);
+    fleet.until_error("duplicate name: a");
+    fleet.until(|fleet| fleet.names() == ["a", "b", "c"]);
+    fleet.edit(&json!({"spec": {"generators": listing(&["a", "b", "c"])["generators"], "template": {"spec": {"project": "absent"}}}}));
+    fleet.until_error("project absent which does not exist (and 2 more)");
+    assert_eq!(fleet.app("b")["spec"]["project"], "default");
+}
+
+#[test]
+fn a_deleted_set_whose_policy_forbids_deletion_lets_its_apps_go_free() {
+    let mut fleet = Fleet::calm();
+    let mut spec = listing(&["a"]);
+    spec["syncPolicy"] = json!({"applicationsSync": "create-update"});
+    fleet.create(&spec);
+    fleet.until_up_to_date(&["a"]);
+    let metadata =
+        json!({"deletionTimestamp": "2026-01-02T03:04:05Z", "finalizers": ["resources-finalizer.argocd.argoproj.io"]});
+    fleet.model.server.patch(&set_address(), &json!({"metadata": metadata})).unwrap();
+    fleet.until(|fleet| fleet.set()["metadata"]["finalizers"].get(0).is_none());
+    assert_eq!(fleet.app("a")["metadata"]["ownerReferences"], json!([]));
+}
