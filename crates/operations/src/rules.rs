@@ -65,8 +65,7 @@ fn supplement<T>(
 impl Rules {
     /// From these objects alone.
     pub(crate) fn new(namespace: &str, given: Configuration) -> Result<Self, crate::Error> {
-        let parsed =
-            Settings::from_config_maps(&given.config_maps).map_err(|error| Error::Settings(error.to_string()))?;
+        let parsed = Settings::from_config_maps(&given.config_maps)?;
         let mut rules = Self {
             namespace: namespace.to_owned(),
             repositories: Arc::new(Repositories::new(&given.secrets, &given.config_maps)),
