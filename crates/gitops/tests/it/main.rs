@@ -2,6 +2,7 @@
 
 mod comparing;
 mod destination;
+mod generation;
 mod health;
 mod lua;
 mod project;

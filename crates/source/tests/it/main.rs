@@ -5,6 +5,7 @@ mod cache;
 mod charts;
 mod credentials;
 mod directories;
+mod generators;
 mod harness;
 mod helm;
 mod jsonnet;

@@ -2,6 +2,7 @@
 
 mod ambient;
 mod budgets;
+mod gotemplate;
 mod scopes;
 mod substitution;
 mod tables;

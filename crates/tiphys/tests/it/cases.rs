@@ -64,7 +64,7 @@ fn digest(status: &Value) -> Value {
 }
 
 /// An object matches as a subset; everything else matches exactly.
-fn compare(want: &Value, got: &Value, at: &str, problems: &mut Vec<String>) {
+pub(crate) fn compare(want: &Value, got: &Value, at: &str, problems: &mut Vec<String>) {
     match want {
         Value::Object(fields) if got.is_object() => {
             fields.iter().for_each(|(key, want)| compare(want, &got[key], &format!("{at}.{key}"), problems));

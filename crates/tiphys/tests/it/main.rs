@@ -1,5 +1,6 @@
 //! Tests that drive the `tiphys` program as a user does.
 
+mod appsets;
 mod cases;
 mod cluster;
 mod corpus;

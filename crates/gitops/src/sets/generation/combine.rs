@@ -87,7 +87,11 @@ impl Run<'_> {
     }
 
     fn pair(&mut self, left: &Row, right: &Row) -> Result<Row> {
-        self.engine.spend(row::flat_bytes(&left.parameters) + row::flat_bytes(&right.parameters))?;
+        let bytes = match self.engine.is_go {
+            true => row::overlay_bytes(&right.parameters, &left.parameters),
+            false => row::flat_bytes(&left.parameters) + row::flat_bytes(&right.parameters),
+        };
+        self.engine.spend(bytes)?;
         let mut pair =
             Row { origin: format!("{} and {}", left.origin, right.origin), parameters: right.parameters.clone() };
         if self.engine.is_go {

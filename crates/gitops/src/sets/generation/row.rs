@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use tiphys_template::Value;
 
+/// What an entry of a map weighs apart from its text.
+const ENTRY_BYTES: usize = 48;
+
 /// Nested for Go templates. For plain placeholders they are flat, with dotted keys.
 pub(super) type Parameters = BTreeMap<String, Value>;
 
@@ -45,7 +48,6 @@ pub(super) fn flatten(parameters: &Parameters) -> BTreeMap<String, String> {
 
 /// About the bytes that [`flatten`] would make. Every scalar repeats the keys above it, which can square the size.
 pub(super) fn flat_bytes(parameters: &Parameters) -> usize {
-    const ENTRY_BYTES: usize = 48;
     fn bytes(key: usize, value: &Value) -> usize {
         match value {
             Value::Map(entries) => entries.iter().map(|(name, entry)| bytes(key + name.len() + 1, entry)).sum(),
@@ -69,4 +71,11 @@ pub(super) fn overlay(base: &mut Parameters, winner: &Parameters) {
         };
         base.insert(key.clone(), merged);
     }
+}
+
+/// About the bytes that [`overlay`] makes of a copy of `base`. What only one side has is shared with it.
+pub(super) fn overlay_bytes(base: &Parameters, winner: &Parameters) -> usize {
+    let merged =
+        winner.iter().filter_map(|(key, later)| Some(overlay_bytes(base.get(key)?.as_map()?, later.as_map()?)));
+    base.keys().chain(winner.keys()).map(|key| ENTRY_BYTES + key.len()).chain(merged).sum()
 }

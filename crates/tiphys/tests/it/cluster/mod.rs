@@ -1,6 +1,7 @@
 //! Tests on a real cluster. `scripts/test-cluster` starts one and runs them in it.
 
 mod apps;
+mod appset_verbs;
 mod conformance;
 mod controller;
 mod diffing;
