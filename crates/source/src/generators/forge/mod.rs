@@ -98,7 +98,7 @@ async fn has_path(client: &Client<'_>, kind: ForgeKind, of: &RepositoryName, bra
     if unless_absent(client.probe(&route.then(&["files", path]), at_branch).await)?.is_some() {
         return Ok(true);
     }
-    // Before 17.7, GitLab listed a folder that is not there as empty.
+    // Older versions of GitLab list a folder that is not there as empty.
     let tree = client.get(&route.then(&["tree"]), &[reference.clone(), ("path", path.to_owned())]).await;
     Ok(unless_absent(tree)?.is_some_and(|entries| !entries[0].is_null()))
 }
