@@ -44,8 +44,8 @@ impl ControlPlane {
         self.object(Kind::ConfigMap, SETTINGS).await
     }
 
-    async fn object<T: Json>(&self, kind: Kind, name: &str) -> Result<Option<T>, Error> {
-        Ok(self.collection(kind)?.get(name, Part::Everything).await?.map(|found| T::from_json_with_problems(found).0))
+    pub(crate) async fn object<T: Json>(&self, kind: Kind, name: &str) -> Result<Option<T>, Error> {
+        Ok(self.collection(kind)?.get(name, Part::Everything).await?.map(understood))
     }
 
     pub(crate) fn cluster(&self) -> &Cluster {

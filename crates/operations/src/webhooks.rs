@@ -3,12 +3,14 @@
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tiphys_api::cd::names::annotation::{APPLICATION_SET_REFRESH, REFRESH};
+use tiphys_api::cd::names::config_map;
 use tiphys_api::cd::{ApplicationSet, RefreshType};
-use tiphys_api::json::Json;
+use tiphys_api::k8s::ConfigMap;
 use tiphys_gitops::announcement::Announcement;
+use tiphys_gitops::settings::{NamespacePatterns, SET_NAMESPACES};
 
 use crate::apps::{Apps, Query};
-use crate::cluster::{self, Kind, Part};
+use crate::cluster::{self, Kind};
 use crate::{ControlPlane, Error};
 
 const PATCHES_AT_ONCE: usize = 16;
@@ -53,20 +55,17 @@ impl ControlPlane {
         Ok(counts)
     }
 
-    /// Outside our namespace, only those on which a controller has written, since nothing would serve the others.
-    async fn served_sets(&self) -> Result<Vec<ApplicationSet>, cluster::Error> {
-        let list = async |namespace| {
-            let mut sets = Vec::new();
-            let mut keep = |document| sets.push(ApplicationSet::from_json_with_problems(document).0);
-            self.cluster().collection(Kind::ApplicationSet, namespace)?.list("", Part::Everything, &mut keep).await?;
-            Ok(sets)
-        };
-        let mut sets = match list(None).await {
-            Err(cluster::Error::Forbidden(_)) => list(Some(self.namespace())).await?,
+    async fn served_sets(&self) -> Result<Vec<ApplicationSet>, Error> {
+        let parameters = self.object::<ConfigMap>(Kind::ConfigMap, config_map::PARAMETERS).await?;
+        let patterns = parameters.and_then(|parameters| parameters.data?.remove(SET_NAMESPACES));
+        let others = NamespacePatterns::parse(&patterns.unwrap_or_default());
+        let collection =
+            self.cluster().collection(Kind::ApplicationSet, others.is_empty().then(|| self.namespace()))?;
+        let mut sets = match collection.all::<ApplicationSet>("").await {
             Err(cluster::Error::NoDefinition { .. }) => Vec::new(),
             listed => listed?,
         };
-        sets.retain(|set| set.namespace() == self.namespace() || !set.status.conditions.is_empty());
+        sets.retain(|set| set.namespace() == self.namespace() || others.matches(set.namespace()));
         Ok(sets)
     }
 

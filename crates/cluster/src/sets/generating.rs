@@ -18,6 +18,7 @@ const QUERIES_AT_ONCE: usize = 8;
 /// So that the sets of one repository, which poll at about the same time, share a listing of its refs.
 const POLL_MAX_AGE: Duration = Duration::from_secs(2);
 const SHORTEST_RETRY: SignedDuration = SignedDuration::from_secs(1);
+const SHORTEST_WAIT_FOR_A_MEND: SignedDuration = SignedDuration::from_secs(15);
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(3);
 
 #[derive(Default)]
@@ -102,11 +103,10 @@ impl Generating {
                 (self.outcome, self.next_at, self.backoff) = (Some(Ok(generated)), poll, Backoff::default());
             }
             Outcome::Failed(error) => {
-                let pause =
-                    error.is_transient().then(|| self.backoff.next_pause_up_to(LONGEST_RETRY).max(SHORTEST_RETRY));
-                let usual = (self.answers.queries().len() > 0)
-                    .then(|| poll.unwrap_or(Timestamp::MAX).min(turn.now + LONGEST_RETRY));
-                self.next_at = pause.map(|pause| turn.now + pause).or(usual);
+                let shortest = if error.is_transient() { SHORTEST_RETRY } else { SHORTEST_WAIT_FOR_A_MEND };
+                let retry_at = turn.now + self.backoff.next_pause_up_to(LONGEST_RETRY).max(shortest);
+                // With nothing fetched, only an edit can mend it.
+                self.next_at = (self.answers.queries().len() > 0).then_some(retry_at);
                 self.outcome = Some(Err(Fault { reason: error.reason(), message: error.to_string() }));
             }
         }

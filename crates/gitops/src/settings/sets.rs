@@ -4,6 +4,8 @@ use tiphys_api::cd::{ApplicationSet, ApplicationsSyncPolicy};
 
 use super::reader::{Reader, at};
 
+/// It decides what is watched, so it is read at the start, and is no part of a snapshot.
+pub const SET_NAMESPACES: &str = "applicationsetcontroller.namespaces";
 const POLICY: &str = "applicationsetcontroller.policy";
 const MAX_LISTED: &str = "applicationsetcontroller.status.max.resources.count";
 const USUAL_MAX_LISTED: usize = 5_000;
@@ -23,8 +25,7 @@ pub struct SetSettings {
 
 impl SetSettings {
     pub(super) fn read(config: &mut Reader, parameters: &mut Reader) -> Self {
-        // Read at the start, since it decides what is watched.
-        parameters.text("applicationsetcontroller.namespaces");
+        parameters.text(SET_NAMESPACES);
         let named = parameters.text(POLICY);
         let policy = ApplicationsSyncPolicy::ALL.iter().copied().find(|policy| policy.as_str() == named);
         if policy.is_none() && !named.is_empty() {

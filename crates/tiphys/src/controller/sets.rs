@@ -3,6 +3,7 @@
 use tiphys_cluster::driver::Gate;
 use tiphys_cluster::seam::Kind;
 use tiphys_cluster::sets::Sets;
+use tiphys_gitops::settings::SET_NAMESPACES;
 
 use super::apps::served_namespaces;
 use super::{Error, Half};
@@ -21,7 +22,7 @@ pub(super) struct SetFlags {
 impl SetFlags {
     pub(super) async fn run(&self, namespace: &str, half: Half<'_>) -> Result<(), Error> {
         let mut gate = Gate::new(half.api, "ApplicationSets");
-        let (given, key) = (self.applicationset_namespaces.as_deref(), "applicationsetcontroller.namespaces");
+        let (given, key) = (self.applicationset_namespaces.as_deref(), SET_NAMESPACES);
         let Some(others) = served_namespaces(&half, &mut gate, namespace, given, key).await? else { return Ok(()) };
         half.run(gate, Kind::LEASE.at(namespace, LEASE), Sets::new(namespace.to_owned(), others)).await;
         Ok(())

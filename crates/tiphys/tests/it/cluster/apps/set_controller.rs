@@ -97,7 +97,10 @@ impl Plugin {
     fn start(cd: &Cd) -> (Arc<Self>, Value) {
         let (plugin, listener) = (Arc::new(Self::default()), TcpListener::bind("127.0.0.1:0").expect("a free port"));
         let url = format!("http://{}", listener.local_addr().expect("an address"));
-        cd.control.apply(config_map("plugin", json!({"baseUrl": url, "token": "plain"})));
+        cd.control.apply(config_map("plugin", json!({"baseUrl": url, "token": "$plugin:token"})));
+        let metadata = json!({"name": "plugin", "labels": {"app.kubernetes.io/part-of": "argocd"}});
+        cd.control
+            .apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"token": "t"}}));
         let served = Arc::clone(&plugin);
         thread::spawn(move || {
             listener.incoming().flatten().for_each(|stream| _ = served.answer(BufReader::new(stream)))
