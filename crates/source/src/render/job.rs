@@ -8,6 +8,7 @@ use tiphys_gitops::render::{Digest, Manifests};
 use tokio::sync::Semaphore;
 
 use super::Site;
+use super::helm::Mentions;
 use super::jsonnet::Imports;
 use super::plugin::Plugins;
 use crate::Options;
@@ -42,6 +43,7 @@ pub(crate) struct Renderer {
     parsing_slots: Semaphore,
     started_at: Instant,
     pub(super) imports: Imports,
+    pub(super) mentions: Mentions,
     pub(super) plugins: Plugins,
 }
 
@@ -53,6 +55,7 @@ impl Renderer {
             parsing_slots: Semaphore::new(options.parallelism),
             started_at: Instant::now(),
             imports: Imports::default(),
+            mentions: Mentions::default(),
             plugins: Plugins::default(),
         }
     }

@@ -60,6 +60,13 @@ impl Inputs {
         Ok(found)
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Node> {
+        self.items.values().filter_map(|item| match item {
+            Item::File(file) => Some(file),
+            Item::Folder | Item::Link(_) => None,
+        })
+    }
+
     pub(crate) fn remove(&mut self, path: &TreePath) {
         self.items.remove(path);
     }

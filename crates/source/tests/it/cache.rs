@@ -45,7 +45,7 @@ async fn of_500_apps_a_commit_renders_exactly_those_that_use_what_it_touched() {
         repo.write(&[
             (&format!("bases/{side}/kustomization.yaml"), "resources: [a.yaml]"),
             (&format!("bases/{side}/a.yaml"), &config_map(side)),
-            (&format!("values/{side}.yaml"), "size: 1"),
+            (&format!("chart/{side}.yaml"), "size: 1"),
         ]);
     }
     let app = |number: usize| {
@@ -53,7 +53,7 @@ async fn of_500_apps_a_commit_renders_exactly_those_that_use_what_it_touched() {
         let mut source = json!({"path": path});
         match number {
             0..6 => repo.write(&[(&format!("{path}/kustomization.yaml"), &format!("resources: [../../bases/{side}]"))]),
-            6..10 => source = json!({"path": "chart", "helm": {"valueFiles": [format!("../values/{side}.yaml")]}}),
+            6..10 => source = json!({"path": "chart", "helm": {"valueFiles": [format!("{side}.yaml")]}}),
             _ => repo.write(&[(&format!("{path}/a.yaml"), &config_map(&format!("app-{number}")))]),
         }
         RenderRequest { app_name: format!("app-{number}"), ..repo.app(source) }
@@ -64,7 +64,7 @@ async fn of_500_apps_a_commit_renders_exactly_those_that_use_what_it_touched() {
     assert_eq!(fleet.commit(&repo, &[]).await.len(), 500);
     assert_eq!(fleet.commit(&repo, &[("apps/321/a.yaml", &config_map("changed"))]).await, [321]);
     assert_eq!(fleet.commit(&repo, &[("bases/odd/a.yaml", &config_map("changed"))]).await, [1, 3, 5]);
-    assert_eq!(fleet.commit(&repo, &[("values/even.yaml", "size: 2")]).await, [6, 8]);
+    assert_eq!(fleet.commit(&repo, &[("chart/even.yaml", "size: 2")]).await, [6, 8]);
     let unused = [("README.md", "news"), ("apps/20/notes.txt", "news"), ("bases/odd/unlisted.yaml", "a: b")];
     assert_eq!(fleet.commit(&repo, &unused).await, [0_usize; 0]);
 }
@@ -122,10 +122,16 @@ const CHOICES: [(&str, &[&str]); 19] = [
         "part/kustomization.yaml",
         &["<gone>", "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, nameSuffix: -c#}"],
     ),
-    ("chart/templates/a.yaml", &["kind: H\nseen: {{ list .Values (.Files.Get `file`) | toJson }}"]),
+    (
+        "chart/templates/a.yaml",
+        &[
+            "kind: H\nseen: {{ list .Values (.Files.Get `file`) | toJson }}",
+            "kind: H\nseen: {{ tpl (toJson .Values) . }}",
+        ],
+    ),
     ("chart/file", &["<gone>", "file #", "-> ../base/data"]),
     ("values/1.yaml", &["a: #", "<gone>"]),
-    ("values/2.yaml", &["<gone>", "a: second #"]),
+    ("values/2.yaml", &["<gone>", "a: second #", "a: '{{ .Files.Get `file` }}'"]),
     ("README.md", &["text #"]),
 ];
 

@@ -121,6 +121,7 @@ async fn a_github_app_signs_for_a_token_once() {
 
 #[tokio::test]
 async fn ssh_takes_the_secrets_key_and_the_known_hosts() {
+    // `scripts/install-test-tools` keeps it off the PATH.
     let Some(sshd) = program("../envs/ssh/bin/sshd") else { return };
     let (repo, sources) = (repo(), sources());
     for name in ["host", "client", "stranger"] {

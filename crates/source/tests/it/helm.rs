@@ -5,7 +5,7 @@ use tiphys_api::cd::ApplicationSourceType;
 use tiphys_gitops::render::{RenderRequest, SourceErrorKind};
 
 use crate::harness::{
-    ECHO, Repo, app, assert_fails, chart_yaml, config_map, names, objects, program, render, settings, sources,
+    ECHO, Repo, app, assert_fails, chart_yaml, config_map, names, objects, program, render, settings, sources, tarball,
 };
 use crate::servers::{Server, answer};
 
@@ -156,4 +156,27 @@ async fn links_and_local_dependencies_bring_in_files_from_beyond_the_chart() {
     assert_eq!(names(&sources, &app).await[0], "lib-0.3.0");
     repo.commit(&[("chart/Chart.yaml", &(chart_yaml("echo", "1.0.0") + &declared.replace("../libs", "../..")))]);
     assert_fails(render(&sources, &app).await, "dependency lib: \"../../lib\" is outside the repository root");
+}
+
+#[tokio::test]
+async fn a_charts_extra_files_are_there_for_whatever_asks_for_them() {
+    let Some(_) = program("helm") else { return };
+    let (read, sources) = ("{{ .Files.Get `extra` }}", sources());
+    let repo =
+        chart_repo(&[("chart/extra", "found"), ("chart/templates/echo.yaml", &config_map("{{ tpl .Values.name . }}"))]);
+    let named = |helm| repo.app(json!({"path": "chart", "helm": helm}));
+    repo.commit(&[("name.yaml", &format!("name: '{read}'"))]);
+    for helm in [
+        json!({"valuesObject": {"name": read}}),
+        json!({"valueFiles": ["/name.yaml"]}),
+        json!({"parameters": [{"name": "name", "value": format!(" {read} ")}]}),
+    ] {
+        assert_eq!(names(&sources, &named(helm)).await, ["found"]);
+    }
+    let helper = format!("{{{{ define `read` }}}}{read}{{{{ end }}}}");
+    let library = tarball(&[("lib/Chart.yaml", &chart_yaml("lib", "1.0.0")), ("lib/templates/_read.tpl", &helper)]);
+    std::fs::create_dir(repo.path().join("chart/charts")).unwrap();
+    std::fs::write(repo.path().join("chart/charts/lib-1.0.0.tgz"), library).unwrap();
+    repo.commit(&[]);
+    assert_eq!(names(&sources, &named(json!({"values": "name: '{{ include `read` . }}'"}))).await, ["found"]);
 }

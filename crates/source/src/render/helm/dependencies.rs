@@ -17,7 +17,9 @@ use crate::tree::{Inputs, Node, TreePath};
 
 #[derive(Default, Hash)]
 pub(super) struct Dependencies {
-    archives: Vec<Node>,
+    pub archives: Vec<Node>,
+    /// The archives in `charts/` that give way to those that are fetched.
+    pub replaced: Vec<TreePath>,
     /// Those at `file://` URLs, each with its folder.
     local: Vec<(Dependency, TreePath)>,
     /// A range chose a version, and may choose another later.
@@ -50,7 +52,7 @@ impl Dependencies {
         let locked = listed_in(site, ["Chart.lock", "requirements.lock"]).await?;
         for dependency in declared.into_iter().filter(|dependency| !dependency.repository.is_empty()) {
             let replaced = vendored.iter().filter(|chart| chart.name.is_none() && chart.is_named(&dependency.name));
-            replaced.for_each(|archive| inputs.remove(&archive.path));
+            all.replaced.extend(replaced.map(|archive| archive.path.clone()));
             let context = format!("dependency {}", dependency.name);
             all.add(site, inputs, dependency, locked.as_deref()).await.map_err(|error| error.within(context))?;
         }

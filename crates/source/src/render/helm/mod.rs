@@ -1,6 +1,7 @@
 //! `helm template`. Every option is written as `--name=value`, so that no value can become an option.
 
 mod dependencies;
+mod extras;
 mod values;
 
 use std::path::Path;
@@ -10,19 +11,19 @@ use tiphys_api::cd::ApplicationSourceHelm;
 use tiphys_gitops::render::Manifests;
 
 use self::dependencies::Dependencies;
+pub(super) use self::extras::Mentions;
 use self::values::{Content, ValuesFile};
 use super::job::{Job, Output};
 use super::{Capabilities, Site, objects};
 use crate::error::{Result, fault};
 use crate::machine::{Call, Machine, Program};
 use crate::sources::Services;
-use crate::tree::{Checkout, Inputs, TreePath};
+use crate::tree::{Checkout, Inputs, Node, TreePath};
 
 #[derive(Hash)]
 struct Template {
     helm: Program,
     owner: (String, String),
-    /// A template can read any file of its chart, so all of them count.
     checkout: Checkout,
     chart: TreePath,
     dependencies: Dependencies,
@@ -39,9 +40,16 @@ pub(super) async fn render(site: &Site<'_>) -> Result<Output> {
         return Err(fault!(Unsupported, "helm.version {:?} is not supported; use v3 or v4", settings.version));
     }
     let mut inputs = Inputs::default();
-    inputs.add_all(&site.tree, &site.folder).await?;
+    inputs.add(&site.tree, &site.folder).await?;
+    for name in extras::CORE {
+        inputs.add_all(&site.tree, &site.folder.child(name)).await?;
+    }
     let dependencies = Dependencies::plan(site, &mut inputs).await?;
-    let files = values::plan(site, &settings).await?;
+    let (files, options) = (values::plan(site, &settings).await?, options(site, &settings));
+    if reads_extras(site, inputs.files().chain(&dependencies.archives).collect(), &files, &options).await? {
+        inputs.add_all(&site.tree, &site.folder).await?;
+    }
+    dependencies.replaced.iter().for_each(|archive| inputs.remove(archive));
     // A plugin of Helm's may read whatever it likes.
     let uses_plugin = files.iter().any(|file| matches!(file.content, Content::ForPlugin(_)));
     let is_unpinned =
@@ -53,13 +61,30 @@ pub(super) async fn render(site: &Site<'_>) -> Result<Output> {
         chart: site.folder.clone(),
         dependencies,
         files,
-        options: options(site, &settings),
+        options,
         capabilities: site.capabilities(&settings.kube_version, &settings.api_versions)?,
         lifetime: uses_plugin.then_some(machine.options.remote_lifetime),
     };
     let output = site.run(&job).await?;
     // What was downloaded is in the key, so planning again will render again only if it has changed.
     Ok(Output { expires_in: output.expires_in.or(is_unpinned.then_some(machine.options.remote_lifetime)), ..output })
+}
+
+async fn reads_extras<'a>(
+    site: &Site<'_>,
+    mut files: Vec<&'a Node>,
+    values: &'a [ValuesFile],
+    options: &[String],
+) -> Result<bool> {
+    let mut texts: Vec<_> = options.iter().map(String::as_bytes).collect();
+    for file in values {
+        match &file.content {
+            Content::File(file) => files.push(file),
+            Content::Inline(text) | Content::ForPlugin(text) => texts.push(text.as_bytes()),
+            Content::Downloaded(bytes) => texts.push(bytes),
+        }
+    }
+    Ok(texts.into_iter().any(extras::is_mentioned) || site.app.services.renderer.mentions.in_any(files).await?)
 }
 
 fn options(site: &Site<'_>, settings: &ApplicationSourceHelm) -> Vec<String> {
