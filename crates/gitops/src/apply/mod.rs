@@ -141,7 +141,7 @@ fn server_side(rules: &Rules, prediction: &Prediction, live: &Value, manifest: V
         && members(&prediction.live["data"]).any(|(key, _)| prediction.predicted["data"].get(key).is_none());
 
     let mut writes = Vec::from_iter(migration.map(|body| Write { verb: Verb::MergePatch, body }));
-    writes.extend((prediction.displaces || drops_a_key).then(|| patch(rules, prediction)));
+    writes.extend((prediction.needs_patch || drops_a_key).then(|| patch(rules, prediction)));
     writes.push(apply(rules, manifest));
     writes
 }

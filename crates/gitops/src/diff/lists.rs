@@ -21,12 +21,12 @@ impl Merge {
     }
 
     fn replaced_list(&self, desired: &[Value], live: &[Value], place: Place) -> Vec<Value> {
-        let is_aligned = items(place.past.manifest).len() == desired.len();
+        let is_aligned = place.past.manifest.as_array().is_some_and(|earlier| earlier.len() == desired.len());
         // With a record of what git set, the rest of an item is known to be somebody else's. In a built-in kind it
         // stays only if it came with our own write, since one more field can turn a rule or a policy around.
         let may_have_additions = is_aligned
             && match place.extras {
-                Extras::Kept => !self.is_server_side && (self.is_custom || place.past.is_still_ours()),
+                Extras::Kept => !self.is_server_side && (self.is_custom || place.past.is_wholly_ours()),
                 Extras::Tolerated => true,
                 Extras::Dropped => false,
             };
@@ -46,10 +46,12 @@ impl Merge {
             }
         };
         // Whatever goes from inside this list goes by any way of applying.
-        let displaced = self.displaces.get();
-        let merged = desired.iter().enumerate().map(merge_item).collect();
-        self.displaces.set(displaced);
-        merged
+        let needed_patch = self.needs_patch.get();
+        let merged = Vec::from_iter(desired.iter().enumerate().map(merge_item));
+        self.needs_patch.set(needed_patch);
+        // Admission may have added items to our own write, as it adds tolerations to a pod.
+        let is_as_written = may_have_additions && place.past.is_wholly_ours() && live.starts_with(&merged);
+        if is_as_written { live.to_vec() } else { merged }
     }
 
     fn merged_list(&self, desired: &[Value], live: &[Value], list: &List, place: Place) -> Vec<Value> {
@@ -79,7 +81,7 @@ impl Merge {
                 continue;
             }
             if ours.iter().any(|(_, own)| clashes(own, item, list.names)) {
-                self.displaces.set(true);
+                self.needs_patch.set(true);
             } else {
                 others.push_back((index, item.clone()));
             }

@@ -17,8 +17,8 @@ type Fields = Map<String, Value>;
 pub(super) struct Merge {
     pub(super) is_custom: bool,
     pub(super) is_server_side: bool,
-    /// Something had to go that was never ours, which a server-side apply would leave.
-    pub(super) displaces: Cell<bool>,
+    /// A server-side apply alone would not lead to the result.
+    pub(super) needs_patch: Cell<bool>,
 }
 
 /// What becomes of live fields that git does not set.
@@ -69,7 +69,12 @@ impl Merge {
             return self.added(desired, place).or(live.cloned());
         };
         match (desired, live) {
-            (Value::Object(desired), Value::Object(live)) => Some(self.fields(desired, live, place).into()),
+            (Value::Object(desired), Value::Object(live)) => {
+                let merged = self.fields(desired, live, place);
+                // A server-side apply that removes an object's last field removes the object too.
+                self.needs_patch.update(|needs_patch| needs_patch || (merged.is_empty() && !live.is_empty()));
+                Some(merged.into())
+            }
             (Value::Array(desired), Value::Array(live)) => Some(self.list(desired, live, place).into()),
             _ if self.is_met(desired, live, place) => Some(live.clone()),
             _ => self.added(desired, place),
@@ -175,7 +180,7 @@ impl Merge {
         if coupled.iter().any(is_switched) {
             let is_unset = |name: &&String| desired.get(*name).is_none_or(|given| given.is_null() || *given == "");
             for name in coupled.iter().filter(is_unset) {
-                self.displaces.update(|displaces| displaces | merged.remove(name).is_some());
+                self.needs_patch.update(|needs_patch| needs_patch | merged.remove(name).is_some());
             }
         }
     }

@@ -92,8 +92,8 @@ pub(crate) struct Prediction {
     pub(crate) predicted: Value,
     /// The manifest with the live values of ignored fields, if any of those differ.
     pub(crate) respectful: Option<Value>,
-    /// The merge removes something that a server-side apply would leave.
-    pub(crate) displaces: bool,
+    /// A server-side apply alone would not lead to `predicted`.
+    pub(crate) needs_patch: bool,
 }
 
 impl Rules {
@@ -156,7 +156,7 @@ impl Rules {
         let respectful = respectful.filter(|respectful| *respectful != desired);
 
         let records = Records::of(whole_live, is_custom);
-        let merge = Merge { is_custom, is_server_side: manner.is_server_side, displaces: Cell::new(false) };
+        let merge = Merge { is_custom, is_server_side: manner.is_server_side, needs_patch: Cell::new(false) };
         let root = Place::root(shape, records.past(manner.is_server_side));
         let mut predicted = merge.value(respectful.as_ref().or(Some(&desired)), Some(&live), root).unwrap_or_default();
         if is_aggregated_role(&desired) {
@@ -165,7 +165,7 @@ impl Rules {
                 predicted["rules"] = rules.clone();
             }
         }
-        Ok(Prediction { live, predicted, respectful, displaces: merge.displaces.get() })
+        Ok(Prediction { live, predicted, respectful, needs_patch: merge.needs_patch.get() })
     }
 }
 

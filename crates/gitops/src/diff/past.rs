@@ -79,7 +79,7 @@ impl<'a> Past<'a> {
     }
 
     fn below(self, manifest: &'a Value, key: impl FnOnce() -> String) -> Self {
-        if !self.is_still_ours() {
+        if self.applied.is_null() && self.updated.is_null() {
             return Self { manifest, ..self };
         }
         let key = key();
@@ -93,11 +93,15 @@ impl<'a> Past<'a> {
     }
 
     pub(super) fn has_applied_no_part(self) -> bool {
-        self.applied.as_object().is_some_and(|parts| parts.is_empty())
+        is_leaf(self.applied)
     }
 
-    /// Whether nobody has changed this since we wrote it.
-    pub(super) fn is_still_ours(self) -> bool {
-        !self.applied.is_null() || !self.updated.is_null()
+    /// Whether this is owned as one value, and nobody has changed it since our last client-side apply.
+    pub(super) fn is_wholly_ours(self) -> bool {
+        is_leaf(self.updated)
     }
+}
+
+fn is_leaf(fields: &Value) -> bool {
+    fields.as_object().is_some_and(|parts| parts.is_empty())
 }

@@ -53,6 +53,16 @@ fn a_field_added_to_a_rule_is_drift_unless_it_came_with_our_write() {
 }
 
 #[test]
+fn items_that_admission_appended_are_no_drift_but_one_appended_later_is() {
+    let world = World::new();
+    let manifest = object("v1 Pod p", "spec: {tolerations: [{key: a}]}");
+    let live = edited(&world.applied(&manifest), "spec: {tolerations: [{key: a}, {key: not-ready}]}");
+    let fields = "{'f:spec': {'f:tolerations': {}}}";
+    assert_eq!(world.drift(&manifest, &managed_by_us(live.clone(), fields)), "");
+    assert_eq!(world.drift(&manifest, &managed(live, "kubectl-edit", "Update", fields)), "spec.tolerations");
+}
+
+#[test]
 fn the_rules_of_an_aggregated_role_are_never_compared_or_sent() {
     let world = World::new();
     let manifest = object(

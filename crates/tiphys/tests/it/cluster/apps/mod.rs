@@ -1,6 +1,7 @@
 //! Applications on a real cluster.
 
 mod clusters;
+mod copies;
 mod failures;
 mod harness;
 mod health;

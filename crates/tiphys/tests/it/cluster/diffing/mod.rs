@@ -128,6 +128,7 @@ fn a_switch_between_fields_that_exclude_each_other_converges() {
         ("Deployment", container("livenessProbe"), json!({"tcpSocket": {"port": 80}})),
         ("Deployment", container("ports/0/containerPort"), json!(8080)),
         ("Deployment", format!("{POD}/volumes/0"), json!({"name": "scratch", "secret": {"secretName": "s"}})),
+        ("Deployment", format!("{POD}/affinity/podAntiAffinity"), json!({})),
         ("StatefulSet", "/spec/updateStrategy".into(), json!({"type": "OnDelete"})),
         ("Service", "/spec/ports".into(), json!([{"port": 8080}])),
         ("PodDisruptionBudget", "/spec".into(), json!({"maxUnavailable": 1, "selector": {"matchLabels": {"a": "b"}}})),
