@@ -43,7 +43,13 @@ fn add_list(patch: &mut Fields, name: &str, [before, after]: [&[Value]; 2], list
     };
     // The patch's key does not tell a TCP port from its UDP twin, nor two variables of one name.
     if !is_told_apart_by(before, key) || !is_told_apart_by(after, key) {
-        patch.insert(name.to_owned(), after.iter().cloned().chain([json!({"$patch": "replace"})]).collect());
+        let mut items = after.to_vec();
+        // Even then each item must have the key. Charts leave an image pull secret's name empty.
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.entry(key).or_insert("".into());
+        }
+        items.push(json!({"$patch": "replace"}));
+        patch.insert(name.to_owned(), items.into());
         return;
     }
     let mut edits = Vec::new();

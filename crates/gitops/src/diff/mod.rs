@@ -29,7 +29,7 @@ use crate::resource::{Resource, ResourceKey};
 use crate::settings::IgnoreStatus;
 use crate::shape::Shape;
 use crate::tracking::Tracking;
-use crate::value::take;
+use crate::value::{members, object_at, take};
 
 /// Metadata that only the server sets. A manifest that was exported from a cluster may have it all the same.
 const SERVER_METADATA: [&str; 8] = [
@@ -184,10 +184,23 @@ pub(crate) fn strip_bookkeeping(object: &mut Value) {
 
 fn normalized(mut object: Value) -> Value {
     strip_bookkeeping(&mut object);
-    if ResourceKey::of(&object).is_secret() {
+    let key = ResourceKey::of(&object);
+    if key.is_secret() {
         secret::fold_string_data(&mut object);
+    } else if key.is("", "LimitRange") {
+        let limits = object.pointer_mut("/spec/limits").and_then(Value::as_array_mut).into_iter().flatten();
+        limits.filter(|limit| limit["type"] == "Container").for_each(derive_limits);
     }
     object
+}
+
+/// The server derives the defaults that a limit on containers leaves out from its other values.
+fn derive_limits(limit: &mut Value) {
+    for (source, derived) in [("max", "default"), ("default", "defaultRequest"), ("min", "defaultRequest")] {
+        for (resource, quantity) in members(&limit[source].clone()) {
+            object_at(limit, &[derived]).entry(resource).or_insert_with(|| quantity.clone());
+        }
+    }
 }
 
 impl Context<'_> {

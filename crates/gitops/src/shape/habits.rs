@@ -55,7 +55,6 @@ pub(super) const FILLED_IN: &[(&str, &str)] = &[
     ("apiregistration.v1.APIServiceSpec", "caBundle"),
     ("autoscaling.v2.HorizontalPodAutoscalerSpec", "metrics"),
     ("core.v1.Container", "imagePullPolicy"),
-    ("core.v1.LimitRangeItem", "default defaultRequest"),
     ("core.v1.NamespaceSpec", "finalizers"),
     ("core.v1.PersistentVolumeClaim", "apiVersion kind status"),
     ("core.v1.PersistentVolumeClaimSpec", "volumeName"),

@@ -8,8 +8,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 use tiphys_api::cd::ResourceIgnoreDifferences;
+use tiphys_api::cd::names::FIELD_MANAGER;
 use tiphys_api::cd::names::annotation::LAST_APPLIED;
-use tiphys_gitops::apply::Mode;
+use tiphys_gitops::apply::{Mode, Verb};
 use tiphys_gitops::diff;
 use tiphys_gitops::resource::Resource;
 
@@ -78,26 +79,28 @@ fn any_change_shows_as_drift_and_a_sync_ends_it() {
         let proven = try_all(&mut server, &Vec::from_iter(objects().into_iter().flat_map(each)), is_tried);
         eprintln!("{proven} changes were tried");
         assert!(proven > 50, "the server took only {proven} changes");
-        agrees_with_kubectl(&mut server);
+        takes_over_from_kubectl(&mut server);
+        merges_as_kubectl_does(&server);
     });
 }
 
-fn agrees_with_kubectl(server: &mut Server) {
-    server.set_mode(Mode::ClientSide);
-    let apply = |flags: &str, manifests: &[Value]| {
-        let items = Vec::from_iter(manifests.iter().map(|manifest| server.target(manifest).to_json()));
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-        server.namespace.kubectl_with_input(&format!("apply -o json {flags} -f -"), list).exits(0).json()
-    };
-    let manifests = Vec::from_iter(objects().iter().map(|object| named(object, "kubectl")));
-    apply("", &manifests);
-    for manifest in &manifests {
-        let live = Resource::new(&server.get(manifest).unwrap()).unwrap();
-        let writes = server.context().writes(&server.target(manifest), Some(&live), &server.options).unwrap();
-        assert!(writes.is_empty(), "{live:?} would be written: {}", writes[0].body);
+/// Argo CD applies with kubectl's code, so this is what a takeover finds.
+fn takes_over_from_kubectl(server: &mut Server) {
+    for (mode, name, flags) in [(Mode::ServerSide, "server-side", "--server-side"), (Mode::ClientSide, "kubectl", "")] {
+        server.set_mode(mode);
+        let manifests = Vec::from_iter(objects().iter().map(|object| named(object, name)));
+        server.kubectl_apply(&format!("--field-manager {FIELD_MANAGER} {flags}"), &manifests);
+        for manifest in &manifests {
+            let live = Resource::new(&server.get(manifest).unwrap()).unwrap();
+            assert_eq!(server.drift(manifest), "", "{live:?}");
+            let writes = server.context().writes(&server.target(manifest), Some(&live), &server.options).unwrap();
+            assert!(writes.iter().all(|write| write.verb == Verb::Apply), "{live:?} gets {}", writes[0].body);
+        }
     }
+}
 
-    // Both keep what others added, and put it in the same place.
+/// Both keep what others added, and put it in the same place.
+fn merges_as_kubectl_does(server: &Server) {
     let mut deployment = object("Deployment", "kubectl");
     let env = format!("{POD}/containers/0/env");
     let inject = |live: &mut Value| {
@@ -108,7 +111,7 @@ fn agrees_with_kubectl(server: &mut Server) {
     Change(env.clone(), json!([{"name": "EMPTY"}, {"name": "NEW"}, {"name": "A", "value": "2"}])).make(&mut deployment);
     Change(format!("{POD}/volumes/1"), json!({"name": "settings", "emptyDir": {}})).make(&mut deployment);
     Change("/metadata/labels/tier".into(), Value::Null).make(&mut deployment);
-    let theirs = apply("--dry-run=server", std::slice::from_ref(&deployment));
+    let theirs = server.kubectl_apply("--dry-run=server", std::slice::from_ref(&deployment));
     let ours = server.sync(&deployment).unwrap();
     assert_eq!(ours["metadata"]["annotations"][LAST_APPLIED], theirs["metadata"]["annotations"][LAST_APPLIED]);
     assert_eq!(content(ours), content(theirs));
@@ -116,7 +119,7 @@ fn agrees_with_kubectl(server: &mut Server) {
 
 #[test]
 #[ignore = "needs the test cluster"]
-fn a_switch_between_fields_that_exclude_each_other_converges() {
+fn fields_that_exclude_or_follow_from_each_other_converge() {
     let container = |path: &str| format!("{POD}/containers/0/{path}");
     let cases = [
         ("Deployment", "/spec/strategy".into(), json!({"type": "Recreate"})),
@@ -129,6 +132,8 @@ fn a_switch_between_fields_that_exclude_each_other_converges() {
         ("Deployment", container("ports/0/containerPort"), json!(8080)),
         ("Deployment", format!("{POD}/volumes/0"), json!({"name": "scratch", "secret": {"secretName": "s"}})),
         ("Deployment", format!("{POD}/affinity/podAntiAffinity"), json!({})),
+        ("Deployment", format!("{POD}/imagePullSecrets"), json!([{"name": ""}])),
+        ("LimitRange", "/spec/limits/0/max".into(), json!({"cpu": 8, "memory": "1Gi"})),
         ("StatefulSet", "/spec/updateStrategy".into(), json!({"type": "OnDelete"})),
         ("Service", "/spec/ports".into(), json!([{"port": 8080}])),
         ("PodDisruptionBudget", "/spec".into(), json!({"maxUnavailable": 1, "selector": {"matchLabels": {"a": "b"}}})),

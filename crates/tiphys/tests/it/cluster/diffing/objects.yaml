@@ -158,7 +158,7 @@ spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: "", resou
 apiVersion: v1
 kind: LimitRange
 metadata: {name: NAME}
-spec: {limits: [{type: Container, max: {cpu: 4000m}, min: {memory: 1024Ki}}]}
+spec: {limits: [{type: Container, max: {cpu: 4000m}, defaultRequest: {cpu: 0.1}, min: {memory: 1024Ki}}]}
 ---
 apiVersion: v1
 kind: ResourceQuota

@@ -110,7 +110,8 @@ impl Server {
         despite_conflicts(|| {
             let live = self.get(manifest).ok();
             let resource = live.as_ref().map(|live| Resource::new(live).unwrap());
-            let writes = self.context().writes(&self.target(manifest), resource.as_ref(), &self.options).unwrap();
+            let writes = self.context().writes(&self.target(manifest), resource.as_ref(), &self.options);
+            let writes = writes.map_err(|error| (0, error.to_string()))?;
             writes.iter().try_fold(live.unwrap_or_default(), |_, write| {
                 let (path, query) = (self.path(manifest), format!("fieldManager={FIELD_MANAGER}"));
                 let (method, path) = match write.verb {
@@ -122,6 +123,12 @@ impl Server {
                 self.call(method, &path, write.verb.content_type(), &write.body)
             })
         })
+    }
+
+    pub(super) fn kubectl_apply(&self, flags: &str, manifests: &[Value]) -> Value {
+        let items = Vec::from_iter(manifests.iter().map(|manifest| self.target(manifest).to_json()));
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+        self.namespace.kubectl_with_input(&format!("apply -o json {flags} -f -"), list).exits(0).json()
     }
 
     /// As `kubectl edit` would.

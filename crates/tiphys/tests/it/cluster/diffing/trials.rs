@@ -72,7 +72,12 @@ pub(super) fn changes(manifest: &Value) -> Vec<Change> {
     collect(manifest, String::new(), &mut changes);
     let is_identity = |pointer: &str| ["", "/apiVersion", "/kind", "/metadata", "/metadata/name"].contains(&pointer);
     changes.retain(|Change(pointer, value)| {
-        !is_identity(pointer) && !pointer.starts_with("/status") && !value.to_string().contains("NAME")
+        // A replace takes such an item without its key, but no server-side apply does.
+        let is_unappliable = pointer == "/secrets/0/name" && value.is_null();
+        !is_identity(pointer)
+            && !is_unappliable
+            && !pointer.starts_with("/status")
+            && !value.to_string().contains("NAME")
     });
     changes
 }
