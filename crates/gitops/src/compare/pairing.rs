@@ -125,6 +125,8 @@ impl<'a> Pairing<'a> {
     fn state_outside_git(&self, live: &Resource) -> Option<State> {
         Some(match self.context.prove(live, Purpose::Remove) {
             Err(Unproven::NotPermitted(_)) => return None,
+            // Kubernetes copies a Service's labels to its Endpoints, which the tree shows under that Service.
+            Err(_) if live.key().is("", "Endpoints") => return None,
             Err(unproven) => State::Unowned(unproven),
             Ok(_) if marks::is_hook(live) => State::Hook,
             Ok(_) if self.is_managed_namespace(live) => State::Synced,
