@@ -1,5 +1,6 @@
 //! Applications on a real cluster.
 
+mod beside;
 mod clusters;
 mod copies;
 mod failures;
