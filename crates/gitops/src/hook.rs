@@ -27,9 +27,10 @@ pub(crate) fn has_policy(hook: &Resource, wanted: HookDeletePolicy) -> bool {
 }
 
 /// Whether an object of the same name must go before the hook is created. A generated name is meant to be a new one,
-/// but it repeats in a retry, and within a second. A CRD stays, since it would take every object of its kind along.
+/// but it repeats in a retry, and within a second. A CRD or a Namespace stays, since it would take all that is in it.
 pub(crate) fn starts_afresh(hook: &Resource) -> bool {
-    hook.name().is_empty() || (has_policy(hook, HookDeletePolicy::BeforeHookCreation) && !hook.key().is_definition())
+    let holds_others = hook.key().is_definition() || hook.key().is("", "Namespace");
+    hook.name().is_empty() || (has_policy(hook, HookDeletePolicy::BeforeHookCreation) && !holds_others)
 }
 
 /// The object to create for a hook. `suffix` completes a `generateName`.

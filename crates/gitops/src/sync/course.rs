@@ -45,6 +45,11 @@ impl Run {
         let sources = state.sync_result.as_ref().map_or(&[][..], sources_of);
         timeout_of(context.app).map_err(Outcome::error)?;
         project::check_security(context.project, context.settings, sources).map_err(Outcome::error)?;
+        if !sync.manifests.is_empty() {
+            // They stand in for the app's own sources, whatever other source the operation names.
+            project::check_security(context.project, context.settings, context.app.spec.all_sources())
+                .map_err(Outcome::error)?;
+        }
         // An operation may name sources of its own, which nobody has checked with the spec.
         for source in sources {
             project::check_source(context.project, &source.repo_url).map_err(Outcome::error)?;

@@ -1,6 +1,6 @@
 //! From a comparison to the tasks of one attempt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use tiphys_api::cd::names::annotation::{CLIENT_SIDE_APPLY_MIGRATION_MANAGER, SYNC_OPTIONS};
@@ -73,7 +73,12 @@ pub(super) fn tasks(
         tasks.push(Task { is_in_sync: matches!(compared.state, State::Synced), ..task });
     }
     if !sync.skips_hooks() && sync.resources.is_empty() {
-        tasks.extend(hooks(context, comparison, state).map_err(Outcome::error)?);
+        let hooks = hooks(context, comparison, state).map_err(Outcome::error)?;
+        // Git has turned the object into a hook, which takes its place first. A prune would then hit the hook.
+        let early = hooks.iter().filter(|hook| hook.stage.0 <= SyncPhase::Sync);
+        let taken = BTreeSet::from_iter(early.map(|hook| hook.object.key()));
+        tasks.retain(|task| task.role != Role::Prune || !taken.contains(task.object.key()));
+        tasks.extend(hooks);
     }
     order::arrange(&mut tasks, options.prune_last == Some(true));
     if options.create_namespace == Some(true) {

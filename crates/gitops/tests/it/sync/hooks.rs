@@ -162,3 +162,23 @@ fn an_outage_fails_a_write_but_not_the_wait_for_a_hook() {
     outlast(world.commit([config_map("b", "")]).edit_app(json!({"operation": {"sync": {}}})));
     assert_eq!(world.outcome(), (Failed, "one or more objects failed to apply, reason: connection refused"));
 }
+
+#[test]
+fn an_object_that_git_turns_into_a_hook_is_not_pruned_after_it_has_run() {
+    every_way(|world| {
+        world.commit([config_map("settings", ""), config_map("a", "")]).sync(json!({})).changes();
+        world.commit([config_map("settings", "helm.sh/hook=pre-upgrade"), config_map("a", "")]);
+        assert_eq!(world.sync(json!({"prune": true})).changes(), ["delete settings", "create settings"]);
+        assert_eq!(world.outcome().0, Succeeded);
+    });
+}
+
+#[test]
+fn a_namespace_that_is_a_hook_is_not_emptied_by_the_next_sync() {
+    let mut world = World::plain();
+    world.commit([object("v1", "Namespace", "web", "helm.sh/hook=pre-install", json!({})), config_map("a", "")]);
+    assert_eq!(world.sync(json!({})).changes(), ["create web", "create a"]);
+    assert_eq!(world.sync(json!({})).changes(), ["update web"]);
+    assert_eq!(world.outcome().0, Succeeded);
+    assert_all_released(&world);
+}

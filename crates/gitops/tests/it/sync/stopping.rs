@@ -127,3 +127,13 @@ fn an_operations_own_source_must_be_permitted() {
     world.commit([config_map("a", "")]).sync(json!({"source": {"repoURL": "https://git.test/other"}}));
     assert_eq!((world.outcome().0, world.changes().len()), (Error, 0));
 }
+
+#[test]
+fn manifests_in_an_operation_do_not_get_past_signature_keys_by_naming_a_chart() {
+    let mut world = World::plain();
+    world.around.project.spec.signature_keys = vec![Default::default()];
+    let chart = json!({"repoURL": "https://git.test/r", "chart": "any", "targetRevision": "1.0.0"});
+    world.commit([config_map("a", "")]).sync(json!({"source": chart, "manifests": [config_map("a", "").to_string()]}));
+    assert!(world.outcome().1.contains("spec.signatureKeys"), "{:?}", world.outcome());
+    assert!(world.server.log.is_empty());
+}
