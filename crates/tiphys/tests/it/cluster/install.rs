@@ -1,8 +1,9 @@
-//! `tiphys install`, and the controller that it installs.
+//! `tiphys install`, and the controllers that it installs.
 
 use serde_json::{Value, json};
 
-use super::harness::{IMAGE, Namespace, Node, in_own_cluster};
+use super::apps::{Repo, config_map};
+use super::harness::{IMAGE, NODE_ADDRESS, Namespace, Node, in_own_cluster};
 use super::minio;
 use crate::support::{Outcome, node, repository};
 
@@ -51,10 +52,35 @@ fn install_and_pass_an_artifact(argo: &Namespace) {
     assert!(!log.contains("forbidden"), "the controller lacks a right:\n{log}");
 }
 
+/// Installs into `argocd`, and deploys from a git server on the node.
+fn install_and_deploy(argocd: &Namespace) {
+    let repo = Repo::new();
+    repo.write("app/a.yaml", config_map("a", json!({"k": "v"}))).commit();
+    let words = format!("daemon --verbose --export-all --listen={NODE_ADDRESS} --base-path={}", repo.path().display());
+    let server = argocd.home.spawn(&mut argocd.program("git", &words));
+    server.wait_for("Ready to rumble");
+
+    argocd.kubectl("create namespace argocd").exits(0);
+    argocd.kubectl("label namespace argocd pod-security.kubernetes.io/enforce=restricted").exits(0);
+    argocd.tiphys(&format!("install --only apps --image {IMAGE}")).exits(0).prints("deployment/tiphys-apps created");
+    argocd.wait_for("deployment", "tiphys-apps", |deployment| deployment["status"]["availableReplicas"] == 1);
+
+    let place = format!("--repo git://{NODE_ADDRESS}/.git --path app --dest-name in-cluster --dest-namespace default");
+    argocd.tiphys(&format!("app create shop {place} --sync-policy automated")).exits(0);
+    let app = argocd.wait_for("application", "shop", |app| {
+        app["status"]["sync"]["status"] == "Synced" || app["status"]["conditions"].is_array()
+    });
+    assert_eq!(app["status"]["conditions"], Value::Null);
+    assert_eq!(argocd.get("configmap a -n default")["data"]["k"], "v");
+}
+
 #[test]
 #[ignore = "needs the test cluster"]
-fn the_installed_controller_passes_an_artifact_through_minio() {
-    in_own_cluster(Node::Present, || install_and_pass_an_artifact(&Namespace::uncreated("argo")));
+fn the_installed_controllers_pass_an_artifact_through_minio_and_deploy_from_git() {
+    in_own_cluster(Node::Present, || {
+        install_and_pass_an_artifact(&Namespace::uncreated("argo"));
+        install_and_deploy(&Namespace::uncreated("argocd"));
+    });
 }
 
 #[test]

@@ -14,3 +14,5 @@ mod registry;
 mod rights;
 mod sync;
 mod verbs;
+
+pub(super) use self::harness::{Repo, config_map};
