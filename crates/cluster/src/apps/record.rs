@@ -18,17 +18,39 @@ use crate::seam::{Address, Backoff, Failure, Kind, Object, Reply, Request, merge
 /// After a conflict the watch brings the newer version. This is in case it does not.
 const AFTER_CONFLICT: SignedDuration = SignedDuration::from_secs(5);
 pub(super) const TOO_LARGE: &str = "Application status exceeds the Kubernetes resource size limit, so its resources are \
-                                    not listed. Lower spec.revisionHistoryLimit, or split the Application.";
+                                    not listed, and its history may be cut short. Lower spec.revisionHistoryLimit, or \
+                                    split the Application.";
 
 pub(super) struct Record {
     pub(super) app: Application,
     /// What is wrong with the parts of it that we do not write.
     pub(super) flaws: Vec<ApplicationCondition>,
-    /// The API server has refused a status for its size.
-    pub(super) is_oversized: bool,
+    pub(super) fit: Fit,
     pub(super) version: u64,
     writing: Writing,
     backoff: Backoff,
+}
+
+/// How much of the status the API server takes. Each refusal for size goes one step down.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fit {
+    Whole,
+    /// Without its lists of resources, and with at most this many entries of history.
+    Abridged {
+        history: usize,
+    },
+    /// Not even the results that an operation cannot do without.
+    Nothing,
+}
+
+impl Fit {
+    fn after_refusal_of(self, draft: &Application) -> Self {
+        match (self, draft.status.history.len()) {
+            (Self::Whole, _) => Self::Abridged { history: usize::MAX },
+            (Self::Abridged { .. }, entries @ 2..) => Self::Abridged { history: entries - 1 },
+            _ => Self::Nothing,
+        }
+    }
 }
 
 enum Writing {
@@ -48,7 +70,7 @@ impl Record {
     pub(super) fn new(object: &Object) -> Self {
         let (app, flaws) = read(object);
         let (writing, backoff) = (Writing::Ready, Backoff::default());
-        Self { app, flaws, is_oversized: false, version: object.version(), writing, backoff }
+        Self { app, flaws, fit: Fit::Whole, version: object.version(), writing, backoff }
     }
 
     pub(super) fn address(&self) -> Address {
@@ -127,7 +149,7 @@ impl Record {
         };
         let pause = match error.failure {
             Failure::Conflict if self.version > write.on_version => return,
-            Failure::TooLarge if !self.is_oversized => return self.is_oversized = true,
+            Failure::TooLarge if self.fit != Fit::Nothing => return self.fit = self.fit.after_refusal_of(&write.draft),
             Failure::Conflict | Failure::NotFound => AFTER_CONFLICT,
             _ => {
                 if self.backoff.failures() == 0 {

@@ -25,7 +25,7 @@ use self::attempt::Attempt;
 use self::course::Course;
 use self::ending::Ending;
 pub(crate) use self::order::kind_rank;
-pub use self::state::{Wanted, completion_event, conclude};
+pub use self::state::{Wanted, abridge, completion_event, conclude};
 pub(crate) use self::state::{has_sources, revisions_of};
 use self::stop::Stop;
 pub(crate) use self::stop::{TERMINATED, timeout_of};
@@ -155,6 +155,11 @@ impl Run {
     /// For a driver's own reasons. A client's request is read from the stored app.
     pub fn terminate(&mut self) {
         self.begin_stop(Stop::Asked);
+    }
+
+    /// For a state that cannot be stored even when it is [`abridge`]d. A hook would wait for that for ever.
+    pub fn give_up_for_size(&mut self) {
+        self.begin_stop(Stop::TooLarge);
     }
 
     pub fn decide(&mut self, facts: &Facts, now: Timestamp) -> Decision {

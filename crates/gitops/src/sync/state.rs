@@ -114,6 +114,17 @@ pub fn conclude(app: &mut Application, state: &OperationState) {
     app.status.operation_state = Some(state.clone());
 }
 
+/// For an app that is too large to store. Of the results, it keeps those that must not be repeated or forgotten.
+pub fn abridge(state: &mut OperationState) {
+    const MAX_MESSAGE_BYTES: usize = 8192;
+    let is_running = !state.phase.is_completed();
+    let is_needed = |result: &ResourceResult| {
+        result.hook_type.is_some() || result.status.is_none() || super::results::has_failed(result)
+    };
+    state.sync_result.iter_mut().for_each(|result| result.resources.retain(|it| is_running && is_needed(it)));
+    state.message.truncate(state.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+}
+
 /// The message of the `OperationCompleted` event.
 pub fn completion_event(state: &OperationState) -> String {
     let is_partial = state.operation.sync.as_ref().is_some_and(|sync| !sync.resources.is_empty());

@@ -16,6 +16,7 @@ pub(super) enum Stop {
     Asked,
     Timeout,
     AppDeleted,
+    TooLarge,
     Replaced { by: Vec<String> },
 }
 
@@ -50,6 +51,7 @@ impl Stop {
             Self::Asked => String::new(),
             Self::Timeout => ", triggered by sync timeout".to_owned(),
             Self::AppDeleted => ", triggered by deletion of the application".to_owned(),
+            Self::TooLarge => ", since its state exceeds the Kubernetes resource size limit".to_owned(),
             Self::Replaced { by } => format!(", triggered by new revision {}", by.join(", ")),
         };
         if has_errors {

@@ -11,7 +11,7 @@ use tiphys_gitops::sync::{self, Run};
 
 use super::{Activity, Refresh, Tracked, Turn};
 use crate::apps::assessment::set_condition;
-use crate::apps::record::{Dating, TOO_LARGE};
+use crate::apps::record::{Dating, Fit, TOO_LARGE};
 use crate::apps::roster::{Name, Roster};
 
 /// The other apps as they are stored, and this one as it is about to be.
@@ -53,9 +53,7 @@ impl Tracked {
         let dating = self.lay_over_assessment(&mut draft, turn);
         let is_free = matches!(self.activity, Activity::Idle) && !turn.is_winding_down;
         let wake_at = (is_free && self.examiner.is_current()).then(|| self.automate(&mut draft, turn)).flatten();
-        if self.record.is_oversized {
-            self.shrink(&mut draft, now);
-        }
+        self.shrink(&mut draft, now);
         self.record.store(turn.id, draft, dating, turn.desk);
         if let Activity::Operating(operating) = &mut self.activity
             && !self.record.is_at_rest()
@@ -109,9 +107,14 @@ impl Tracked {
 
     /// A status that cannot be stored would keep a sync from ending and a refresh from being served.
     fn shrink(&self, draft: &mut Application, now: Timestamp) {
+        let history = match self.record.fit {
+            Fit::Whole => return,
+            Fit::Abridged { history } => history,
+            Fit::Nothing => 1,
+        };
         draft.status.resources.clear();
-        let ended = draft.status.operation_state.as_mut().filter(|state| state.phase.is_completed());
-        ended.and_then(|state| state.sync_result.as_mut()).into_iter().for_each(|result| result.resources.clear());
+        draft.status.history.drain(..draft.status.history.len().saturating_sub(history));
+        draft.status.operation_state.iter_mut().for_each(sync::abridge);
         let known = self.record.app.status.conditions.iter().filter(|it| it.message == TOO_LARGE);
         draft.status.conditions.extend(known.cloned());
         set_condition(&mut draft.status, condition::UNKNOWN_ERROR, Some(TOO_LARGE), now);

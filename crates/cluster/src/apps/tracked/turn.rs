@@ -12,6 +12,7 @@ use crate::apps::cache::{Cache, ClusterId, Interest};
 use crate::apps::desk::{AppId, Desk, Stir};
 use crate::apps::index::Index;
 use crate::apps::plane::Plane;
+use crate::apps::record::Fit;
 use crate::apps::revisions::Revisions;
 use crate::apps::roster::{Name, Roster};
 use crate::apps::standing::{Placement, Standing};
@@ -39,7 +40,7 @@ impl Tracked {
         if stir == Stir::Rules {
             (self.standing, self.assessment) = (Standing::of(&self.record, turn.plane), None);
             self.unplaced_since = self.standing.placement.is_none().then(|| self.unplaced_since.unwrap_or(now));
-            (self.is_halted, self.record.is_oversized) = (false, false);
+            (self.is_halted, self.record.fit) = (false, Fit::Whole);
         }
         self.told.take_if(|_| stir > Stir::Nudge);
         self.examiner.stir(stir, turn.desk);
@@ -88,6 +89,8 @@ impl Tracked {
         }
         if let Some(operating) = Operating::of(app, now) {
             self.examiner.hold_off(now);
+            // What was too large may have been the last operation.
+            self.record.fit = Fit::Whole;
             self.activity = Activity::Operating(Box::new(operating));
         } else if deletion::is_pending(app) {
             self.activity = Activity::Deleting(Box::default());
@@ -97,6 +100,9 @@ impl Tracked {
     fn operate(&mut self, turn: &mut Turn<'_>) -> Option<Timestamp> {
         if let Activity::Operating(operating) = &mut self.activity {
             operating.follow(&self.record.app, &self.standing);
+            if self.record.fit == Fit::Nothing {
+                operating.run.give_up_for_size();
+            }
             if self.is_gone {
                 operating.run.terminate();
                 self.record.app.status.operation_state = Some(operating.run.state().clone());

@@ -150,6 +150,44 @@ fn a_status_too_large_to_store_does_not_keep_a_sync_from_ending() {
 }
 
 #[test]
+fn a_hook_runs_after_more_results_than_can_be_stored() {
+    let mut site = Site::calm();
+    let maps = (0..40).map(|number| config_map(&format!("{number}{}", "x".repeat(50_000)), "1"));
+    site.git().commit("shop", Vec::from_iter(maps.chain([hook("smoke", "PostSync", Some("Succeeded"))])));
+    site.create("shop", &automated());
+    site.until_synced("shop");
+    assert!(site.model.server.get(&Kind::POD.at(TARGET, "smoke")).is_some());
+}
+
+#[test]
+fn a_sync_whose_hooks_cannot_be_recorded_fails_and_says_why() {
+    let mut site = Site::calm();
+    let hooks = (0..40).map(|number| hook(&format!("{number}{}", "x".repeat(50_000)), "PreSync", None));
+    site.git().commit("shop", Vec::from_iter(hooks.chain([config_map("a", "1")])));
+    site.create("shop", &json!({"operation": {"sync": {}}}));
+    site.until(|site| site.status("shop")["operationState"]["phase"] == "Failed");
+    let message = "Operation terminated, since its state exceeds the Kubernetes resource size limit";
+    assert_eq!((&site.status("shop")["operationState"]["message"], site.live("a")), (&json!(message), None));
+}
+
+#[test]
+fn a_history_that_outgrows_the_app_loses_its_oldest_entries() {
+    let mut site = Site::calm();
+    let mut app = automated();
+    app["spec"]["source"] = json!({"helm": {"values": "#".repeat(140_000)}});
+    site.git().commit("shop", [config_map("a", "0")]);
+    site.create("shop", &app);
+    for round in 0..10 {
+        site.git().commit("shop", [config_map("a", &round.to_string())]);
+        site.refresh("shop");
+        site.until(|site| site.live("a") == Some(&round.to_string()) && site.is_synced("shop"));
+    }
+    let history = site.status("shop")["history"].as_array().unwrap();
+    assert!((2..10).contains(&history.len()), "{}", history.len());
+    assert_eq!(history[history.len() - 1]["revision"], site.status("shop")["sync"]["revision"]);
+}
+
+#[test]
 fn a_request_that_replaces_a_running_one_is_served_next_even_after_a_restart() {
     let mut site = Site::calm();
     site.git().commit("shop", [hook("migrate", "PreSync", None), config_map("a", "1")]);
