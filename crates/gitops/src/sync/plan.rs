@@ -67,7 +67,10 @@ pub(super) fn tasks(
         let task = match (&compared.state, &compared.target, &compared.live) {
             (State::Hook | State::Skipped, ..) => continue,
             (_, Some(target), live) => Task::new(Role::Resource, SyncPhase::Sync, target.clone(), live.as_ref()),
-            (State::Extraneous, None, Some(live)) => Task::new(Role::Prune, SyncPhase::Sync, live.clone(), None),
+            (State::Extraneous, None, Some(live)) => Task {
+                is_inhabited: live.key().is("", "Namespace") && has_targets_in(comparison, live.name()),
+                ..Task::new(Role::Prune, SyncPhase::Sync, live.clone(), None)
+            },
             _ => continue,
         };
         tasks.push(Task { is_in_sync: matches!(compared.state, State::Synced), ..task });
@@ -107,6 +110,10 @@ fn check(
         return Err(Outcome::failed(automation::WIPE_OUT));
     }
     Ok(())
+}
+
+fn has_targets_in(comparison: &Comparison, namespace: &str) -> bool {
+    comparison.resources.iter().any(|compared| compared.target.is_some() && compared.key.namespace == namespace)
 }
 
 fn is_selected(sync: &SyncOperation, key: &ResourceKey) -> bool {

@@ -55,6 +55,8 @@ pub(super) struct Task {
     pub(super) is_in_sync: bool,
     /// The same sync holds the CRD of its kind.
     pub(super) is_of_defined_kind: bool,
+    /// It is a Namespace that git has dropped while keeping objects in it.
+    pub(super) is_inhabited: bool,
     pub(super) step: Step,
     /// Its position among the results.
     pub(super) result: Option<usize>,
@@ -88,6 +90,7 @@ impl Task {
             turn: (0, 0),
             is_in_sync: false,
             is_of_defined_kind: false,
+            is_inhabited: false,
             step: Step::Pending,
             result: None,
             address: None,

@@ -212,6 +212,8 @@ impl Task {
             skipped("requires pruning")
         } else if self.removal(terms) == Removal::Keep {
             skipped("no prune")
+        } else if self.is_inhabited {
+            skipped("git still has objects in this namespace")
         } else if terms.is_dry_run {
             (ResultCode::Pruned, "pruned (dry run)".to_owned(), Step::Done)
         } else if ready!(work.pass.look(address))?.is_some_and(|live| self.has_been_pinned(&live)) {

@@ -125,3 +125,13 @@ fn a_secrets_value_stays_out_of_the_state() {
     let state = format!("{:?}", world.state());
     assert!(state.contains("s is invalid") && !state.contains("aHVudGVyMg"), "{state}");
 }
+
+#[test]
+fn a_namespace_is_not_pruned_from_under_objects_that_git_still_has() {
+    let mut world = World::plain();
+    world.commit([object("v1", "Namespace", "web", "", json!({})), config_map("a", "")]).sync(json!({})).changes();
+    assert!(world.commit([config_map("a", "")]).sync(json!({"prune": true})).changes().is_empty());
+    let results = &world.state().sync_result.as_ref().unwrap().resources;
+    assert_eq!(results[0].message, "ignored (git still has objects in this namespace)");
+    assert_eq!(world.commit([]).sync(json!({"prune": true})).changes(), ["delete web", "delete a"]);
+}
