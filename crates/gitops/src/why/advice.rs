@@ -3,7 +3,7 @@
 use tiphys_api::cd::HealthStatusCode;
 use tiphys_api::cd::names::condition;
 
-use super::Reason;
+use super::{Reason, Trouble};
 use crate::automation::Hold;
 use crate::resource::ResourceKey;
 use crate::sync::Wait;
@@ -18,11 +18,18 @@ pub struct Move {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     /// A verb of `tiphys app`, for this app.
-    App { verb: &'static str, flags: &'static str },
+    App {
+        verb: &'static str,
+        flags: &'static str,
+    },
     /// `why` for another app.
     WhyOf(String),
     /// A look at an object of the destination.
     Describe(ResourceKey),
+    Logs {
+        pod: ResourceKey,
+        container: String,
+    },
 }
 
 impl Move {
@@ -37,11 +44,18 @@ impl Move {
     fn describe(advice: &'static str, key: &ResourceKey) -> Self {
         Self { advice, command: Some(Command::Describe(key.clone())) }
     }
+
+    fn look_into(trouble: &Trouble) -> Self {
+        let Some(container) = trouble.crashed.clone() else {
+            return Self::describe("look at its events", &trouble.key);
+        };
+        Self { advice: "read its log", command: Some(Command::Logs { pod: trouble.key.clone(), container }) }
+    }
 }
 
 impl Reason {
     pub fn next_move(&self) -> Move {
-        let cause = self.troubles().last().map(|trouble| &trouble.key);
+        let cause = self.troubles().last();
         match self {
             Self::Paused => Move::only("remove the annotation"),
             Self::NeverCompared | Self::OperationNotStarted => {
@@ -58,10 +72,16 @@ impl Reason {
                 "resources",
                 "--output tree=detailed",
             ),
-            Self::Condition { kind, .. } => for_condition(kind),
+            Self::Condition { kind, message } => for_condition(kind, message),
             Self::OperationWaits { wait, .. } => for_wait(wait, cause),
-            Self::OperationFailed { .. } => match cause.filter(|key| key.is("", "Pod")) {
-                Some(pod) => Move::describe("find out from the pod, and put the cause right", pod),
+            Self::OperationFailed { message, .. } if lacks_namespace(message) => {
+                Move::verb("make the namespace, or have each sync make it", "set", "--sync-option CreateNamespace=true")
+            }
+            Self::OperationFailed { message, .. } if message.contains("field is immutable") => Move::only(
+                "undo that change, or give the object the sync options Force=true,Replace=true to make it anew",
+            ),
+            Self::OperationFailed { .. } => match cause.filter(|cause| cause.key.is("", "Pod")) {
+                Some(pod) => Move::look_into(pod),
                 None => Move::only("put the cause right, in git or in the cluster"),
             },
             Self::Missing { .. } | Self::Modified { .. } | Self::Extraneous { .. } => {
@@ -75,13 +95,24 @@ impl Reason {
             Self::Unhealthy { key, health: HealthStatusCode::Suspended, .. } => {
                 Move::describe("resume it, if it should run", key)
             }
-            Self::Unhealthy { key, .. } => Move::describe("look at its events", cause.unwrap_or(key)),
+            Self::Unhealthy { cause: Some(cause), .. } => Move::look_into(cause),
+            Self::Unhealthy { key, .. } => Move::describe("look at its events", key),
         }
     }
 }
 
-fn for_condition(kind: &str) -> Move {
+fn lacks_namespace(message: &str) -> bool {
+    message
+        .split("namespaces \"")
+        .skip(1)
+        .any(|rest| rest.split_once('"').is_some_and(|it| it.1.starts_with(" not found")))
+}
+
+fn for_condition(kind: &str, message: &str) -> Move {
     match kind {
+        condition::INVALID_SPEC_ERROR if message.starts_with("Namespace for ") => {
+            Move::verb("give the app a namespace for the objects that name none", "set", "--dest-namespace NAME")
+        }
         condition::COMPARISON_ERROR => {
             Move::verb("put that right; the controller then recovers by itself, or at once with", "get", "--refresh")
         }
@@ -96,7 +127,7 @@ fn for_condition(kind: &str) -> Move {
     }
 }
 
-fn for_wait(wait: &Wait, cause: Option<&ResourceKey>) -> Move {
+fn for_wait(wait: &Wait, cause: Option<&Trouble>) -> Move {
     match (wait, cause) {
         (Wait::Confirmation(_), _) => Move::verb("let it prune them", "confirm-deletion", ""),
         (Wait::Window, _) => {
@@ -108,7 +139,7 @@ fn for_wait(wait: &Wait, cause: Option<&ResourceKey>) -> Move {
         (Wait::Deletion(keys) | Wait::HookDeletion(keys), _) if !keys.is_empty() => {
             Move::describe("see which finalizer holds it", &keys[0])
         }
-        (_, Some(cause)) => Move::describe("look at its events; `tiphys app terminate-op` ends the sync", cause),
+        (_, Some(cause)) => Move::look_into(cause),
         (_, None) => Move::verb("wait for it; `tiphys app terminate-op` ends it", "wait", "--operation"),
     }
 }

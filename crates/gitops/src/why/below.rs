@@ -1,7 +1,7 @@
 //! Finds, below an object that is not well, the one that says why.
 
 use serde_json::Value;
-use tiphys_api::cd::HealthStatusCode;
+use tiphys_api::cd::{HealthStatus, HealthStatusCode};
 
 use super::Fresh;
 use crate::resource::ResourceKey;
@@ -12,6 +12,8 @@ use crate::value::{items, text};
 pub struct Trouble {
     pub key: ResourceKey,
     pub message: String,
+    /// Of a pod: the container that has exited with an error, whose log may say why.
+    pub crashed: Option<String>,
 }
 
 /// The sickest of the object and all that it owns; of those the deepest, since a pod knows more than its owners.
@@ -25,38 +27,50 @@ pub(super) fn trouble(fresh: Fresh<'_>, key: &ResourceKey) -> Option<Trouble> {
     });
     let troubled = [top].into_iter().chain(owned).filter_map(|node| Some((node, complaint(fresh, node)?)));
     let created_at = |node: &Node| node.summary.as_ref()?.created_at;
-    let (node, (_, message)) =
-        troubled.max_by_key(|(node, (is_degraded, _))| (node.depth, *is_degraded, created_at(node)))?;
-    Some(Trouble { key: node.key.clone(), message })
+    let is_degraded = |node: &Node| health_of(node).is_some_and(|health| health.status == HealthStatusCode::Degraded);
+    troubled.max_by_key(|(node, _)| (node.depth, is_degraded(node), created_at(node))).map(|(_, trouble)| trouble)
 }
 
-/// Whether it is Degraded, and what it says.
-fn complaint(fresh: Fresh<'_>, node: &Node) -> Option<(bool, String)> {
-    let health = node.summary.as_ref()?.health.as_ref().filter(|health| health.status != HealthStatusCode::Healthy)?;
-    let pod = fresh.pods.iter().find(|pod| *pod.key() == node.key);
-    let message = pod.and_then(|pod| of_pod(&pod.to_json()["status"])).unwrap_or_else(|| health.message.clone());
-    (!message.is_empty()).then_some((health.status == HealthStatusCode::Degraded, message))
+fn health_of(node: &Node) -> Option<&HealthStatus> {
+    node.summary.as_ref()?.health.as_ref()
+}
+
+fn complaint(fresh: Fresh<'_>, node: &Node) -> Option<Trouble> {
+    let health = health_of(node).filter(|health| health.status != HealthStatusCode::Healthy)?;
+    let status = fresh.pods.iter().find(|pod| *pod.key() == node.key).map(|pod| pod.to_json()["status"].take());
+    let status = status.unwrap_or_default();
+    let message = of_pod(&status).or_else(|| Some(health.message.clone()).filter(|message| !message.is_empty()))?;
+    let crashed = containers(&status).find(|container| last_exit(container).is_some());
+    Some(Trouble { key: node.key.clone(), message, crashed: crashed.map(|container| text(&container["name"]).into()) })
+}
+
+fn containers(status: &Value) -> impl Iterator<Item = &Value> {
+    items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]))
 }
 
 fn of_pod(status: &Value) -> Option<String> {
-    let mut containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
-    let unscheduled =
-        items(&status["conditions"]).iter().find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
-    let unscheduled = unscheduled.map(|condition| format!("it cannot be scheduled: {}", text(&condition["message"])));
-    let unready =
-        containers.clone().find(|container| container["ready"] == false && container["state"]["running"].is_object());
+    let is_unscheduled = |condition: &&Value| condition["type"] == "PodScheduled" && condition["status"] == "False";
+    if let Some(condition) = items(&status["conditions"]).iter().find(is_unscheduled) {
+        return Some(format!("it cannot be scheduled: {}", text(&condition["message"])));
+    }
+    let unready = containers(status).find(|it| it["ready"] == false && it["state"]["running"].is_object());
     let unready = unready.map(|container| format!("container {} runs, and is not ready", text(&container["name"])));
-    unscheduled.or_else(|| containers.find_map(of_container)).or(unready)
+    let unstarted = (status["phase"] == "Pending").then(|| "its containers have not started".to_owned());
+    containers(status).find_map(of_container).or(unready).or(unstarted)
+}
+
+/// How a container failed, unless it has recovered since.
+fn last_exit(container: &Value) -> Option<String> {
+    let earlier = (container["ready"] != true).then(|| &container["lastState"]["terminated"]);
+    [&container["state"]["terminated"]].into_iter().chain(earlier).find_map(|ended| {
+        let code = ended["exitCode"].as_i64().filter(|code| *code != 0)?;
+        Some(format!("exited with status {code} ({})", text(&ended["reason"])))
+    })
 }
 
 fn of_container(container: &Value) -> Option<String> {
     let (name, state) = (text(&container["name"]), &container["state"]);
-    let exit = |ended: &Value| {
-        let code = ended["exitCode"].as_i64().filter(|code| *code != 0)?;
-        Some(format!("exited with status {code} ({})", text(&ended["reason"])))
-    };
-    let last_exit = exit(&container["lastState"]["terminated"]).filter(|_| container["ready"] != true);
-    match (text(&state["waiting"]["reason"]), exit(&state["terminated"]).or(last_exit)) {
+    match (text(&state["waiting"]["reason"]), last_exit(container)) {
         ("CrashLoopBackOff", Some(exit)) => Some(format!("container {name} is in CrashLoopBackOff: it {exit}")),
         ("" | "PodInitializing" | "ContainerCreating", exit) => Some(format!("container {name} {}", exit?)),
         (reason, _) => Some(format!("container {name} is in {reason}: {}", text(&state["waiting"]["message"]))),

@@ -62,6 +62,11 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// What the last sync failed on, if it did.
+    pub fn into_failure(self) -> Option<Reason> {
+        self.reasons.into_iter().find(|reason| matches!(reason, Reason::OperationFailed { .. }))
+    }
+
     pub fn to_json(&self) -> Value {
         let reasons: Vec<_> = self.reasons.iter().map(Reason::to_json).collect();
         json!({"name": self.name, "sync": self.sync.as_str(), "health": self.health.as_str(), "reasons": reasons})
@@ -72,7 +77,13 @@ pub fn explain(facts: &Facts<'_>, now: Timestamp) -> Explanation {
     let app = &current(facts);
     let (sync, health) = (app.status.sync.status.unwrap_or_default(), app.status.health.status.unwrap_or_default());
     let is_well = (sync, health) == (SyncStatusCode::Synced, HealthStatusCode::Healthy);
-    let next_sync = next_sync(facts, app, now);
+    // What keeps an app from being compared has failed its last sync too, and would fail the next.
+    let is_blocked = app
+        .status
+        .conditions
+        .iter()
+        .any(|it| matches!(&*it.type_, condition::COMPARISON_ERROR | condition::INVALID_SPEC_ERROR));
+    let next_sync = next_sync(facts, app, now).filter(|_| !is_blocked);
 
     let mut reasons = Vec::from_iter(unattended(facts, is_well));
     if app.is_being_deleted() {
@@ -87,8 +98,8 @@ pub fn explain(facts: &Facts<'_>, now: Timestamp) -> Explanation {
     };
     let conditions = app.status.conditions.iter().filter(is_relevant);
     reasons.extend(conditions.map(|it| Reason::Condition { kind: it.type_.clone(), message: it.message.clone() }));
-    reasons.extend(operation(facts, app, is_well));
-    if sync == SyncStatusCode::OutOfSync && !app.is_being_deleted() {
+    reasons.extend(operation(facts, app, is_well || is_blocked));
+    if sync == SyncStatusCode::OutOfSync && !app.is_being_deleted() && !is_blocked {
         reasons.extend(app.status.resources.iter().filter_map(|object| drift(facts, object)));
     }
     reasons.extend(next_sync);
@@ -139,7 +150,7 @@ fn unattended(facts: &Facts<'_>, is_well: bool) -> Option<Reason> {
     (is_well && !is_told).then_some(Reason::StatusLags { sync, health })
 }
 
-fn operation(facts: &Facts<'_>, app: &Application, is_well: bool) -> Option<Reason> {
+fn operation(facts: &Facts<'_>, app: &Application, is_past_moot: bool) -> Option<Reason> {
     let state = app.status.operation_state.as_ref();
     if let Some((state, wait)) = state.zip(Wait::of_stored(app)) {
         let awaited = match &wait {
@@ -153,12 +164,13 @@ fn operation(facts: &Facts<'_>, app: &Application, is_well: bool) -> Option<Reas
         return Some(Reason::OperationNotStarted);
     }
     let is_dry_run = |state: &OperationState| state.operation.sync.as_ref().is_some_and(|sync| sync.dry_run);
-    let failed = state.filter(|state| state.phase != OperationPhase::Succeeded && !is_dry_run(state) && !is_well)?;
+    let failed =
+        state.filter(|state| state.phase != OperationPhase::Succeeded && !is_dry_run(state) && !is_past_moot)?;
     let results = failed.sync_result.iter().flat_map(|result| &result.resources);
     let troubles = results.filter(|result| has_failed(result)).flat_map(|result| {
         let key = ResourceKey::new(&result.group, &result.kind, &result.namespace, &result.name);
         let below = facts.fresh.and_then(|fresh| below::trouble(fresh, &key)).filter(|trouble| trouble.key != key);
-        [Trouble { key, message: result.message.clone() }].into_iter().chain(below)
+        [Trouble { key, message: result.message.clone(), crashed: None }].into_iter().chain(below)
     });
     Some(Reason::OperationFailed { message: failed.message.clone(), troubles: troubles.collect() })
 }

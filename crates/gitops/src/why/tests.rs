@@ -133,3 +133,19 @@ fn what_stops_the_controller_counts_even_if_the_caller_can_compare() {
     assert_eq!(names(stored), ["Condition"]);
     assert_eq!(names(app("OutOfSync", "Healthy", &[])), ["StatusLags"]);
 }
+
+#[test]
+fn a_mistake_that_beginners_make_gets_the_flag_that_mends_it() {
+    let drifted = app("OutOfSync", "Missing", &[web("OutOfSync", "Missing")]);
+    let moves = |app| Vec::from_iter(reasons(app, json!({}), None).iter().map(|reason| reason.next_move().command));
+    let set = |flags| Some(Command::App { verb: "set", flags });
+
+    let mut failed = drifted.clone();
+    let message = r#"one or more objects failed to apply, reason: namespaces "n" not found"#;
+    failed["status"]["operationState"] = json!({"operation": {"sync": {}}, "phase": "Failed", "message": message});
+    assert_eq!(moves(failed)[0], set("--sync-option CreateNamespace=true"));
+
+    let mut invalid = drifted;
+    invalid["status"]["conditions"] = json!([{"type": "InvalidSpecError", "message": "Namespace for web is missing."}]);
+    assert_eq!(moves(invalid), [set("--dest-namespace NAME")]);
+}

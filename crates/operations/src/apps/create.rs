@@ -104,11 +104,8 @@ impl Apps {
         spec_warnings(&app.spec).iter().for_each(|(_, warning)| (self.warn)(warning));
         let rules = self.rules_for(app).await?;
         // Without the Secrets, a private repository or another cluster would be refused wrongly.
-        if rules.hides(Kind::Secret) {
-            rules
-                .caveat()
-                .iter()
-                .for_each(|caveat| (self.warn)(&format!("{caveat}; the controller will check the app")));
+        if let Some(caveat) = rules.caveat().filter(|_| rules.hides(Kind::Secret)) {
+            (self.warn)(&format!("{caveat}; the controller will check the app"));
             return Ok(());
         }
         let subject = match self.admit(app.clone(), rules) {
@@ -119,8 +116,15 @@ impl Apps {
         if checking == Checking::Spec || app.spec.all_sources().iter().any(|source| source.plugin.is_some()) {
             return Ok(());
         }
-        let rendered = async { self.render(&subject, &Version::default(), &subject.discover().await?).await };
-        rendered.await.map(drop).map_err(|cause| Error::Unrenderable { name, cause: cause.to_string() }.into())
+        match self.manifests(&subject, &Version::default()).await {
+            Ok(_) => {}
+            // It may be put right in git, or by another app, before the first sync.
+            Err(crate::Error::App(Error::Comparison { cause, .. })) => {
+                (self.warn)(&format!("it cannot be synced yet: {cause}"))
+            }
+            Err(cause) => return Err(Error::Unrenderable { name, cause: cause.to_string() }.into()),
+        }
+        Ok(())
     }
 }
 

@@ -86,10 +86,9 @@ impl Subject {
         // A live object is compared in the version that git gives it.
         for target in targets.iter().filter(|target| self.cluster.reaches(target.namespace())) {
             let kind = discovery.find(target.api_version(), target.kind());
-            wanted.extend(
-                kind.or_else(|| discovery.preferred(&target.key().group, target.kind()))
-                    .map(|kind| (target.key().clone(), kind)),
-            );
+            let kind = kind.or_else(|| discovery.preferred(&target.key().group, target.kind()));
+            let is_placed = |kind: &&ApiResource| kind.is_namespaced != target.namespace().is_empty();
+            wanted.extend(kind.filter(is_placed).map(|kind| (target.key().clone(), kind)));
         }
         live.objects = self.read(wanted).await?;
         for object in &live.objects {

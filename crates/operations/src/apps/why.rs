@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tiphys_api::cd::names::condition;
-use tiphys_api::cd::{AppProject, Application, ApplicationCondition};
+use tiphys_api::cd::{Application, ApplicationCondition, ApplicationStatus};
 use tiphys_gitops::automation;
 use tiphys_gitops::why::{Explanation, Facts, Fresh, explain};
 
@@ -32,7 +32,8 @@ impl Apps {
         let compared = async {
             let subject = self.admit(app.clone(), rules.clone())?;
             let inspection = self.inspect(&subject, &Version::default(), Depth::Tree).await?;
-            explain_afresh(facts(&app), &inspection)
+            inspection.require_comparison()?;
+            Ok::<_, crate::Error>(explain_afresh(facts(&app), &inspection))
         };
         let cause = match compared.await {
             Ok(explanation) => return Ok(explanation),
@@ -53,15 +54,7 @@ impl Apps {
 
     pub async fn why_unstored(&self, subject: &Subject) -> Result<Explanation, crate::Error> {
         let inspection = self.inspect(subject, &Version::default(), Depth::Tree).await?;
-        let project: &AppProject = &subject.project;
-        let facts = Facts {
-            app: &subject.app,
-            is_stored: false,
-            project: Some(project),
-            apps: &Dependencies::default(),
-            fresh: None,
-        };
-        explain_afresh(facts, &inspection)
+        Ok(explain_unstored(subject, &subject.app, &inspection))
     }
 
     /// The app, those that it depends on, and so on.
@@ -78,11 +71,19 @@ impl Apps {
     }
 }
 
-fn explain_afresh(facts: Facts<'_>, inspection: &Inspection<'_>) -> Result<Explanation, crate::Error> {
-    let (status, differences) = (inspection.status(), inspection.differences()?);
-    let fresh =
-        Fresh { status: &status, differences: &differences, tree: &inspection.tree.nodes, pods: &inspection.live.pods };
-    Ok(explain(&Facts { fresh: Some(fresh), ..facts }, Timestamp::now()))
+/// `app` is the subject's, with the operation that it may have had.
+pub(super) fn explain_unstored(subject: &Subject, app: &Application, inspection: &Inspection<'_>) -> Explanation {
+    let apps = &Dependencies::default();
+    explain_afresh(Facts { app, is_stored: false, project: Some(&subject.project), apps, fresh: None }, inspection)
+}
+
+fn explain_afresh(facts: Facts<'_>, inspection: &Inspection<'_>) -> Explanation {
+    let status =
+        &ApplicationStatus { operation_state: facts.app.status.operation_state.clone(), ..inspection.status() };
+    // If there are none to be had, the conditions of that status say why.
+    let differences = &inspection.differences().unwrap_or_default();
+    let fresh = Fresh { status, differences, tree: &inspection.tree.nodes, pods: &inspection.live.pods };
+    explain(&Facts { fresh: Some(fresh), ..facts }, Timestamp::now())
 }
 
 fn as_condition(cause: &crate::Error) -> ApplicationCondition {

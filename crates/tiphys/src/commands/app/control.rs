@@ -2,8 +2,8 @@
 
 use clap::Args;
 
+use super::outcome::{require_success, see_through};
 use super::show::Output;
-use super::sync::see_through;
 use super::wait::Timeout;
 use super::{Session, announce};
 use crate::exit::{Failure, Verdict};
@@ -26,8 +26,7 @@ pub(super) struct Rollback {
 impl Rollback {
     pub(super) async fn execute(self, session: &Session) -> Result<Verdict, Failure> {
         let started = session.apps.rollback(&session.name(&self.app), self.id, self.prune).await?;
-        let state = see_through(session, started, self.timeout, self.output).await?;
-        super::sync::require_success(&state).map(|()| Verdict::Success)
+        see_through(session, started, self.timeout, self.output, require_success).await
     }
 }
 

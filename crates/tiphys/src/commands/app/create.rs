@@ -71,6 +71,7 @@ impl Create {
             return Err(Failure::Usage("--name cannot name the several apps of that file"));
         }
         apps.iter_mut().try_for_each(|app| self.complete(app, session))?;
+        apps.iter().filter(|_| self.file.is_none()).try_for_each(require_essentials)?;
         let existing = if self.upsert == Some(true) { Existing::Update } else { Existing::Keep };
         for_each(apps, async |app| {
             let outcome = match session.apps.create(&app, existing, self.validation.checking()).await? {
@@ -110,6 +111,20 @@ impl Create {
         let choice = self.source_name.clone().map_or(apps::SourceChoice::Only, apps::SourceChoice::Named);
         Ok(self.spec.apply(app, &choice).map_err(Error::from)?)
     }
+}
+
+/// The checks of a spec name its fields, which is no help to someone who gave flags.
+fn require_essentials(app: &Application) -> Result<(), Failure> {
+    let (source, destination) = (app.spec.source.clone().unwrap_or_default(), &app.spec.destination);
+    if source.repo_url.is_empty() || (source.path.is_empty() && source.chart.is_empty()) {
+        return Err(Failure::Usage("give --repo, with --path (. for the whole repository) or --helm-chart"));
+    }
+    if destination.server.is_empty() == destination.name.is_empty() {
+        return Err(Failure::Usage(
+            "give either --dest-server or --dest-name; in-cluster names the controller's own cluster",
+        ));
+    }
+    Ok(())
 }
 
 #[derive(Debug, Args)]

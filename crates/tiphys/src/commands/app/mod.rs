@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod get;
 mod list;
+mod outcome;
 mod show;
 mod subject;
 mod sync;

@@ -1,19 +1,20 @@
 //! `tiphys app sync`.
 
 use clap::{Args, ValueEnum};
-use tiphys_api::cd::{Application, Info, OperationPhase, OperationState, ResultCode, SyncStatusCode};
+use tiphys_api::cd::Info;
 use tiphys_api::json::Json;
 use tiphys_operations::Selector;
-use tiphys_operations::apps::{
-    AppName, Depth, Ending, Goal, ObjectFilter, ObjectPattern, Once, Stored, Subject, SyncRequest,
-};
+use tiphys_operations::apps::{AppName, Depth, ObjectFilter, ObjectPattern, Once, Progress, Subject, SyncRequest};
+use tiphys_operations::local::Command;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::edit::Backoff;
+use super::outcome::{advise, require_complete, see_through};
 use super::show::progress::Reporter;
+use super::show::reasons::Advisor;
 use super::show::{self, Output, Page, plain};
 use super::subject::{FileFlags, VersionFlags};
-use super::wait::{Timeout, choose, require_reached};
+use super::wait::{Timeout, choose};
 use super::{Session, ask, for_each};
 use crate::commands::flags::{Switch, name_and_value};
 use crate::commands::note;
@@ -127,7 +128,10 @@ impl Sync {
         signals::forward(sender).map_err(Failure::trying_to("listen for signals"))?;
         // The apps of one file often build on each other, so a failure ends it.
         for (subject, request) in approved {
-            self.sync_once(session, subject, &request, &mut interrupts).await?;
+            match self.sync_once(session, subject, &request, &mut interrupts).await? {
+                Verdict::Success => {}
+                verdict => return Ok(verdict),
+            }
         }
         Ok(Verdict::Success)
     }
@@ -176,14 +180,11 @@ impl Sync {
         }
         let started = session.apps.sync(name, &request).await?;
         if self.is_async {
-            note(&format!(
-                "to wait for it: {} --operation",
-                session.hints.command("app wait", &session.apps.handle(&started.app))
-            ));
+            let command = session.hints.command("app wait", &name.to_string());
+            note(&format!("to wait for it: {command} --operation"));
             return Ok(Verdict::Success);
         }
-        let ended = see_through(session, started, self.timeout, self.output).await?;
-        judge(&ended).map(|()| Verdict::Success)
+        see_through(session, started, self.timeout, self.output, require_complete).await
     }
 
     /// With `--preview-changes`, shows the diff and asks. What is approved names the very revisions that were shown.
@@ -227,8 +228,8 @@ impl Sync {
         session: &Session,
         subject: Subject,
         request: &SyncRequest,
-        interrupts: &mut UnboundedReceiver<tiphys_operations::local::Command>,
-    ) -> Result<(), Failure> {
+        interrupts: &mut UnboundedReceiver<Command>,
+    ) -> Result<Verdict, Failure> {
         let (stop, stopped) = tokio::sync::oneshot::channel();
         let once = Once { timeout: self.timeout.limit(), confirms_prunes: self.assume_yes, stop: stopped };
         let mut reporter = Reporter::new(session, subject.app()).unstored();
@@ -238,7 +239,7 @@ impl Sync {
             stop.send(()).ok();
             interrupts.recv().await
         };
-        let observe = &mut |progress: tiphys_operations::apps::Progress<'_>| reporter.take_in(progress);
+        let observe = &mut |progress: Progress<'_>| reporter.take_in(progress);
         let depth = if self.output.is_tree() { Depth::Tree } else { Depth::Objects };
         let synced = tokio::select! {
             synced = session.apps.sync_once(&subject, request, once, depth, observe) => synced?,
@@ -247,54 +248,13 @@ impl Sync {
         reporter.tell_changes(&synced.app);
         let page = Page { output: self.output, with_operation: true, extra: Vec::new() };
         page.print(&synced.app, &synced.app.to_json(), Some(&synced.inspection), subject.windows().as_ref())?;
-        match synced.interruption {
-            Some(cause) => Err(Failure::Unsuccessful(cause)),
-            None => judge(&synced.app),
-        }
+        let outcome =
+            synced.interruption.map_or_else(|| require_complete(&synced.app), |it| Err(Failure::Unsuccessful(it)));
+        let verdict = outcome.map_or_else(|failure| failure.report(), |()| Verdict::Success);
+        advise(
+            &Advisor { hints: &session.hints, name: subject.app().name(), file: self.files.path() },
+            synced.failure.as_ref(),
+        );
+        Ok(verdict)
     }
-}
-
-/// Follows an operation to its end, and prints the app. Returns the app with that operation's state.
-pub(super) async fn see_through(
-    session: &Session,
-    started: Stored,
-    timeout: Timeout,
-    output: Output,
-) -> Result<Application, Failure> {
-    let waited = timeout.follow(session, started, &Goal::end_of_operation()).await?;
-    let mut app = waited.last.app.clone();
-    if waited.ending != Ending::Deleted {
-        Page { output, with_operation: true, extra: Vec::new() }.print_stored(session, waited.last.clone()).await?;
-    }
-    if waited.operation.is_none() {
-        require_reached(&waited)?;
-    }
-    app.status.operation_state = waited.operation;
-    Ok(app)
-}
-
-pub(super) fn require_success(app: &Application) -> Result<(), Failure> {
-    Err(Failure::Unsuccessful(match &app.status.operation_state {
-        Some(OperationState { phase: OperationPhase::Succeeded, .. }) => return Ok(()),
-        Some(OperationState { phase, message, .. }) => {
-            format!("Operation has completed with phase: {phase}\n{message}")
-        }
-        None => "the operation was withdrawn before it began".to_owned(),
-    }))
-}
-
-/// As for `argocd`, a full sync that had to leave something behind has failed.
-fn judge(app: &Application) -> Result<(), Failure> {
-    require_success(app)?;
-    let Some(state) = &app.status.operation_state else { return Ok(()) };
-    let Some(sync) = state.operation.sync.as_ref().filter(|sync| !sync.dry_run && sync.resources.is_empty()) else {
-        return Ok(());
-    };
-    let results = state.sync_result.iter().flat_map(|result| &result.resources);
-    let left = results.filter(|result| result.status == Some(ResultCode::PruneSkipped)).count();
-    if left == 0 || app.status.sync.status == Some(SyncStatusCode::Synced) {
-        return Ok(());
-    }
-    let advice = if sync.prune { "They are marked Prune=false." } else { "--prune deletes what has left git." };
-    Err(Failure::Unsuccessful(format!("{left} resources require pruning\n{advice}")))
 }

@@ -3,6 +3,7 @@
 pub(super) mod diff;
 mod page;
 pub(super) mod progress;
+pub(super) mod reasons;
 pub(super) mod tree;
 
 use jiff::tz::TimeZone;

@@ -206,7 +206,12 @@ fn objects(app: &Application) -> Vec<Line> {
             Some(result) => [phase(result.hook_phase), plain(result.status.map_or("", |code| code.as_str()))],
             None => [super::sync(object.sync()), health(object.health().map(|health| health.status))],
         });
-        row.extend([object.hook().map_or("", |hook| hook.as_str()), object.message()].map(plain));
+        let message = match object.compared.filter(|compared| compared.status.is_none() && object.result.is_none()) {
+            Some(compared) if compared.hook => "a hook of an earlier sync",
+            Some(_) => "not managed by the app",
+            None => object.message(),
+        };
+        row.extend([object.hook().map_or("", |hook| hook.as_str()), message].map(plain));
         row
     };
     columns("GROUP KIND NAMESPACE NAME STATUS HEALTH HOOK MESSAGE", object_states(app).into_iter().map(row))

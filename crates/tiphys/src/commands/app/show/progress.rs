@@ -36,6 +36,8 @@ pub(crate) struct Reporter {
     healths: HashMap<ResourceKey, HealthStatus>,
     operation_message: String,
     explained: Option<Pending>,
+    /// The last that was given.
+    advice: String,
     last_line_at: Instant,
 }
 
@@ -50,9 +52,11 @@ impl Reporter {
             healths: HashMap::new(),
             operation_message: String::new(),
             explained: None,
+            advice: String::new(),
             last_line_at: Instant::now(),
         };
         reporter.changes(app);
+        reporter.explained = None;
         reporter
     }
 
@@ -70,11 +74,14 @@ impl Reporter {
             Progress::Interrupted(notice) => return warn(notice),
         };
         self.tell_changes(app);
-        let is_news = self.explained.as_ref() != Some(pending);
-        if self.last_line_at.elapsed() >= if is_news { FIRST_SILENCE } else { LATER_SILENCE } {
+        let (is_news, silence) = (self.explained.as_ref() != Some(pending), self.last_line_at.elapsed());
+        if silence >= if is_news { FIRST_SILENCE } else { LATER_SILENCE } {
             self.tell(Line::of(Tone::Warning, format!("Waiting for {}: ", self.name)).plain(pending.to_string()));
-            self.advice(app, pending).filter(|_| is_news).iter().for_each(|advice| note(advice));
             self.explained = Some(pending.clone());
+        }
+        if let Some(advice) = self.advice(app, pending).filter(|it| silence >= FIRST_SILENCE && *it != self.advice) {
+            note(&advice);
+            self.advice = advice;
         }
     }
 
@@ -123,13 +130,18 @@ impl Reporter {
         let message = running.map_or("", |state| &state.message);
         if message != self.operation_message {
             message.clone_into(&mut self.operation_message);
-            lines.extend((!message.is_empty()).then(|| Line::of(Tone::Faint, message)));
+            // The lines of the objects say better what is being written.
+            if !message.is_empty() && message != Wait::Writes.to_string() {
+                lines.push(Line::of(Tone::Faint, message));
+                self.explained = Some(Pending::Operation(message.to_owned()));
+            }
         }
         lines
     }
 
     fn new_result(&mut self, object: &ObjectState<'_>) -> Option<Line> {
-        let result = object.result?;
+        // A hook is announced, with no message, just before it is made.
+        let result = object.result.filter(|result| result.status.is_some() || !result.message.is_empty())?;
         let place = (object.key.clone(), result.sync_phase.map(|phase| phase.as_str()));
         let earlier = self.results.insert(place, result.clone());
         let gist =
@@ -151,7 +163,7 @@ impl Reporter {
     fn new_health(&mut self, object: &ObjectState<'_>) -> Option<Line> {
         let health = object.health().filter(|_| object.hook().is_none())?;
         let earlier = self.healths.insert(object.key.clone(), health.clone());
-        let is_news = match earlier {
+        let is_news = match earlier.filter(|earlier| earlier.status != HealthStatusCode::Missing) {
             Some(earlier) => (earlier.status, &earlier.message) != (health.status, &health.message),
             None => !matches!(health.status, HealthStatusCode::Healthy | HealthStatusCode::Missing),
         };

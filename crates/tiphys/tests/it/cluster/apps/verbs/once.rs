@@ -4,40 +4,58 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{Cd, annotated, config_map, unschedulable};
+use crate::cluster::apps::harness::Repo;
 use crate::cluster::harness::{Namespace, Node, in_own_cluster};
 use crate::support::repository;
 
 const FILE: &str = "-f app.json";
 
+fn app(name: &str, repo: &Repo, namespace: &str) -> Value {
+    let source = json!({"repoURL": repo.url(), "path": "app"});
+    let spec = json!({"source": source, "destination": {"name": "in-cluster", "namespace": namespace}});
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "spec": spec})
+}
+
 fn write_app(cd: &Cd) {
-    let spec = json!({
-        "source": {"repoURL": cd.repo.url(), "path": "app"},
-        "destination": {"name": "in-cluster", "namespace": cd.target.name},
-    });
-    let metadata = json!({"name": cd.target.name});
-    let app = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec});
-    cd.control.home.write("app.json", app.to_string());
+    cd.control.home.write("app.json", app(&cd.target.name, &cd.repo, &cd.target.name).to_string());
 }
 
 #[test]
 #[ignore = "needs the test cluster"]
-fn the_example_syncs_to_a_cluster_with_nothing_installed() {
-    in_own_cluster(Node::Present, || {
-        let hello = Namespace::uncreated("hello");
-        let example = repository().join("examples/app");
-        let run = |verb: &str| {
-            hello.tiphys(&format!("app {verb} -f {0}/application.yaml --local {0}/manifests", example.display()))
-        };
-        run("diff").exits(1).prints("Hello from git");
-        run("manifests").exits(0).prints("name: migrate");
+fn the_example_runs_its_hooks_and_waves_in_order() {
+    let hello = Namespace::empty("hello");
+    let example = repository().join("examples/app");
+    let place = format!("-f {0}/application.yaml --local {0}/manifests", example.display());
+    let run = |verb: &str| hello.tiphys(&format!("app {verb} {place}"));
+    run("diff").exits(1).prints("Hello from git");
+    run("manifests").exits(0).prints("name: migrate");
 
-        let progress = run("sync").exits(0).prints("Health Status:      Healthy").stderr;
-        let steps =
-            ["PreSync hook Succeeded", "ConfigMap/page: Synced", "Deployment/web: Synced", "PostSync hook Succeeded"];
-        let places = steps.map(|step| progress.find(step));
-        assert!(places[0].is_some() && places.is_sorted(), "{progress}");
-        run("diff").exits(0);
-        assert_eq!(hello.get("crds")["items"], json!([]));
+    let progress = run("sync").exits(0).prints("Health Status:      Healthy").stderr;
+    let steps =
+        ["PreSync hook Succeeded", "ConfigMap/page: Synced", "Deployment/web: Synced", "PostSync hook Succeeded"];
+    let places = steps.map(|step| progress.find(step));
+    assert!(places[0].is_some() && places.is_sorted(), "{progress}");
+    run("diff").exits(0);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn it_needs_nothing_installed_and_spares_a_twin_in_another_namespace() {
+    in_own_cluster(Node::Absent, || {
+        let (shell, repo) = (Namespace::uncreated("default"), Repo::new());
+        repo.write("app/a.yaml", config_map("a", json!({}))).commit();
+        let sync = |namespace: &str, flags: &str| {
+            let mut app = app("shop", &repo, namespace);
+            app["spec"]["syncPolicy"] = json!({"syncOptions": ["CreateNamespace=true"]});
+            shell.home.write("app.json", app.to_string());
+            shell.tiphys(&format!("app sync {FILE} {flags}"))
+        };
+        sync("staging", "--prune").exits(0);
+        sync("production", "--prune").exits(2).says("deployed in namespace staging too");
+        assert!(shell.find("configmap a -n staging").is_some());
+        sync("production", "--prune --assumeYes").exits(0);
+        assert!(shell.find("configmap a -n staging").is_none() && shell.find("configmap a -n production").is_some());
+        assert_eq!(shell.get("crds")["items"], json!([]));
     });
 }
 

@@ -1,27 +1,32 @@
 //! Syncs an app that is not stored. This drives the machine that the controller drives, with its state in memory.
 
+mod namesakes;
+
 use std::future::pending;
 use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
-use tiphys_api::cd::{Application, ApplicationSource, HealthStatus};
+use tiphys_api::cd::{Application, ApplicationStatus, HealthStatus, OperationPhase, SyncStatusCode};
 use tiphys_gitops::compare::Context;
 use tiphys_gitops::effect::{Answer, Effect, Facts, NoCache};
 use tiphys_gitops::resource::ResourceKey;
 use tiphys_gitops::sync::{Run, Wait, conclude};
+use tiphys_gitops::why::{Explanation, Reason};
 use tokio::sync::oneshot;
 
+use self::namesakes::beware_of_twin;
 use super::objects::key_of;
 use super::operate::approve_deletion;
 use super::sync::{Resolved, require_open_window};
 use super::wait::TICK;
-use super::{AppName, Apps, Depth, Error, Inspection, Pending, Progress, Subject, SyncRequest};
+use super::why::explain_unstored;
+use super::{Apps, Depth, Error, Inspection, Pending, Progress, Subject, SyncRequest};
 
 pub struct Once {
     pub timeout: Option<Duration>,
-    /// Nobody can confirm them later, so without this a sync that comes to such a prune ends.
+    /// Nobody can confirm them later, so without this a sync that comes to a prune that needs it ends.
     pub confirms_prunes: bool,
     /// Ends the sync as `terminate-op` does.
     pub stop: oneshot::Receiver<()>,
@@ -34,6 +39,8 @@ pub struct SyncedOnce<'a> {
     pub inspection: Inspection<'a>,
     /// Why it was ended early, if it was.
     pub interruption: Option<String>,
+    /// What a failed sync failed on.
+    pub failure: Option<Reason>,
 }
 
 struct Driver<'a> {
@@ -47,7 +54,7 @@ struct Driver<'a> {
 }
 
 impl Apps {
-    /// `depth` is that of the last inspection.
+    /// `depth` is the least of the last inspection.
     pub async fn sync_once<'a>(
         &self,
         subject: &'a Subject,
@@ -59,8 +66,7 @@ impl Apps {
         require_open_window(subject.windows().as_ref())?;
         self.beware_of_namesake(&subject.app, request).await?;
         let mut app = subject.app.clone();
-        let interrupted = Box::pin(interruption(once.stop, once.timeout)).fuse();
-        let mut interrupted = std::pin::pin!(interrupted);
+        let mut interrupted = std::pin::pin!(interruption(once.stop, once.timeout).fuse());
 
         let version = request.version_to_render();
         let mut inspecting = std::pin::pin!(self.inspect(subject, &version, Depth::Objects));
@@ -72,11 +78,11 @@ impl Apps {
             }
         };
         inspection.warnings().for_each(|warning| (self.warn)(&warning));
-        let objects = if inspection.comparison.error().is_none() {
-            request.select_in(&inspection.comparison)?
-        } else {
-            Vec::new()
-        };
+        let comparison = Some(&inspection.comparison).filter(|comparison| comparison.error().is_none());
+        let objects = comparison.map(|comparison| request.select_in(comparison)).transpose()?.unwrap_or_default();
+        if request.prune && !request.dry_run && !once.confirms_prunes {
+            comparison.map(beware_of_twin).transpose()?;
+        }
         let resolved = Resolved {
             revisions: inspection.revisions(),
             objects,
@@ -91,32 +97,7 @@ impl Apps {
         driver.offer_comparison();
         driver.drive(self, request, interrupted, observe).await?;
 
-        let Driver { mut app, run, mut inspection, interruption, .. } = driver;
-        if inspection.rendered.is_some() {
-            let synced = SyncRequest { pinned: inspection.revisions(), ..request.clone() };
-            inspection = self.inspect(subject, &synced.version_to_render(), depth).await?;
-        }
-        app.status = inspection.status();
-        conclude(&mut app, run.state());
-        Ok(SyncedOnce { app, inspection, interruption })
-    }
-
-    /// Objects are marked with the app's name alone, so two apps of one name own each other's.
-    async fn beware_of_namesake(&self, app: &Application, request: &SyncRequest) -> Result<(), crate::Error> {
-        let Some(stored) = self.find(&AppName::of(app)).await? else { return Ok(()) };
-        let place = |source: &ApplicationSource| [&source.repo_url, &source.path, &source.chart].map(String::clone);
-        let identity = |app: &Application| {
-            (app.spec.all_sources().iter().map(place).collect::<Vec<_>>(), app.spec.destination.namespace.clone())
-        };
-        let name = app.qualified_name();
-        if request.prune && !request.dry_run && identity(app) != identity(&stored.app) {
-            let cause = format!("the cluster holds another app named {name}, whose objects --prune would delete");
-            return Err(
-                Error::Invalid(format!("{cause}\nGive this one another name, or delete that one first.")).into()
-            );
-        }
-        (self.warn)(&format!("the cluster holds an app named {name} too, whose controller may undo this sync"));
-        Ok(())
+        Ok(driver.finish(self, request, depth).await)
     }
 }
 
@@ -183,6 +164,30 @@ impl<'a> Driver<'a> {
                 () = tokio::time::sleep(decision.wake_at.map_or(TICK, until).min(TICK)) => {}
             }
         }
+    }
+
+    async fn finish(self, apps: &Apps, request: &SyncRequest, depth: Depth) -> SyncedOnce<'a> {
+        let Self { subject, mut app, run, mut inspection, interruption, .. } = self;
+        let has_failed = run.state().phase == OperationPhase::Failed && interruption.is_none();
+        app.status = ApplicationStatus::default();
+        let version = SyncRequest { pinned: inspection.revisions(), ..request.clone() }.version_to_render();
+        if inspection.rendered.is_none() {
+            app.status = inspection.status();
+        } else {
+            match apps.inspect(subject, &version, if has_failed { Depth::Tree } else { depth }).await {
+                Ok(last) => (app.status, inspection) = (last.status(), last),
+                Err(error) => {
+                    (apps.warn)(&format!("cannot see what the sync has left: {error}"));
+                    app.status.sync.status = Some(SyncStatusCode::Unknown);
+                }
+            }
+        }
+        if request.version.local.is_some() {
+            app.status.sync.revision = "local".to_owned();
+        }
+        conclude(&mut app, run.state());
+        let explanation = has_failed.then(|| explain_unstored(subject, &app, &inspection));
+        SyncedOnce { failure: explanation.and_then(Explanation::into_failure), app, inspection, interruption }
     }
 
     fn offer_comparison(&mut self) {
