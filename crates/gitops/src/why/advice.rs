@@ -87,6 +87,9 @@ impl Reason {
             Self::Missing { .. } | Self::Modified { .. } | Self::Extraneous { .. } => {
                 Move::verb("see what a sync would change", "diff", "")
             }
+            Self::NotPermitted { .. } => {
+                Move::only("take it out of git, or allow its kind and namespace with `tiphys proj`")
+            }
             Self::Held { hold, needs_prune } => for_hold(hold, if *needs_prune { "--prune" } else { "" }),
             Self::Unhealthy { key, .. } if key.is("argoproj.io", "Application") => Move {
                 advice: "ask the same of that app",

@@ -181,7 +181,13 @@ fn has_failed(result: &ResourceResult) -> bool {
 }
 
 fn drift(facts: &Facts<'_>, object: &ResourceStatus) -> Option<Reason> {
-    let key = Some(key_of(object)).filter(|_| object.status == Some(SyncStatusCode::OutOfSync))?;
+    let key = key_of(object);
+    match object.status? {
+        SyncStatusCode::Synced => return None,
+        // Any other cause would have left the whole app Unknown.
+        SyncStatusCode::Unknown => return Some(Reason::NotPermitted { key }),
+        SyncStatusCode::OutOfSync => {}
+    }
     Some(match facts.fresh.and_then(|fresh| fresh.differences.get(&key)) {
         _ if object.requires_pruning => Reason::Extraneous { key },
         Some(diff) if diff.live.is_null() => Reason::Missing { key },

@@ -52,6 +52,10 @@ pub enum Reason {
     Extraneous {
         key: ResourceKey,
     },
+    /// It is in git, and the app's project does not allow it.
+    NotPermitted {
+        key: ResourceKey,
+    },
     /// Why no sync starts by itself.
     Held {
         hold: Hold,
@@ -84,6 +88,7 @@ impl Reason {
             Self::Missing { .. } => "Missing",
             Self::Modified { .. } => "Modified",
             Self::Extraneous { .. } => "Extraneous",
+            Self::NotPermitted { .. } => "NotPermitted",
             Self::Held { hold: Hold::NotAutomated, .. } => "NotAutomated",
             Self::Held { hold: Hold::Window { .. } | Hold::BadWindows(_), .. } => "SyncWindow",
             Self::Held { hold: Hold::Dependency { .. } | Hold::Cycle(_) | Hold::BadDependencies(_), .. } => {
@@ -101,6 +106,7 @@ impl Reason {
             Self::Missing { key }
             | Self::Modified { key, .. }
             | Self::Extraneous { key }
+            | Self::NotPermitted { key }
             | Self::Unhealthy { key, .. } => Some(key),
             _ => None,
         }
@@ -162,7 +168,11 @@ impl fmt::Display for Reason {
             Self::Missing { key } => write!(f, "{} is in git, and not in the cluster", Named(key)),
             Self::Modified { key, .. } => write!(f, "{} differs from git", Named(key)),
             Self::Extraneous { key } => write!(f, "{} has left git, and is still in the cluster", Named(key)),
+            Self::NotPermitted { key } => {
+                write!(f, "{} is in git, and the app's project does not permit it", Named(key))
+            }
             Self::Held { hold, .. } => match hold {
+                Hold::Window { cause, until: Some(time) } => write!(f, "No sync starts before {time:.0}: {cause}"),
                 Hold::NotAutomated => f.write_str("The app is synced only on request"),
                 Hold::Failed { again_at: None, .. } => {
                     f.write_str("Automated sync does not try a revision again that has failed")

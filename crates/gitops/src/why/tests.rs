@@ -48,6 +48,7 @@ fn automated(mut app: Value) -> Value {
 fn an_app_that_is_well_has_no_reasons_and_any_other_has_one() {
     assert_eq!(names(app("Synced", "Healthy", &[web("Synced", "Healthy")])), [""; 0]);
     assert_eq!(names(app("Synced", "Degraded", &[])), ["Unexplained"]);
+    assert_eq!(names(app("OutOfSync", "Missing", &[web("Unknown", "Missing")]))[0], "NotPermitted");
     assert_eq!(names(json!({"operation": {"sync": {}}})), ["NeverCompared", "OperationNotStarted"]);
 }
 

@@ -59,7 +59,7 @@ impl Apps {
         let mut rules = self.plane.rules(files.configuration).await?;
         rules.caveat().iter().for_each(|caveat| (self.warn)(caveat));
         for project in files.apps.iter().map(|app| app.spec.project_name()) {
-            if rules.assume_project(project) {
+            if rules.assume_project(project) && !rules.hides(Kind::AppProject) {
                 (self.warn)(&format!("there is no project {project}, so only your own rights limit the app"));
             }
         }

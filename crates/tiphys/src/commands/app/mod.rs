@@ -44,7 +44,7 @@ pub(crate) struct App {
         global = true,
         env = "TIPHYS_HEALTH_SCRIPTS",
         value_name = "FOLDER",
-        hide_short_help = true,
+        hide_env_values = true,
         help_heading = "Where"
     )]
     health_scripts: Option<PathBuf>,
