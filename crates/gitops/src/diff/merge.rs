@@ -102,7 +102,9 @@ impl Merge {
         let shape = place.shape;
         match desired {
             Value::Array(items) if items.is_empty() => None,
-            Value::Object(fields) if fields.is_empty() && matches!(shape.form(), Form::Map(_)) => None,
+            Value::Object(fields) if matches!(shape.form(), Form::Map(_)) && fields.values().all(Value::is_null) => {
+                None
+            }
             _ if self.is_custom => Some(filled(desired, shape)),
             Value::Array(items) => {
                 let place = |index| Place { shape: shape.item(), past: place.past.position(index), ..place };

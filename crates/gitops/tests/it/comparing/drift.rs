@@ -23,6 +23,18 @@ fn a_custom_resources_controller_may_respell_quantities_and_durations_but_not_ve
 }
 
 #[test]
+fn an_empty_list_or_map_is_as_good_as_none_but_an_empty_setting_is_not() {
+    let world = World::new();
+    let manifest =
+        object("a.test/v1 Thing t", "metadata: {labels: {a: null}}, spec: {hosts: [], automated: {}, prune: false}");
+    let live = edited(
+        &world.applied(&manifest),
+        "metadata: {labels: null}, spec: {hosts: null, automated: null, prune: null}",
+    );
+    assert_eq!(world.drift(&manifest, &live), "spec.automated spec.prune");
+}
+
+#[test]
 fn a_respelling_in_git_is_applied_since_the_value_may_be_plain_text() {
     let world = World::new();
     let live = world.applied(&object("a.test/v1 Thing t", "spec: {heap: 1024M}"));

@@ -14,6 +14,10 @@ const RECORDS: [&str; 4] = [
     "endpoints.kubernetes.io/last-change-trigger-time",
 ];
 
+/// What makes an object, or a defined kind, another one.
+const IDENTITY: [&str; 7] =
+    ["", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/spec/names/kind", "/spec/scope"];
+
 /// What is wrong, if anything. A change that the server would not take by any means proves nothing, and is `Ok(false)`.
 pub(super) type Verdict = Result<bool, String>;
 
@@ -70,7 +74,7 @@ pub(super) fn changes(manifest: &Value) -> Vec<Change> {
     }
     let mut changes = Vec::new();
     collect(manifest, String::new(), &mut changes);
-    let is_identity = |pointer: &str| ["", "/apiVersion", "/kind", "/metadata", "/metadata/name"].contains(&pointer);
+    let is_identity = |pointer: &str| IDENTITY.contains(&pointer);
     changes.retain(|Change(pointer, value)| {
         // A replace takes such an item without its key, but no server-side apply does.
         let is_unappliable = pointer == "/secrets/0/name" && value.is_null();
