@@ -1,7 +1,9 @@
 //! What an object's annotations say about how it is synced.
 
-use tiphys_api::cd::names::annotation::{HELM_HOOK, HELM_HOOK_WEIGHT, HOOK, SYNC_OPTIONS, SYNC_WAVE};
-use tiphys_api::cd::{HookType, SyncOptions};
+use tiphys_api::cd::names::annotation::{
+    HELM_HOOK, HELM_HOOK_WEIGHT, HOOK, HOOK_DELETE_POLICY, SYNC_OPTIONS, SYNC_WAVE,
+};
+use tiphys_api::cd::{HookDeletePolicy, HookType, SyncOptions};
 
 use crate::resource::Resource;
 
@@ -53,6 +55,21 @@ pub fn is_skipped(object: &Resource) -> bool {
 
 pub fn wave(object: &Resource) -> i64 {
     [SYNC_WAVE, HELM_HOOK_WEIGHT].iter().find_map(|key| object.annotation(key)?.parse().ok()).unwrap_or(0)
+}
+
+/// What these annotations say in vain. A misspelt hook never runs, and a misspelt `Prune=false` protects nothing.
+pub fn problems(object: &Resource) -> Vec<String> {
+    let unknown = |annotation: &'static str, is_known: fn(&str) -> bool| {
+        let words = listed(object, annotation).filter(move |word| !is_known(word));
+        words.map(move |word| format!("{annotation} does not take {word:?}"))
+    };
+    let (_, options) = SyncOptions::parse_with_problems(listed(object, SYNC_OPTIONS));
+    let wave = object.annotation(SYNC_WAVE).filter(|wave| wave.parse::<i64>().is_err());
+    unknown(HOOK, |word| HookType::parse(word).is_some())
+        .chain(unknown(HOOK_DELETE_POLICY, |word| HookDeletePolicy::parse(word).is_some()))
+        .chain(options.into_iter().map(|(_, problem)| format!("{SYNC_OPTIONS}: {problem}")))
+        .chain(wave.map(|wave| format!("{SYNC_WAVE} takes a whole number, not {wave:?}")))
+        .collect()
 }
 
 #[cfg(test)]

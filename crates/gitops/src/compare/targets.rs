@@ -58,6 +58,10 @@ impl Parts {
     fn sort_out(&mut self, context: &Context, objects: Vec<Resource>) {
         for object in self.without_repeats(objects) {
             let ResourceKey { group, kind, name, .. } = object.key();
+            self.findings.extend(marks::problems(&object).into_iter().map(|problem| Finding {
+                kind: condition::SPEC_WARNING,
+                message: format!("{kind}/{name}{}: {problem}", object.generate_name()),
+            }));
             if context.settings.excludes(group, kind, &context.cluster.server) {
                 let message = format!("Resource {group}/{kind} {name} is excluded in the settings");
                 self.findings.push(Finding { kind: condition::EXCLUDED_RESOURCE_WARNING, message });

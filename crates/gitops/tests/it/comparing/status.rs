@@ -131,3 +131,25 @@ fn an_earlier_result_is_not_used_once_the_object_or_the_rules_have_changed() {
         earlier = Some(comparison);
     }
 }
+
+#[test]
+fn a_misspelt_annotation_is_named_in_a_warning() {
+    let warnings = |annotation: &str| {
+        let manifest =
+            object("v1 ConfigMap a", &format!("metadata: {{annotations: {{argocd.argoproj.io/{annotation}}}}}"));
+        let findings = World::new().compare(&[manifest], &[]).findings;
+        Vec::from_iter(findings.into_iter().map(|finding| format!("{} {}", finding.kind, finding.message)))
+    };
+    for (annotation, word) in [
+        ("hook: Presync", "Presync"),
+        ("hook-delete-policy: HookSucceded", "HookSucceded"),
+        ("sync-options: Prune=False", "False"),
+        ("sync-wave: first", "first"),
+    ] {
+        let [warning] = &warnings(annotation)[..] else { panic!("{annotation}") };
+        assert!(warning.starts_with("SpecWarning ConfigMap/a: ") && warning.contains(word), "{warning}");
+    }
+    for annotation in ["hook: 'PreSync, PostSync'", "sync-options: 'Prune=false,Delete=confirm'", "sync-wave: '-1'"] {
+        assert_eq!(warnings(annotation), [""; 0]);
+    }
+}
