@@ -132,11 +132,12 @@ impl Discovery {
         self.served.values().flat_map(BTreeMap::values).filter_map(|versions| versions.first())
     }
 
-    /// Each `apps/v1` and `apps/v1/Deployment`, as Helm's `--api-versions` takes them.
+    /// Each `apps/v1` and `apps/v1/Deployment`, as Helm's `--api-versions` takes them. A version whose service is down
+    /// counts, or what a chart renders only where it exists would be pruned during the outage.
     pub fn api_versions(&self) -> Vec<String> {
         let all = self.served.values().flat_map(BTreeMap::values).flatten();
         let names = all.flat_map(|served| [format!("{}/{}", served.api_version(), served.kind), served.api_version()]);
-        names.collect::<BTreeSet<_>>().into_iter().collect()
+        names.chain(self.unavailable.iter().cloned()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
@@ -145,6 +146,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn an_api_whose_service_is_down_is_still_offered_to_charts() {
+        let mut discovery = Discovery::default();
+        let versions = [json!({"version": "v1", "freshness": "Stale"})];
+        discovery.add_aggregated(&json!({"items": [{"metadata": {"name": "a"}, "versions": versions}]}));
+        assert_eq!(discovery.api_versions(), ["a/v1"]);
+    }
 
     #[test]
     fn both_forms_of_discovery_give_the_same_kinds() {
