@@ -128,7 +128,7 @@ impl Server {
     pub(super) fn kubectl_apply(&self, flags: &str, manifests: &[Value]) -> Value {
         let items = Vec::from_iter(manifests.iter().map(|manifest| self.target(manifest).to_json()));
         let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
-        self.namespace.kubectl_with_input(&format!("apply -o json {flags} -f -"), list).exits(0).json()
+        self.namespace.kubectl_with_input(&format!("apply --validate=false -o json {flags} -f -"), list).exits(0).json()
     }
 
     /// As `kubectl edit` would.
