@@ -30,7 +30,7 @@ use crate::resource::{Resource, ResourceKey};
 use crate::settings::IgnoreStatus;
 use crate::shape::Shape;
 use crate::tracking::Tracking;
-use crate::value::take;
+use crate::value::{members, object_at, take};
 
 /// Metadata that only the server sets. A manifest that was exported from a cluster may have it all the same.
 const SERVER_METADATA: [&str; 8] = [
@@ -93,8 +93,8 @@ pub(crate) struct Prediction {
     pub(crate) predicted: Value,
     /// The manifest with the live values of ignored fields, if any of those differ.
     pub(crate) respectful: Option<Value>,
-    /// The merge removes something that a server-side apply would leave.
-    pub(crate) displaces: bool,
+    /// A server-side apply alone would not lead to `predicted`.
+    pub(crate) needs_patch: bool,
 }
 
 impl Rules {
@@ -157,7 +157,7 @@ impl Rules {
         let respectful = respectful.filter(|respectful| *respectful != desired);
 
         let records = Records::of(whole_live, is_custom);
-        let merge = Merge { is_custom, is_server_side: manner.is_server_side, displaces: Cell::new(false) };
+        let merge = Merge { is_custom, is_server_side: manner.is_server_side, needs_patch: Cell::new(false) };
         let root = Place::root(shape, records.past(manner.is_server_side));
         let mut predicted = merge.value(respectful.as_ref().or(Some(&desired)), Some(&live), root).unwrap_or_default();
         if is_aggregated_role(&desired) {
@@ -166,7 +166,7 @@ impl Rules {
                 predicted["rules"] = rules.clone();
             }
         }
-        Ok(Prediction { live, predicted, respectful, displaces: merge.displaces.get() })
+        Ok(Prediction { live, predicted, respectful, needs_patch: merge.needs_patch.get() })
     }
 }
 
@@ -185,10 +185,23 @@ pub(crate) fn strip_bookkeeping(object: &mut Value) {
 
 fn normalized(mut object: Value) -> Value {
     strip_bookkeeping(&mut object);
-    if ResourceKey::of(&object).is_secret() {
+    let key = ResourceKey::of(&object);
+    if key.is_secret() {
         secret::fold_string_data(&mut object);
+    } else if key.is("", "LimitRange") {
+        let limits = object.pointer_mut("/spec/limits").and_then(Value::as_array_mut).into_iter().flatten();
+        limits.filter(|limit| limit["type"] == "Container").for_each(derive_limits);
     }
     object
+}
+
+/// The server derives the defaults that a limit on containers leaves out from its other values.
+fn derive_limits(limit: &mut Value) {
+    for (source, derived) in [("max", "default"), ("default", "defaultRequest"), ("min", "defaultRequest")] {
+        for (resource, quantity) in members(&limit[source].clone()) {
+            object_at(limit, &[derived]).entry(resource).or_insert_with(|| quantity.clone());
+        }
+    }
 }
 
 impl Context<'_> {

@@ -48,6 +48,7 @@ fn automated(mut app: Value) -> Value {
 fn an_app_that_is_well_has_no_reasons_and_any_other_has_one() {
     assert_eq!(names(app("Synced", "Healthy", &[web("Synced", "Healthy")])), [""; 0]);
     assert_eq!(names(app("Synced", "Degraded", &[])), ["Unexplained"]);
+    assert_eq!(names(app("OutOfSync", "Missing", &[web("Unknown", "Missing")]))[0], "NotPermitted");
     assert_eq!(names(json!({"operation": {"sync": {}}})), ["NeverCompared", "OperationNotStarted"]);
 }
 
@@ -132,4 +133,20 @@ fn what_stops_the_controller_counts_even_if_the_caller_can_compare() {
     stored["status"]["conditions"] = json!([{"type": "ComparisonError", "message": "no route to the repository"}]);
     assert_eq!(names(stored), ["Condition"]);
     assert_eq!(names(app("OutOfSync", "Healthy", &[])), ["StatusLags"]);
+}
+
+#[test]
+fn a_mistake_that_beginners_make_gets_the_flag_that_mends_it() {
+    let drifted = app("OutOfSync", "Missing", &[web("OutOfSync", "Missing")]);
+    let moves = |app| Vec::from_iter(reasons(app, json!({}), None).iter().map(|reason| reason.next_move().command));
+    let set = |flags| Some(Command::App { verb: "set", flags });
+
+    let mut failed = drifted.clone();
+    let message = r#"one or more objects failed to apply, reason: namespaces "n" not found"#;
+    failed["status"]["operationState"] = json!({"operation": {"sync": {}}, "phase": "Failed", "message": message});
+    assert_eq!(moves(failed)[0], set("--sync-option CreateNamespace=true"));
+
+    let mut invalid = drifted;
+    invalid["status"]["conditions"] = json!([{"type": "InvalidSpecError", "message": "Namespace for web is missing."}]);
+    assert_eq!(moves(invalid), [set("--dest-namespace NAME")]);
 }

@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod get;
 mod list;
+mod outcome;
 pub(crate) mod sets;
 mod show;
 mod subject;
@@ -44,7 +45,7 @@ pub(crate) struct App {
         global = true,
         env = "TIPHYS_HEALTH_SCRIPTS",
         value_name = "FOLDER",
-        hide_short_help = true,
+        hide_env_values = true,
         help_heading = "Where"
     )]
     health_scripts: Option<PathBuf>,

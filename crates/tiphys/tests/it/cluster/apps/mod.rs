@@ -1,6 +1,8 @@
 //! Applications on a real cluster.
 
+mod beside;
 mod clusters;
+mod copies;
 mod failures;
 mod harness;
 mod health;
@@ -14,3 +16,5 @@ mod set_controller;
 mod sync;
 mod verbs;
 mod webhooks;
+
+pub(super) use self::harness::{Repo, config_map};
