@@ -135,7 +135,11 @@ impl Document {
         if let Some(respelt) = self.with_original_spellings(&found) {
             value = T::from_json_with_problems(respelt).0;
         }
-        let mut problems: Vec<_> = found.into_iter().map(|problem| self.place(problem)).collect();
+        let mut problems: Vec<_> = found
+            .into_iter()
+            .filter(|problem| !self.is_as_written(problem))
+            .map(|problem| self.place(problem))
+            .collect();
         problems.extend_from_slice(&self.duplicates);
         problems.sort_by_key(|problem| problem.span.start);
         Decoded { value, problems }
@@ -156,6 +160,11 @@ impl Document {
             }
         }
         document
+    }
+
+    fn is_as_written(&self, problem: &FieldProblem) -> bool {
+        let FieldProblemKind::Normalized { read } = &problem.kind else { return false };
+        self.descend(&problem.path).last().and_then(|step| step.node.text()) == Some(read)
     }
 
     fn place(&self, FieldProblem { path, kind }: FieldProblem) -> Problem {

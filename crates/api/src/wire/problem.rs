@@ -28,6 +28,9 @@ pub enum FieldProblemKind {
     /// Argo accepts a list or an object as a parameter's value, and drops it.
     #[error("{found} is read as an empty string; quote it to pass it as text")]
     ReadAsEmpty { found: String },
+    /// A number or a boolean as a parameter's value. A document reports it only if it was written otherwise.
+    #[error("this is read as {read}; put it in quotes to keep it as written")]
+    Normalized { read: String },
     /// A number or a boolean where a string is wanted.
     #[error("{found} is taken as text; Argo needs quotes around it")]
     Unquoted { found: String },
@@ -42,7 +45,11 @@ impl FieldProblemKind {
     pub fn is_warning(&self) -> bool {
         matches!(
             self,
-            Self::WrongCase { .. } | Self::ReadAsEmpty { .. } | Self::Unquoted { .. } | Self::DuplicateKey(_)
+            Self::WrongCase { .. }
+                | Self::ReadAsEmpty { .. }
+                | Self::Normalized { .. }
+                | Self::Unquoted { .. }
+                | Self::DuplicateKey(_)
         )
     }
 

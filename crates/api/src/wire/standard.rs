@@ -52,10 +52,18 @@ impl AnyStrings for Vec<String> {
 }
 
 fn any_string(value: Value, reader: &mut Reader) -> String {
-    scalar_text(value).unwrap_or_else(|other| {
-        reader.report(FieldProblemKind::ReadAsEmpty { found: describe(&other) });
-        String::new()
-    })
+    let is_text = value.is_string();
+    match scalar_text(value) {
+        Ok(text) if is_text => text,
+        Ok(read) => {
+            reader.report(FieldProblemKind::Normalized { read: read.clone() });
+            read
+        }
+        Err(other) => {
+            reader.report(FieldProblemKind::ReadAsEmpty { found: describe(&other) });
+            String::new()
+        }
+    }
 }
 
 impl Wire for bool {

@@ -84,9 +84,17 @@ fn an_unquoted_scalar_in_a_string_field_is_its_text() {
 #[test]
 fn a_parameter_takes_any_scalar_in_its_normal_form() {
     let decoded = document("{name: a, value: 1.10, default: yes, enum: [0755, 1e21, x]}").decode::<Parameter>();
-    assert_eq!(decoded.problems, []);
+    assert_eq!(decoded.errors().count(), 0);
     assert_eq!((decoded.value.value.as_deref(), decoded.value.default.as_deref()), (Some("1.1"), Some("true")));
     assert_eq!(decoded.value.enum_, ["493", "1000000000000000000000", "x"]);
+}
+
+#[test]
+fn a_parameter_that_yaml_changes_gets_a_warning() {
+    assert_eq!(
+        problems::<Parameter>("{name: a, value: 3.10, default: 3.9, enum: [7, true, '007']}"),
+        ["warning: value: this is read as 3.1; put it in quotes to keep it as written @ 3.10"]
+    );
 }
 
 #[test]

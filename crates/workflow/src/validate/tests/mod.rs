@@ -23,9 +23,9 @@ const STOCK: &str = "
 ";
 
 fn decode<T: Json>(yaml: &str) -> T {
-    let (value, problems) = T::from_json_with_problems(manifest::parse_value(yaml).unwrap());
-    assert_eq!(problems, []);
-    value
+    let decoded = manifest::parse(yaml).documents[0].decode::<T>();
+    assert_eq!(decoded.problems, []);
+    decoded.value
 }
 
 /// A spec with these `settings`, whose entrypoint `main` has this `body`, followed by the stock templates.
