@@ -66,9 +66,12 @@ impl Document {
 
     /// Adds this document to `documents`, or its items if it is a list.
     pub(super) fn flatten_into(self, documents: &mut Vec<Self>) {
+        // A custom kind may be called `AllowList`.
+        let has_body = ["spec", "status"].iter().any(|key| self.root.field(key).is_some());
+        let is_list = |items: &Node| items.items().is_some() || (items.is_null() && !has_body);
         let (items, prefix) = match (self.root.items(), self.root.field("items")) {
             (Some(items), _) => (items, FieldPath::root()),
-            (None, Some(items)) if self.kind.ends_with("List") && (items.is_null() || items.items().is_some()) => {
+            (None, Some(items)) if self.kind.ends_with("List") && is_list(items) => {
                 (items.items().unwrap_or_default(), FieldPath::root().key("items"))
             }
             _ => return documents.push(self),

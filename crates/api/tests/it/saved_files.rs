@@ -102,6 +102,7 @@ fn lists_give_their_items() {
         format!(r#"{{"apiVersion": "argoproj.io/v1alpha1", "kind": "WorkflowList", "items": [{{{BODY}}}]}}"#),
     );
     assert_clean(0, "apiVersion: v1\nkind: List\nitems: []\n");
+    assert_eq!(tiphys_api::manifest::parse("kind: AllowList\nitems: null\nspec: {}").documents.len(), 1);
 }
 
 #[test]
