@@ -175,7 +175,7 @@ fn manifests_below(root: &Path, ceiling: Severity, diagnostics: &mut Vec<Diagnos
         entries.sort();
         for path in entries.into_iter().rev() {
             if path.is_dir() {
-                folders.extend(Some(path).filter(|path| !is_hidden(path)));
+                folders.extend(Some(path).filter(|path| !is_hidden(path) && !is_templates_of_chart(path)));
             } else if has_manifest_extension(&path) && path.is_file() {
                 manifests.push(path);
             }
@@ -187,6 +187,11 @@ fn manifests_below(root: &Path, ceiling: Severity, diagnostics: &mut Vec<Diagnos
 
 fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Its files are not YAML until Helm has rendered them.
+fn is_templates_of_chart(folder: &Path) -> bool {
+    folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file()
 }
 
 fn has_manifest_extension(path: &Path) -> bool {

@@ -30,10 +30,21 @@ fn problems(text: &str, code: i32) -> Vec<String> {
 }
 
 #[test]
-fn sound_resources_pass_and_a_set_is_skipped() {
+fn sound_resources_pass_and_another_kind_is_skipped() {
     let home = Home::new();
     home.write("all.yaml", format!("{PROJECT}---\n{APP}---\napiVersion: argoproj.io/v1alpha1\nkind: Rollout\n"));
     home.tiphys("lint --strict all.yaml").exits(0).prints("Checked 2 resources in 1 file, skipped 1 of other kinds");
+}
+
+#[test]
+fn the_templates_of_a_chart_are_not_read_as_yaml() {
+    let home = Home::new();
+    std::fs::create_dir_all(home.path("chart/templates")).unwrap();
+    home.write("chart/templates/apps.yaml", format!("{{{{- range .Values.apps }}}}\n{APP}{{{{- end }}}}"));
+    home.write("chart/project.yaml", PROJECT);
+    home.tiphys("lint chart").exits(2);
+    home.write("chart/Chart.yaml", "name: apps");
+    home.tiphys("lint --strict chart").exits(0);
 }
 
 #[test]
