@@ -5,7 +5,7 @@ const MAX_BYTES: usize = 2048;
 
 /// Where Kustomize and Helm quote an object or a value, which may be a Secret's: what comes before and after it.
 /// Nothing after it means the end of the text.
-const QUOTATIONS: [(&str, &str); 9] = [
+const QUOTATIONS: [(&str, &str); 16] = [
     ("map[string]interface {}{", "}: "),
     ("with config: `", "`: "),
     ("from [patch: ", ""),
@@ -15,6 +15,14 @@ const QUOTATIONS: [(&str, &str); 9] = [
     ("]: line [", "] has invalid"),
     ("invalid utf8 bytes :", ""),
     ("': '", "' does not match pattern"),
+    ("': '", "' is not valid "),
+    ("range can't iterate over ", ""),
+    // YAML's own, for an unquoted value that begins with one of its signs, as a generated password may.
+    ("unknown anchor '", "' referenced"),
+    ("yaml: anchor '", "' value contains itself"),
+    ("cannot decode !!str `", "` as a "),
+    ("invalid map key: ", ""),
+    ("unsupported map key of type: ", ""),
 ];
 
 pub(super) fn without_quotations(mut text: String) -> String {

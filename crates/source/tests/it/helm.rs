@@ -136,6 +136,24 @@ async fn a_failure_names_its_cause_and_no_field_reaches_this_machines_files() {
 }
 
 #[tokio::test]
+async fn a_password_that_breaks_a_template_is_not_quoted() {
+    let Some(_) = program("helm") else { return };
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  p: {{ .Values.p }}\n";
+    let (repo, sources) = (chart_repo(&[("chart/templates/secret.yaml", secret)]), sources());
+    for (password, cause) in [
+        ("*hunter2", "unknown anchor"),
+        ("&hunter2 [*hunter2]", "contains itself"),
+        ("!!int hunter2", "cannot decode"),
+        ("{{hunter2}}", "invalid map key"),
+        ("{~: hunter2}", "unsupported map key"),
+    ] {
+        let app = repo.app(json!({"path": "chart", "helm": {"valuesObject": {"p": password}}}));
+        let error = assert_fails(render(&sources, &app).await, cause);
+        assert!(error.message.contains("secret.yaml") && !error.message.contains("hunter2"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn links_and_local_dependencies_bring_in_files_from_beyond_the_chart() {
     let Some(_) = program("helm") else { return };
     let declared =
