@@ -51,9 +51,9 @@ pub(super) fn narrow(
         |resource: &&ResourceStatus| !resource.requires_pruning || (policy.prunes() && !was_pruned(resource, last));
     let fresh = Vec::from_iter(drifted(app).filter(is_healable).map(selector));
     let is_new_drift = fresh.iter().all(|resource| !earlier.resources.contains(resource));
+    let is_unpruned = fresh.is_empty() && drifted(app).next().is_some();
     let pause = match u32::try_from(heals - PROMPT_HEALS) {
-        // What is left is on its way out, or must not be pruned.
-        _ if fresh.is_empty() && drifted(app).next().is_some() => LONGEST_PAUSE,
+        _ if is_unpruned => LONGEST_PAUSE,
         // It still pauses a little, since two objects may take turns.
         Ok(_) if is_new_drift => FIRST_PAUSE,
         Ok(times) => doubled(FIRST_PAUSE, times, LONGEST_PAUSE),
@@ -61,7 +61,7 @@ pub(super) fn narrow(
     };
     let until = after(ended_at, pause);
     if until > now {
-        return Err(Hold::SelfHealPause { until });
+        return Err(if is_unpruned { Hold::Unpruned { until } } else { Hold::SelfHealPause { until } });
     }
     sync.self_heal_attempts_count = if now > after(until, TRUCE) { 1 } else { heals.saturating_add(1) };
     sync.resources = drifted(app).map(selector).collect();

@@ -27,6 +27,10 @@ pub enum Hold {
         again_at: Option<Timestamp>,
     },
     NoSelfHeal,
+    /// All that differs has left git, and the last sync has spared it or it is slow to go.
+    Unpruned {
+        until: Timestamp,
+    },
     SelfHealPause {
         until: Timestamp,
     },
@@ -62,7 +66,7 @@ impl Hold {
     /// When it may end with nothing else changing.
     pub fn wake_at(&self) -> Option<Timestamp> {
         match self {
-            Self::SelfHealPause { until } => Some(*until),
+            Self::SelfHealPause { until } | Self::Unpruned { until } => Some(*until),
             Self::Window { until, .. } | Self::Failed { again_at: until, .. } => *until,
             _ => None,
         }
@@ -85,6 +89,7 @@ impl fmt::Display for Hold {
                 write!(f, "Failed last sync attempt to [{}]: {message}", revisions.join(" "))
             }
             Self::NoSelfHeal => f.write_str("this revision has been synced once, and self-heal is off"),
+            Self::Unpruned { .. } => f.write_str("what is left to prune is protected, or is already being deleted"),
             Self::SelfHealPause { until } => {
                 write!(f, "self-heal pauses until {until:.0}, since the last one did not hold")
             }

@@ -155,6 +155,7 @@ fn for_hold(hold: &Hold, prune: &'static str) -> Move {
         }
         Hold::Failed { .. } => Move::verb("commit a fix, or try again", "sync", prune),
         Hold::NoSelfHeal => Move::verb("sync it now, or set --self-heal", "sync", prune),
+        Hold::Unpruned { .. } => Move::verb("see what the last sync said of each object", "get", ""),
         Hold::SelfHealPause { .. } => {
             Move::only("find what keeps changing those fields, and stop it or add them to ignoreDifferences")
         }

@@ -95,7 +95,7 @@ fn what_is_on_its_way_out_is_not_healed_again_and_again() {
     let mut world = automated(json!({"selfHeal": true, "prune": true}));
     automate(world.commit([config_map("a", ""), config_map("held", "")])).unwrap();
     automate(world.edit("held", json!({"metadata": {"finalizers": ["test"]}})).commit([config_map("a", "")])).unwrap();
-    assert!(matches!(automate(&mut world), Err(Hold::SelfHealPause { .. })));
+    assert!(matches!(automate(&mut world), Err(Hold::Unpruned { .. })));
     assert!(automate(tamper(&mut world, "a")).is_ok());
 }
 
