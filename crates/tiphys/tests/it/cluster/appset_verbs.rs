@@ -1,7 +1,6 @@
 //! The verbs that store and read sets. None needs a controller.
 
 use serde_json::json;
-use tiphys_api::crd;
 
 use super::harness::Namespace;
 
@@ -24,8 +23,6 @@ fn a_set_is_rehearsed_stored_awaited_and_deleted() {
         space.home.spawn(&mut space.command(&format!("appset {words} --argocd-namespace {}", space.name)))
     };
     let appset = |words: &str| start(words).wait();
-    space.apply(crd::SETS[0].manifest());
-    space.kubectl("wait crd/applicationsets.argoproj.io --for condition=Established").exits(0);
     space.apply(json!({
         "apiVersion": "v1", "kind": "Secret", "stringData": {"name": "edge", "server": "https://edge.invalid"},
         "metadata": {"name": "edge", "labels": {"argocd.argoproj.io/secret-type": "cluster"}},
