@@ -50,6 +50,8 @@ pub enum Error {
     #[error(transparent)]
     Set(#[from] crate::sets::Error),
     #[error(transparent)]
+    Preview(#[from] crate::preview::Error),
+    #[error(transparent)]
     Cluster(#[from] cluster::Error),
     #[error(transparent)]
     Store(#[from] tiphys_store::Error),

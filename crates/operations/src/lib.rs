@@ -12,6 +12,7 @@ pub mod local;
 pub mod names;
 pub mod nodes;
 mod plane;
+pub mod preview;
 pub mod projects;
 pub mod registry;
 mod rules;

@@ -69,6 +69,8 @@ enum Verb {
     /// Make many apps from one template: manage ApplicationSets
     #[command(aliases = ["appsets", "applicationset", "applicationsets"])]
     Appset(Box<crate::commands::app::sets::AppSet>),
+    /// Show what pushing the working tree would do to apps and their objects, with no cluster
+    Preview(Box<crate::commands::app::preview::Preview>),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
     /// Install the CRDs and the controllers in a cluster
@@ -110,6 +112,7 @@ impl Cli {
             Verb::Repocreds(credentials) => block_on(credentials.execute()),
             Verb::Cluster(cluster) => block_on(cluster.execute()),
             Verb::Appset(set) => block_on(set.execute()),
+            Verb::Preview(preview) => block_on(preview.execute()),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };

@@ -3,6 +3,7 @@
 mod changes;
 mod ignore;
 mod lists;
+mod manifests;
 mod merge;
 mod past;
 mod secret;

@@ -105,7 +105,7 @@ impl Reader {
 }
 
 impl File {
-    pub(super) fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub(crate) fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
         let parsed = manifest::parse(&source.text);
         diagnostics
             .extend(parsed.errors.into_iter().map(|error| Diagnostic::error(error.kind).at(&source, error.span)));
@@ -189,6 +189,6 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-fn has_manifest_extension(path: &Path) -> bool {
+pub(crate) fn has_manifest_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }

@@ -9,6 +9,7 @@ mod install;
 mod interrupts;
 mod lint;
 mod lint_gitops;
+mod preview;
 mod running;
 mod saved_files;
 mod stored;

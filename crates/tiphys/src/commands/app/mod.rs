@@ -8,6 +8,7 @@ mod edit;
 mod get;
 mod list;
 mod outcome;
+pub(crate) mod preview;
 pub(crate) mod sets;
 mod show;
 mod subject;

@@ -1,12 +1,12 @@
 //! Tests on a real cluster. `scripts/test-cluster` starts one and runs them in it.
 
-mod apps;
+pub(crate) mod apps;
 mod appset_verbs;
 mod conformance;
 mod controller;
 mod diffing;
 mod executor;
-mod harness;
+pub(crate) mod harness;
 mod install;
 mod minio;
 mod stores;

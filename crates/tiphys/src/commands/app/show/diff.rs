@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use serde_json::Value;
-use similar::{Algorithm, DiffTag};
+use similar::{Algorithm, DiffOp, DiffTag};
 use tiphys_api::manifest::to_yaml;
 use tiphys_gitops::diff::Diff;
 use tiphys_gitops::resource::ResourceKey;
@@ -18,6 +18,7 @@ use crate::print::{Line, Stream, Tone};
 
 /// Past this, the diff of one object is still right but may not be the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
+const CONTEXT_LINES: usize = 3;
 
 pub(crate) fn print(differences: &BTreeMap<ResourceKey, Diff>) -> Result<(), Failure> {
     let program = env::var("KUBECTL_EXTERNAL_DIFF").ok().filter(|program| !program.trim().is_empty());
@@ -41,10 +42,50 @@ fn text(object: &Value) -> String {
     if object.is_null() { String::new() } else { to_yaml(object) }
 }
 
+fn steps(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+}
+
+/// With the lines around each change, as git shows it. Null is an object that does not exist.
+pub(crate) fn unified(before: &Value, after: &Value) -> Vec<Line> {
+    let texts = [before, after].map(text);
+    let [old, new] = texts.each_ref().map(|text| Vec::from_iter(text.lines()));
+    let mut lines = Vec::new();
+    for hunk in similar::group_diff_ops(steps(&old, &new), CONTEXT_LINES) {
+        let place = hunk.iter().find(|step| step.tag() != DiffTag::Equal).map_or(0, |step| step.new_range().start);
+        if !old.is_empty() && !new.is_empty() {
+            lines.push(Line::of(Tone::Faint, format!("@@ {} @@", enclosing_keys(&new, place))));
+        }
+        for (tag, removed, added) in hunk.iter().map(DiffOp::as_tag_tuple) {
+            if tag == DiffTag::Equal {
+                lines.extend(old[removed].iter().map(|line| plain(format!("  {line}"))));
+            } else {
+                lines.extend(old[removed].iter().map(|line| Line::of(Tone::Bad, format!("- {line}"))));
+                lines.extend(new[added].iter().map(|line| Line::of(Tone::Good, format!("+ {line}"))));
+            }
+        }
+    }
+    lines
+}
+
+/// As in `spec.template.spec.containers`: of a manifest that is in no file, that says more than a line's number.
+fn enclosing_keys(yaml: &[&str], place: usize) -> String {
+    let content = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let (mut keys, mut depth) = (Vec::new(), yaml.get(place).or(yaml.last()).map_or(0, |line| content(line)));
+    for line in yaml[..place.min(yaml.len())].iter().rev().filter(|line| !line.is_empty()) {
+        if content(line) < depth {
+            depth = content(line);
+            keys.extend(line[depth..].split(':').next());
+        }
+    }
+    keys.reverse();
+    if keys.is_empty() { ".".to_owned() } else { keys.join(".") }
+}
+
 fn changes(old: &str, new: &str) -> Vec<Line> {
     let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let mut lines = Vec::new();
-    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + PATIENCE)) {
+    for step in steps(&old, &new) {
         let (tag, removed, added) = step.as_tag_tuple();
         let letter = match tag {
             DiffTag::Equal => continue,
