@@ -14,6 +14,7 @@ use crate::seam::{Address, Backoff, Failure, Kind, Reply, Request, merge_diff, v
 
 /// An app that came and went between two lists is never shown.
 const ECHO_PATIENCE: SignedDuration = SignedDuration::from_secs(10);
+const WHY_NOT_KEPT: &str = "its CRD lacks a field, or an admission webhook undoes the change";
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -110,6 +111,13 @@ impl Batch {
             Verb::Delete => ("Deleted", set_reason::DELETE_APPLICATION_ERROR),
         };
         self.give_up_at = now + ECHO_PATIENCE;
+        // It would be planned again at once, and for ever.
+        if verb != Verb::Delete && reply.as_ref().is_ok_and(|written| Some(written.version()) == version) {
+            let message = format!("Application {name}: the API server did not keep the update; {WHY_NOT_KEPT}");
+            self.faults.insert(name, Fault { reason, message });
+            self.has_failed = true;
+            return None;
+        }
         self.has_failed |= reply.is_err();
         self.faults.remove(&name);
         let notice =

@@ -19,6 +19,8 @@ pub(super) struct News {
     pub(super) name: String,
     /// The UIDs of its owner before and after.
     pub(super) owners: Vec<String>,
+    /// The UID of the owner that it has just lost.
+    pub(super) former_owner: Option<String>,
     /// Whether more has changed than its version.
     pub(super) matters: bool,
 }
@@ -55,7 +57,8 @@ impl Live {
 impl News {
     fn of(app: &Application, before: Option<&Application>) -> Self {
         let owners = before.into_iter().chain([app]).filter_map(owner_uid).map(str::to_owned).collect();
-        Self { namespace: app.namespace().to_owned(), name: app.name().to_owned(), owners, matters: true }
+        let former_owner = before.and_then(owner_uid).filter(|&uid| Some(uid) != owner_uid(app)).map(str::to_owned);
+        Self { namespace: app.namespace().to_owned(), name: app.name().to_owned(), owners, former_owner, matters: true }
     }
 }
 

@@ -24,6 +24,16 @@ pub(super) struct Record {
     status_version: u64,
     /// A write has failed and may have landed, so the next cannot be a difference.
     is_status_in_doubt: bool,
+    currency: Currency,
+}
+
+/// Whether the metadata can be relied on. The reply to any patch of it, even an empty one, settles a doubt.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Currency {
+    #[default]
+    Confirmed,
+    Doubted,
+    Asked,
 }
 
 /// One write at a time, with pauses after a failure.
@@ -65,13 +75,22 @@ impl Record {
         Kind::SET.at(self.set.namespace(), self.set.name())
     }
 
+    pub(super) fn doubt(&mut self) {
+        self.currency = Currency::Doubted;
+    }
+
+    pub(super) fn is_confirmed(&self) -> bool {
+        self.currency == Currency::Confirmed
+    }
+
     /// Returns whether the spec has changed.
     pub(super) fn update(&mut self, object: &Object) -> bool {
         let spec = object.field("spec").and_then(|spec| {
             ApplicationSet::from_json(json!({"spec": spec})).map(|set| set.spec).map_err(|error| error.to_string())
         });
         let flaw = spec.as_ref().err().cloned();
-        let spec = spec.unwrap_or_default();
+        // Its policy still says whether its apps may go with it.
+        let spec = spec.unwrap_or_else(|_| object.salvage::<ApplicationSet>().spec);
         let is_redefined = (&spec, &flaw) != (&self.set.spec, &self.flaw);
         (self.set.spec, self.flaw) = (spec, flaw);
         self.take_metadata(object);
@@ -92,6 +111,9 @@ impl Record {
             metadata["resourceVersion"] = json!(self.set.metadata.resource_version);
         }
         self.metadata.writing = Some(());
+        if self.currency == Currency::Doubted {
+            self.currency = Currency::Asked;
+        }
         turn.send(Errand::Metadata, Request::Patch(self.address(), json!({"metadata": metadata})));
         None
     }
@@ -125,6 +147,9 @@ impl Record {
 
     pub(super) fn metadata_answered(&mut self, reply: Reply, now: Timestamp) {
         let address = self.address();
+        if self.currency == Currency::Asked && reply.is_ok() {
+            self.currency = Currency::Confirmed;
+        }
         self.metadata.answered(reply, &address, now).into_iter().for_each(|((), object)| self.take_metadata(&object));
     }
 

@@ -44,6 +44,7 @@ struct Planned {
     faults: Vec<Fault>,
     rollout: Option<Rollout>,
     is_converged: bool,
+    is_abandoned: bool,
     leaving: usize,
 }
 
@@ -72,6 +73,10 @@ impl Tracked {
         let set = &self.record.set;
         let is_ours = set.metadata.uid.as_ref().is_some_and(|uid| news.owners.contains(uid))
             || (news.namespace == set.namespace() && self.generating.names.contains(&news.name));
+        // The garbage collector may be orphaning it, for a deletion that the watch of sets has yet to show.
+        if news.former_owner.is_some() && news.former_owner == set.metadata.uid {
+            self.record.doubt();
+        }
         if is_ours && (news.matters || self.batch.awaits(&news.name)) {
             self.replan();
         }
@@ -120,14 +125,14 @@ impl Tracked {
         if self.plan_at.is_some_and(|time| time <= turn.now) {
             (self.plan_at, self.planned_at) = (None, turn.now);
             self.last = None;
-            if obstacle.is_none() {
+            if obstacle.is_none() && self.record.is_confirmed() {
                 self.plan_at = self.plan(turn);
             }
             if !self.record.set.is_being_deleted() {
                 self.plan_at = earliest(self.plan_at, self.store(obstacle.as_ref(), turn));
             }
         }
-        if let Some(metadata) = self.metadata_change(turn) {
+        if let Some(metadata) = self.metadata_change(turn).or((!self.record.is_confirmed()).then(|| json!({}))) {
             wake_at = self.record.patch_metadata(metadata, turn);
         }
         self.wake_at = earliest(earliest(wake_at, self.plan_at), self.generating.wake_at().filter(|_| is_active));
@@ -170,7 +175,6 @@ impl Tracked {
         }
         let mut probes = self.probes.clone();
         let mut plan = match &self.generating.outcome {
-            _ if facts.set.is_being_deleted() && !self.has_finalizer() => return None,
             _ if facts.set.is_being_deleted() => plan::plan_end(facts),
             Some(Ok(generated)) => plan::plan(facts, generated, &mut probes),
             Some(Err(_)) | None => return None,
@@ -186,7 +190,8 @@ impl Tracked {
             self.probes = probes;
         }
         plan.faults.extend(self.batch.faults.values().cloned());
-        self.last = Some(Planned { faults: plan.faults, rollout: plan.rollout, is_converged, leaving: plan.leaving });
+        let plan::Plan { faults, rollout, is_abandoned, leaving, .. } = plan;
+        self.last = Some(Planned { faults, rollout, is_converged, is_abandoned, leaving });
         retry_at
     }
 
@@ -194,6 +199,7 @@ impl Tracked {
         let failure = obstacle.or(self.generating.outcome.as_ref().and_then(|outcome| outcome.as_ref().err()));
         let verdict = match (failure, &self.last) {
             (Some(fault), _) => Verdict::NotGenerated(fault),
+            (None, Some(last)) if last.is_abandoned => last.faults.first().map_or(Verdict::Open, Verdict::NotPlanned),
             (None, Some(last)) if last.is_converged || !last.faults.is_empty() => Verdict::Generated(&last.faults),
             (None, _) => Verdict::Open,
         };

@@ -11,7 +11,7 @@ use tiphys_api::cd::{
 use tiphys_api::k8s::Time;
 use tiphys_api::names::GROUP;
 
-use super::plan::{Facts, Fault, HELD, Rollout};
+use super::plan::{Facts, Fault, HELD, Rollout, size_before_hold};
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 
@@ -20,6 +20,7 @@ pub enum Verdict<'a> {
     /// Work is under way, so the conditions stay as they are.
     Open,
     NotGenerated(&'a Fault),
+    NotPlanned(&'a Fault),
     /// With no fault, the apps are up to date.
     Generated(&'a [Fault]),
 }
@@ -35,6 +36,11 @@ pub fn status(
     let mut new = old.clone();
     let mut conditions: BTreeMap<_, _> = old.conditions.iter().map(|it| (it.type_.clone(), it.clone())).collect();
     let mut said = conditions_of(verdict);
+    // Only a plan can tell that a held deletion is over.
+    let is_held = conditions.get(type_::RESOURCES_UP_TO_DATE).and_then(size_before_hold).is_some();
+    if is_held && !matches!(verdict, Verdict::Generated(_)) {
+        said.retain(|condition| condition.type_ != type_::RESOURCES_UP_TO_DATE);
+    }
     if let Some(rollout) = rollout {
         conditions.remove(type_::ROLLOUT_PROGRESSING);
         said.extend(rollout.map(rollout_condition));
@@ -74,6 +80,7 @@ fn conditions_of(verdict: Verdict<'_>) -> Vec<Condition> {
         Verdict::Generated([fault, others @ ..]) => {
             (fault, format!("{} (and {} more)", fault.message, others.len()), generated)
         }
+        Verdict::NotPlanned(fault) => (fault, fault.message.clone(), generated),
         Verdict::NotGenerated(fault) => {
             let failed = condition(type_::PARAMETERS_GENERATED, false, reason::ERROR_OCCURRED, &fault.message);
             (fault, fault.message.clone(), failed)

@@ -26,6 +26,8 @@ pub(crate) struct Server {
     pub(crate) log: Vec<Entry>,
     pub(crate) now: Timestamp,
     pub(crate) admission: Option<Admission>,
+    /// A field of a spec that patches lose, as under a CRD that lacks it.
+    pub(crate) pruned: Option<&'static str>,
     /// Pod, container and command, for a kubelet to take.
     pub(crate) execs: Vec<(Address, String, Vec<String>)>,
     /// Kept apart, since nothing watches them.
@@ -92,6 +94,9 @@ impl Server {
         check(&old["metadata"], &patch["metadata"])?;
         let mut new = old.clone();
         merge(&mut new, patch);
+        if let Some(field) = self.pruned {
+            merge(&mut new, &json!({"spec": {field: null}}));
+        }
         if new == *old { Ok(new) } else { self.write(address, new) }
     }
 

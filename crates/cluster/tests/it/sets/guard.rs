@@ -51,6 +51,31 @@ fn neither_new_apps_nor_a_restart_nor_another_approval_release_a_held_deletion()
 }
 
 #[test]
+fn a_held_deletion_outlasts_a_failure_and_other_outcomes_and_ends_when_the_apps_are_back() {
+    let mut fleet = Fleet::calm();
+    fleet.create(&listing(&["a", "b"]));
+    fleet.until_up_to_date(&["a", "b"]);
+    fleet.pass(2);
+    fleet.list(&["x", "y"]);
+    fleet.until(|fleet| fleet.names() == ["a", "b", "x", "y"]);
+    for (mistake, mend) in [
+        (json!({"generators": [{"list": {"elements": [1]}}]}), listing(&["x", "y"])),
+        (json!({"strategy": {"type": "Rolling"}}), json!({"strategy": null})),
+    ] {
+        fleet.edit(&json!({"spec": mistake}));
+        fleet.until(|fleet| fleet.error().is_some_and(|message| !message.contains("is held")));
+        fleet.restart();
+        fleet.edit(&json!({"spec": mend}));
+        fleet.until_error("deletion is held");
+    }
+    fleet.list(&["x", "z"]);
+    fleet.pass(60);
+    assert_eq!(fleet.names(), ["a", "b", "x", "y", "z"]);
+    fleet.list(&["a", "b"]);
+    fleet.until_up_to_date(&["a", "b"]);
+}
+
+#[test]
 fn a_setting_turns_the_guard_off() {
     let mut fleet = Fleet::calm();
     let settings = json!({"data": {"tiphys.applicationset.deletionGuard": "false"}});

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::{Fleet, app_address, in_rough_weather, listing, set_address};
+use super::{Fleet, app_address, in_rough_weather, listing};
 use crate::model::Weather;
+use crate::world::for_each_seed;
 
 #[test]
 fn a_set_converges_whichever_write_a_crash_follows_and_then_writes_nothing() {
@@ -98,15 +99,52 @@ fn an_invalid_app_is_named_and_kept_while_the_others_go_on() {
 }
 
 #[test]
-fn a_deleted_set_whose_policy_forbids_deletion_lets_its_apps_go_free() {
+fn an_update_that_the_server_drops_is_reported_and_not_repeated_in_a_loop() {
     let mut fleet = Fleet::calm();
-    let mut spec = listing(&["a"]);
-    spec["syncPolicy"] = json!({"applicationsSync": "create-update"});
-    fleet.create(&spec);
+    fleet.create(&listing(&["a"]));
     fleet.until_up_to_date(&["a"]);
-    let metadata =
-        json!({"deletionTimestamp": "2026-01-02T03:04:05Z", "finalizers": ["resources-finalizer.argocd.argoproj.io"]});
-    fleet.model.server.patch(&set_address(), &json!({"metadata": metadata})).unwrap();
-    fleet.until(|fleet| fleet.set()["metadata"]["finalizers"].get(0).is_none());
-    assert_eq!(fleet.app("a")["metadata"]["ownerReferences"], json!([]));
+    fleet.model.server.pruned = Some("info");
+    fleet.edit(&json!({"spec": {"template": {"spec": {"info": [{"name": "n", "value": "v"}]}}}}));
+    fleet.until_error("Application a: the API server did not keep the update");
+    let writes = fleet.model.writes;
+    fleet.pass(100);
+    assert!(fleet.model.writes < writes + 20);
+    fleet.model.server.pruned = None;
+    fleet.until_up_to_date(&["a"]);
+}
+
+#[test]
+fn an_app_that_loses_its_owner_is_adopted_again_unless_the_set_is_leaving_it_behind() {
+    for_each_seed(0..100, |seed| {
+        let mut fleet = Fleet::new(seed, Weather::ROUGH);
+        let disowning = json!({"metadata": {"ownerReferences": null}});
+        fleet.create(&listing(&["a"]));
+        fleet.until_up_to_date(&["a"]);
+        fleet.edit_app("a", &disowning);
+        fleet.until(|fleet| fleet.app("a")["metadata"]["ownerReferences"].is_array());
+        fleet.pass(30);
+        fleet.edit(&json!({"metadata": {"deletionTimestamp": "2026-01-02T03:04:05Z", "finalizers": ["orphan"]}}));
+        fleet.edit_app("a", &disowning);
+        fleet.edit(&json!({"metadata": {"finalizers": []}}));
+        fleet.pass(30);
+        assert!(fleet.names() == ["a"] && fleet.app("a")["metadata"]["ownerReferences"].is_null());
+    });
+}
+
+#[test]
+fn a_deleted_set_whose_policy_forbids_deletion_lets_its_apps_go_free() {
+    let ours = "resources-finalizer.argocd.argoproj.io";
+    let unreadable = json!({"goTemplate": []});
+    for (finalizer, edit) in [(ours, json!({})), (ours, unreadable), ("example.com/backup", json!({}))] {
+        let mut fleet = Fleet::calm();
+        let mut spec = listing(&["a"]);
+        spec["syncPolicy"] = json!({"applicationsSync": "create-update"});
+        fleet.create(&spec);
+        fleet.until_up_to_date(&["a"]);
+        let metadata = json!({"deletionTimestamp": "2026-01-02T03:04:05Z", "finalizers": [finalizer]});
+        fleet.edit(&json!({"metadata": metadata, "spec": edit}));
+        fleet.pass(30);
+        assert_eq!(fleet.set().is_null(), finalizer == ours);
+        assert_eq!(fleet.app("a")["metadata"]["ownerReferences"], json!([]));
+    }
 }

@@ -14,8 +14,8 @@ use tiphys_api::cd::names::{finalizer, set_reason};
 use tiphys_api::cd::{AppProject, Application, ApplicationSet};
 use tiphys_api::json::Json;
 
-pub(super) use self::guard::HELD;
 pub use self::guard::{APPROVAL, is_mass_deletion};
+pub(super) use self::guard::{HELD, size_before_hold};
 pub use self::ownership::{is_owned_by, owner_uid};
 pub use self::rollout::{Probes, Rollout};
 use self::steps::Steps;
@@ -63,6 +63,8 @@ pub struct Plan {
     pub rollout: Option<Rollout>,
     /// Apps that are to go and are still there, whether or not they may go yet.
     pub leaving: usize,
+    /// A fault kept it from looking at the apps.
+    pub is_abandoned: bool,
 }
 
 impl Fault {
@@ -76,7 +78,7 @@ pub fn plan(facts: Facts<'_>, generated: &Generated, probes: &mut Probes) -> Pla
     let steps = match Steps::of(facts.set, facts.settings) {
         Ok(steps) => steps,
         // Without its steps every app would be updated, and synced, at once.
-        Err(why) => return Plan { faults: vec![Fault::invalid(why)], ..plan },
+        Err(why) => return Plan { faults: vec![Fault::invalid(why)], is_abandoned: true, ..plan },
     };
     plan.faults.extend(duplicates.iter().map(Fault::invalid));
     let repeated: BTreeSet<_> = duplicates.iter().map(|duplicate| duplicate.name.as_str()).collect();
@@ -100,7 +102,7 @@ pub fn plan(facts: Facts<'_>, generated: &Generated, probes: &mut Probes) -> Pla
     plan
 }
 
-/// For a set that is being deleted and is held by Argo CD's finalizer, which may go once no app is `leaving`.
+/// For a set that is being deleted. Argo CD's finalizer may go once no app is `leaving`.
 pub fn plan_end(facts: Facts<'_>) -> Plan {
     let owned: Vec<_> = facts.owned().collect();
     let is_orphaning = facts.set.metadata.finalizers.iter().flatten().any(|name| name == "orphan");
@@ -172,14 +174,14 @@ impl<'a> Facts<'a> {
     fn plan_deletions(self, wanted: &BTreeSet<&str>, steps: Option<&Steps>, plan: &mut Plan) {
         let leaving: Vec<_> = self.owned().filter(|app| !wanted.contains(app.name())).collect();
         plan.leaving = leaving.len();
-        let Some(fault) = guard::hold(self, wanted, &leaving) else {
+        let Some(hold) = guard::hold(self, wanted) else {
             return plan.writes.extend(deletions(&leaving, steps.filter(|steps| steps.deletes_in_reverse)));
         };
         // New apps would make the deletion look small, so they wait until the status remembers that it is held.
-        if !guard::is_remembered(self.set, wanted) {
+        if !hold.is_remembered {
             plan.writes.retain(|_, write| !matches!(write, Write::Create(_)));
         }
-        plan.faults.insert(0, fault);
+        plan.faults.insert(0, hold.fault);
     }
 }
 
