@@ -47,13 +47,16 @@ pub(super) fn parse(delivery: &Delivery<'_>, body: &[u8]) -> Result<Option<Annou
 }
 
 /// GitHub and Gitea can also send a form, whose one field is the JSON.
-fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
-    let json = body.strip_prefix(b"payload=").map_or(Cow::Borrowed(body), |form| {
+pub(super) fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
+    body.strip_prefix(b"payload=").map_or(Cow::Borrowed(body), |form| {
         let spaced: Vec<_> = form.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
         percent_encoding::percent_decode(&spaced).collect()
-    });
+    })
+}
+
+fn read<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
     // Not the error's text, which may quote any amount of the payload.
-    serde_json::from_slice(&json)
+    serde_json::from_slice(&json_of(body))
         .map_err(|error| format!("it is not this event's JSON, at line {} column {}", error.line(), error.column()))
 }
 

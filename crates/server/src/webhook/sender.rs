@@ -7,6 +7,7 @@ use data_encoding::HEXLOWER_PERMISSIVE;
 use ring::hmac::{self, Algorithm, HMAC_SHA1_FOR_LEGACY_USE_ONLY, HMAC_SHA256};
 
 use super::Refusal;
+use super::payload::json_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Sender {
@@ -73,9 +74,11 @@ impl<'h> Delivery<'h> {
 
     fn proves(&self, body: &[u8], secret: &[u8]) -> bool {
         let header = |name| header(self.headers, name);
+        // Of a form, GitHub signs the whole and Gitea the JSON in it.
+        let signed = if self.sender == Sender::Gitea { json_of(body) } else { body.into() };
         let is_signed = |algorithm: Algorithm, hex: &str| {
             let tag = HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).unwrap_or_default();
-            hmac::verify(&hmac::Key::new(algorithm, secret), body, &tag).is_ok()
+            hmac::verify(&hmac::Key::new(algorithm, secret), &signed, &tag).is_ok()
         };
         let proof = match self.sender {
             Sender::Gitea => {
@@ -139,6 +142,12 @@ mod tests {
                 assert_eq!(verify(&headers, b"Hello, World?", &[(sender, SECRET)]), forged);
             }
         }
+    }
+
+    #[test]
+    fn gitea_signs_the_field_of_a_form() {
+        let headers = [("x-gitea-event", "push"), ("x-gitea-signature", TAG)];
+        assert_eq!(verify(&headers, b"payload=Hello%2C+World%21", &[(Sender::Gitea, SECRET)]), Ok(()));
     }
 
     #[test]
