@@ -37,11 +37,11 @@ impl<'a> Survey<'a> {
                 ..Login::new(ForgeKind::GitLab, &it.api, it.token_ref.as_ref())
             },
             owner: &it.group,
+            // GitLab lists archived projects unasked, and with `archived=true` lists no others.
             options: vec![
                 ("include_subgroups", it.include_subgroups.to_string()),
                 ("with_shared", it.include_shared_projects.unwrap_or(true).to_string()),
                 ("topic", it.topic.clone()),
-                ("archived", if it.include_archived_repos { "true" } else { "" }.to_owned()),
             ],
             all_branches: it.all_branches,
             excludes_archived: false,

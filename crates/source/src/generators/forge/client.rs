@@ -1,6 +1,7 @@
 //! Requests to a code host: its address, the login, and paging.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::env;
 
 use reqwest::header::{HeaderMap, HeaderName, LINK};
@@ -67,7 +68,7 @@ impl<'a> Client<'a> {
     /// All of a list, or an error: a part of it would have apps deleted.
     pub(super) async fn list(&self, route: &[&str], options: &Options) -> Result<Vec<Value>> {
         let size = (if self.kind == ForgeKind::Gitea { "limit" } else { "per_page" }, PAGE_SIZE.to_string());
-        let (mut items, mut page) = (Vec::new(), 1);
+        let (mut items, mut page, mut seen, mut first_total) = (Vec::new(), 1, HashSet::new(), None);
         loop {
             let options = [options, &[size.clone(), ("page", page.to_string())]].concat();
             let response = self.send(route, &options).await?;
@@ -80,8 +81,18 @@ impl<'a> Client<'a> {
                 Err(error) if page > 1 => return Err(fault!(Unreachable, "page {page}: {error}")),
                 Err(error) => return Err(error),
             };
-            let is_short_of_total = !found.is_empty()
-                && number(&headers, "x-total-count").is_some_and(|total| total > (items.len() + found.len()) as u64);
+            let total = number(&headers, "x-total-count").or(number(&headers, "x-total"));
+            // An item that comes or goes between two pages shifts the rest, and one may then be on neither.
+            let is_shifted = found.iter().any(|item| seen.contains(&Digest::of(&item.to_string())));
+            // Gitea takes what the caller may not see out of a page after counting it.
+            let is_missing = found.is_empty() && page > 1 && self.kind != ForgeKind::Gitea;
+            if is_shifted || is_missing || total.is_some_and(|total| *first_total.get_or_insert(total) != total) {
+                return Err(fault!(Unreachable, "page {page} of {url} does not follow on from the one before"));
+            }
+            let is_short_of_total = self.kind == ForgeKind::Gitea
+                && !found.is_empty()
+                && total.is_some_and(|total| total > (items.len() + found.len()) as u64);
+            seen.extend(found.iter().map(|item| Digest::of(&item.to_string())));
             items.extend(found);
             page = match next_page(&headers).or(is_short_of_total.then_some(page + 1)) {
                 None => return Ok(items),

@@ -9,6 +9,7 @@ use tiphys_gitops::render::Digest;
 
 use crate::cache::Cache;
 use crate::error::{Result, fault};
+use crate::web;
 
 /// A wait up to this long is sat out, at most [`MAX_ATTEMPTS`] times. After a longer one the set tries again.
 const MAX_PAUSE: SignedDuration = SignedDuration::from_secs(5);
@@ -16,6 +17,7 @@ const MAX_ATTEMPTS: usize = 3;
 /// What GitHub asks for when it names no time.
 const USUAL_SECONDS: u64 = 60;
 const MAX_SECONDS: u64 = 60 * 60;
+const MAX_REFUSAL_BYTES: usize = 4096;
 
 /// Until when each caller, which is a host and a token, must not ask.
 pub(super) struct Embargoes(Cache<Digest, Timestamp>);
@@ -40,7 +42,11 @@ impl Embargoes {
             }
             let response = send().await?;
             let now = Timestamp::now();
-            let Some(seconds) = seconds_to_wait(&response, now) else { return Ok(response) };
+            let seconds = match seconds_to_wait(&response, now) {
+                Some(seconds) => seconds,
+                None if response.status() == StatusCode::FORBIDDEN => seconds_for_refusal(response).await?,
+                None => return Ok(response),
+            };
             self.0.insert(
                 caller,
                 Arc::new(now + SignedDuration::from_secs(seconds.min(MAX_SECONDS).cast_signed())),
@@ -63,6 +69,20 @@ fn seconds_to_wait(response: &Response, now: Timestamp) -> Option<u64> {
         StatusCode::FORBIDDEN => told,
         _ => None,
     }
+}
+
+/// GitHub may tell a secondary rate limit from a lack of rights by its message alone.
+async fn seconds_for_refusal(mut response: Response) -> Result<u64> {
+    let mut body = Vec::new();
+    while body.len() < MAX_REFUSAL_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    if !String::from_utf8_lossy(&body).contains("rate limit") {
+        web::accept(response)?;
+    }
+    Ok(USUAL_SECONDS)
 }
 
 pub(super) fn number(headers: &HeaderMap, name: &str) -> Option<u64> {

@@ -73,7 +73,8 @@ async fn gitlab_projects_and_merge_requests_are_named_by_their_whole_path() {
         [branch("main").with("x-next-page: 2"), branch("Feat/X")],
     );
     server.on("/api/v4/projects/g%2Fsub%2Fp/repository/tree", [Reply::ok(json!([{"name": "f"}]))]);
-    let gitlab = provider(&server, json!({"group": "g/sub", "allBranches": true, "includeSubgroups": true}));
+    let gitlab = json!({"group": "g/sub", "allBranches": true, "includeSubgroups": true, "includeArchivedRepos": true});
+    let gitlab = provider(&server, gitlab);
     let generator =
         json!({"scmProvider": {"gitlab": gitlab, "filters": [{"branchMatch": "^F", "pathsExist": ["k8s"]}]}});
     assert_eq!(asker.texts(generator, BRANCH).await.unwrap(), ["g/sub p git@p feat-x 01234567 t"]);
@@ -126,10 +127,14 @@ async fn a_list_is_whole_or_an_error() {
         (Reply::status(401), "answered 401"),
         (Reply::ok(json!({})), "is not a list"),
         (Reply::ok(json!([{"number": 2}])), "has no head.ref"),
-        (first(), "circle"),
+        (Reply::status(403), "answered 403"),
+        (Reply::ok(json!([])), "does not follow on"),
+        (Reply::ok(json!([pull(1, "a", "x")])), "does not follow on"),
+        (Reply::ok(json!([pull(3, "c", "x")])).with("x-total: 2"), "does not follow on"),
+        (Reply::ok(json!([pull(2, "b", "x")])).with("link: <x?page=2>; rel=\"next\""), "circle"),
     ];
     for (second, words) in endings {
-        server.on(PULLS, [first(), second]);
+        server.on(PULLS, [first().with("x-total: 3"), second]);
         asker.refuses(generator.clone(), words).await;
     }
 }
@@ -145,6 +150,16 @@ async fn a_short_rate_limit_is_sat_out_and_a_long_one_stops_all_requests() {
         asker.refuses(github_pulls(&server), "rate limit is exceeded until").await;
     }
     assert_eq!(server.requests().len(), 3);
+}
+
+#[tokio::test]
+async fn a_secondary_rate_limit_with_no_header_stops_all_requests() {
+    let (server, asker) = (Server::start().await, Asker::new());
+    server.on(PULLS, [Reply::status(403).saying("You have exceeded a secondary rate limit.")]);
+    for _ in 0..2 {
+        asker.refuses(github_pulls(&server), "rate limit is exceeded until").await;
+    }
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[tokio::test]

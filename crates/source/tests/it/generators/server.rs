@@ -24,6 +24,10 @@ impl Reply {
         Self { status, ..Self::ok(json!({"message": super::TOKEN})) }
     }
 
+    pub(super) fn saying(self, message: &str) -> Self {
+        Self { body: json!({"message": message}), ..self }
+    }
+
     pub(super) fn with(self, header: &str) -> Self {
         Self { headers: format!("{}{header}\r\n", self.headers), ..self }
     }
