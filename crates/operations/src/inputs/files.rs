@@ -105,7 +105,7 @@ impl Reader {
 }
 
 impl File {
-    pub(super) fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub(crate) fn parse(path: Option<PathBuf>, source: Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Self {
         let parsed = manifest::parse(&source.text);
         diagnostics
             .extend(parsed.errors.into_iter().map(|error| Diagnostic::error(error.kind).at(&source, error.span)));
@@ -194,6 +194,6 @@ fn is_templates_of_chart(folder: &Path) -> bool {
     folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file()
 }
 
-fn has_manifest_extension(path: &Path) -> bool {
+pub(crate) fn has_manifest_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
