@@ -7,6 +7,7 @@
 pub mod apps;
 pub mod driver;
 mod events;
+mod plane;
 pub mod seam;
 pub mod sets;
 pub mod workflows;

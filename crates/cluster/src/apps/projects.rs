@@ -9,7 +9,7 @@ use tiphys_api::json::Json;
 use tiphys_gitops::project::default_project;
 
 use super::desk::{Desk, Letter};
-use super::plane::Plane;
+use crate::plane::Plane;
 use crate::seam::{Backoff, Failure, Kind, Reply, Request};
 
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(60);

@@ -9,8 +9,8 @@ use tiphys_gitops::render::{RenderRequest, Rendered, SourceError, SourceErrorKin
 
 use super::cache::Cache;
 use super::desk::{AppId, Desk, Purpose};
-use super::plane::Plane;
 use super::standing::Placement;
+use crate::plane::Plane;
 use crate::seam::{Job, JobId};
 
 pub(super) type Outcome = Result<Rendered, SourceError>;

@@ -11,7 +11,7 @@ use tiphys_gitops::render::{RevisionQuery, SourceError};
 use tiphys_gitops::repository::without_password;
 
 use super::desk::{AppId, Desk, Purpose, Stir};
-use super::plane::Plane;
+use crate::plane::Plane;
 use crate::seam::{Job, JobId};
 
 type Resolved = Result<String, SourceError>;

@@ -10,8 +10,8 @@ use tiphys_gitops::discovery::Discovery;
 use tiphys_gitops::project::{self, Admitted, Catalog, Refusal};
 
 use super::cache::ClusterId;
-use super::plane::Plane;
 use super::record::Record;
+use crate::plane::Plane;
 
 #[derive(Default)]
 pub(super) struct Standing {

@@ -78,8 +78,13 @@ impl Api {
             Request::PatchStatus(address, patch) => {
                 self.call(Method::PATCH, path(&address) + "/status" + WRITE_OPTIONS, Some(patch)).await
             }
-            Request::Delete { address, uid } => {
-                self.call(Method::DELETE, path(&address), Some(json!({"preconditions": {"uid": uid}}))).await
+            Request::Delete { address, uid, version } => {
+                self.call(
+                    Method::DELETE,
+                    path(&address),
+                    Some(json!({"preconditions": {"uid": uid, "resourceVersion": version}})),
+                )
+                .await
             }
             Request::Exec { pod, container, command } => {
                 within(EXEC_TIMEOUT, self.exec(&pod, container, command)).await

@@ -85,6 +85,8 @@ pub enum Request {
     Delete {
         address: Address,
         uid: String,
+        /// If the right to delete rests on more than the UID.
+        version: Option<String>,
     },
     Exec {
         pod: Address,

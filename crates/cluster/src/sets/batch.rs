@@ -145,7 +145,12 @@ fn request(address: Address, write: Write, live: Option<&Application>) -> (Verb,
     let metadata = live.map(|app| app.metadata.clone()).unwrap_or_default();
     let (verb, mut patch) = match write {
         Write::Create(body) => return (Verb::Create, Request::Create(address, body)),
-        Write::Delete => return (Verb::Delete, Request::Delete { address, uid: metadata.uid.unwrap_or_default() }),
+        Write::Delete => {
+            return (
+                Verb::Delete,
+                Request::Delete { address, uid: metadata.uid.unwrap_or_default(), version: metadata.resource_version },
+            );
+        }
         Write::Update { from, to } => (Verb::Update, merge_diff(&from, to).unwrap_or_else(|| json!({}))),
         Write::Ask(patch) => (Verb::Ask, patch),
     };

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::live::Live;
-use crate::apps::plane::Plane;
 use crate::events::Notice;
+use crate::plane::Plane;
 use crate::seam::{Address, Job, JobId, Lane, Outbox, Plan, Reply, Request, RequestId};
 
 const COMPONENT: &str = "applicationset-controller";

@@ -24,7 +24,7 @@ use tiphys_gitops::settings::NamespacePatterns;
 use self::desk::{Desk, Turn};
 use self::live::Live;
 use self::tracked::Tracked;
-use crate::apps::plane::Plane;
+use crate::plane::Plane;
 use crate::seam::{Change, Controller, JobId, Kind, Object, Plan, Reply, Report, RequestId, Watch, earliest};
 
 const WATCHED: [Kind; 5] = [Kind::CONFIG_MAP, Kind::SECRET, Kind::PROJECT, Kind::APPLICATION, Kind::SET];

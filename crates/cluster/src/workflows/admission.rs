@@ -199,7 +199,7 @@ impl Admission {
             } else {
                 let (address, uid) = (cx.address(Kind::RESULT, result.name()), result.uid().to_owned());
                 self.counting += 1;
-                cx.ask(Errand::DeleteResult, Request::Delete { address, uid });
+                cx.ask(Errand::DeleteResult, Request::Delete { address, uid, version: None });
             }
         }
     }

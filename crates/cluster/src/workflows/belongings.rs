@@ -117,7 +117,7 @@ fn sequel(key: &Key, address: &Address, step: Step, reply: Reply) -> Sequel {
             _ => Sequel::Impossible("it already exists, and is not this workflow's".to_owned()),
         },
         (Step::Find, Ok(found)) if key.owns(&found) => {
-            Sequel::Then(Step::Delete, Request::Delete { address, uid: found.uid().to_owned() })
+            Sequel::Then(Step::Delete, Request::Delete { address, uid: found.uid().to_owned(), version: None })
         }
         (Step::Delete, Ok(held)) => {
             unprotect(&held).map_or(Sequel::Done, |patch| Sequel::Then(Step::Unprotect, Request::Patch(address, patch)))

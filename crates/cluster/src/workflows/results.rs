@@ -84,8 +84,11 @@ impl Results {
     pub(super) fn delete_all_but(&mut self, cx: &mut Context<'_>, is_spared: impl Fn(&str) -> bool) {
         for (node, kept) in self.kept.iter_mut().filter(|(node, kept)| !kept.is_doomed && !is_spared(node)) {
             kept.is_doomed = true;
-            let request =
-                Request::Delete { address: cx.address(Kind::RESULT, node), uid: kept.object.uid().to_owned() };
+            let request = Request::Delete {
+                address: cx.address(Kind::RESULT, node),
+                uid: kept.object.uid().to_owned(),
+                version: None,
+            };
             cx.send(Lane::Chores, Purpose::Stage(Errand::DeleteResult), request);
         }
     }

@@ -16,8 +16,8 @@ fn print_needs_no_cluster_and_holds_no_config_map() {
     let kinds = printed_kinds("");
     assert_eq!(kinds.last().unwrap(), "Deployment");
     assert!(!kinds.contains(&"ConfigMap".to_owned()));
-    assert_eq!(printed_kinds("--crds-only"), ["CustomResourceDefinition"; 10]);
-    assert_eq!(printed_kinds("--crds-only --only apps"), ["CustomResourceDefinition"; 2]);
+    assert_eq!(printed_kinds("--crds-only"), ["CustomResourceDefinition"; 11]);
+    assert_eq!(printed_kinds("--crds-only --only apps"), ["CustomResourceDefinition"; 3]);
 }
 
 #[test]

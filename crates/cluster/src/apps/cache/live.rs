@@ -9,7 +9,7 @@ use tiphys_gitops::resource::{Resource, ResourceError};
 use tiphys_gitops::settings::IgnoreStatus;
 
 use crate::apps::desk::Desk;
-use crate::apps::plane::Rules;
+use crate::plane::Rules;
 use crate::seam::JobId;
 
 #[derive(Clone)]

@@ -30,7 +30,7 @@ use self::objects::Entry;
 use self::reads::{Definition, Read};
 use super::desk::{AppId, Desk, Purpose, Stir};
 use super::index::Index;
-use super::plane::Rules;
+use crate::plane::Rules;
 use crate::seam::{ApiError, Detail, Job, Report, Survey};
 
 /// A cluster's address.

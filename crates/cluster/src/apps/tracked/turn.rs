@@ -11,11 +11,11 @@ use crate::apps::assessment::Assessment;
 use crate::apps::cache::{Cache, ClusterId, Interest};
 use crate::apps::desk::{AppId, Desk, Stir};
 use crate::apps::index::Index;
-use crate::apps::plane::Plane;
 use crate::apps::record::Fit;
 use crate::apps::revisions::Revisions;
 use crate::apps::roster::{Name, Roster};
 use crate::apps::standing::{Placement, Standing};
+use crate::plane::Plane;
 use crate::seam::earliest;
 
 /// A project or Secret that was made just before the app comes by another watch, so an app waits this long for it.

@@ -58,7 +58,9 @@ impl Order {
     pub(super) fn next(&mut self, cx: &Context<'_>, has_result: bool) -> (Lane, Step, Request) {
         let address = cx.address(Kind::POD, self.name());
         match self.detour.take().or(has_result.then_some(Step::Inspect)) {
-            Some(Step::Evict(uid)) => (Lane::Pods, Step::Evict(uid.clone()), Request::Delete { address, uid }),
+            Some(Step::Evict(uid)) => {
+                (Lane::Pods, Step::Evict(uid.clone()), Request::Delete { address, uid, version: None })
+            }
             Some(step) => (Lane::Pods, step, Request::Get(address)),
             None => match self.unknown_image(cx) {
                 Some(query) => {

@@ -144,7 +144,11 @@ impl Slot {
             }
             Ok(Measure::Delete) => {
                 self.is_dismissed = true;
-                cx.send(Lane::Chores, chore("delete a pod"), Request::Delete { address, uid: pod.uid().to_owned() });
+                cx.send(
+                    Lane::Chores,
+                    chore("delete a pod"),
+                    Request::Delete { address, uid: pod.uid().to_owned(), version: None },
+                );
             }
             Err(why) => cx.warn(why),
         }

@@ -50,11 +50,10 @@ impl Server {
             Request::Patch(address, patch) | Request::PatchStatus(address, patch) => {
                 json!({"metadata": self.patch(&address, &patch)?["metadata"]})
             }
-            Request::Delete { address, uid } => {
-                check(
-                    &self.objects.get(&address).ok_or_else(|| not_found(&address))?["metadata"],
-                    &json!({"uid": uid}),
-                )?;
+            Request::Delete { address, uid, version } => {
+                let mut wanted = json!({"uid": uid});
+                version.into_iter().for_each(|version| wanted["resourceVersion"] = version.into());
+                check(&self.objects.get(&address).ok_or_else(|| not_found(&address))?["metadata"], &wanted)?;
                 self.delete(&address);
                 json!({})
             }

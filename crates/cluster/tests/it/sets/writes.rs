@@ -148,3 +148,17 @@ fn a_deleted_set_whose_policy_forbids_deletion_lets_its_apps_go_free() {
         assert_eq!(fleet.app("a")["metadata"]["ownerReferences"], json!([]));
     }
 }
+
+#[test]
+fn an_app_that_has_just_lost_its_owner_is_not_deleted_on_the_word_of_a_lagging_watch() {
+    let mut fleet = Fleet::calm();
+    fleet.create(&listing(&["a", "b"]));
+    fleet.until_up_to_date(&["a", "b"]);
+    fleet.list(&["a"]);
+    fleet.model.pass(jiff::SignedDuration::ZERO);
+    fleet.model.weather.watch = 1_000_000_000;
+    fleet.edit_app("b", &json!({"metadata": {"ownerReferences": null}}));
+    fleet.pass(5);
+    assert!(fleet.model.requests.iter().any(|request| matches!(request, tiphys_cluster::seam::Request::Delete { .. })));
+    assert_eq!(fleet.names(), ["a", "b"]);
+}

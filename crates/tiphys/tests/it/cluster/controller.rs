@@ -90,11 +90,3 @@ fn wait_for_event(ns: &Namespace, reason: &str) -> String {
     let event = ns.watch(&format!("events --field-selector reason={reason}")).until(|_| true);
     event["message"].as_str().unwrap_or_default().to_owned()
 }
-
-#[test]
-fn a_controller_that_is_not_built_says_so() {
-    let home = crate::support::Home::new();
-    home.tiphys("controller --only workflows,appsets")
-        .exits(2)
-        .says("the controller of ApplicationSets is not built yet");
-}
