@@ -138,7 +138,7 @@ impl Plane {
                 if self.has_had_settings && parsed.settings == self.rules.settings {
                     return false;
                 }
-                tracing::info!("loaded the settings of the Application controller");
+                tracing::info!("loaded the settings in namespace {}", self.namespace);
                 let checks = Checks::new(&parsed.settings, &self.scripts);
                 self.rules = Arc::new(Rules { settings: parsed.settings, checks });
                 (self.has_had_settings, self.unusable) = (true, None);

@@ -80,21 +80,23 @@ impl<'h> Delivery<'h> {
             let tag = HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).unwrap_or_default();
             hmac::verify(&hmac::Key::new(algorithm, secret), &signed, &tag).is_ok()
         };
-        let proof = match self.sender {
-            Sender::Gitea => {
-                header("x-gitea-signature").or(header("x-gogs-signature")).map(|hex| is_signed(HMAC_SHA256, hex))
-            }
-            Sender::GitHub | Sender::BitbucketServer => {
-                header("x-hub-signature-256").or(header("x-hub-signature")).map(|text| match text.split_once('=') {
-                    Some(("sha256", hex)) => is_signed(HMAC_SHA256, hex),
-                    Some(("sha1", hex)) => is_signed(HMAC_SHA1_FOR_LEGACY_USE_ONLY, hex),
-                    _ => false,
-                })
-            }
-            Sender::GitLab => header("x-gitlab-token").map(|token| is_same(token.as_bytes(), secret)),
-            Sender::BitbucketCloud => header("x-hook-uuid").map(|uuid| is_same(uuid.as_bytes(), secret)),
+        let has_hub_signature = || match header("x-hub-signature-256")
+            .or(header("x-hub-signature"))
+            .and_then(|text| text.split_once('='))
+        {
+            Some(("sha256", hex)) => is_signed(HMAC_SHA256, hex),
+            Some(("sha1", hex)) => is_signed(HMAC_SHA1_FOR_LEGACY_USE_ONLY, hex),
+            _ => false,
         };
-        proof == Some(true)
+        let has_token = |name| header(name).is_some_and(|token| is_same(token.as_bytes(), secret));
+        match self.sender {
+            Sender::Gitea => header("x-gitea-signature")
+                .or(header("x-gogs-signature"))
+                .is_some_and(|hex| is_signed(HMAC_SHA256, hex)),
+            Sender::GitHub | Sender::BitbucketServer => has_hub_signature(),
+            Sender::GitLab => has_token("x-gitlab-token"),
+            Sender::BitbucketCloud => has_hub_signature() || has_token("x-hook-uuid"),
+        }
     }
 }
 
@@ -148,6 +150,14 @@ mod tests {
     fn gitea_signs_the_field_of_a_form() {
         let headers = [("x-gitea-event", "push"), ("x-gitea-signature", TAG)];
         assert_eq!(verify(&headers, b"payload=Hello%2C+World%21", &[(Sender::Gitea, SECRET)]), Ok(()));
+    }
+
+    #[test]
+    fn bitbucket_cloud_may_sign_in_place_of_naming_its_uuid() {
+        let headers =
+            [("x-event-key", "repo:push"), ("x-hook-uuid", "1"), ("x-hub-signature", &format!("sha256={TAG}"))];
+        let secrets = [(Sender::BitbucketCloud, SECRET)];
+        assert!(verify(&headers, BODY, &secrets).is_ok() && verify(&headers, b"other", &secrets).is_err());
     }
 
     #[test]
