@@ -1,6 +1,7 @@
 //! Each user verb, once.
 
 pub mod apps;
+mod aside;
 pub mod cluster;
 mod error;
 mod filter;
@@ -23,6 +24,7 @@ mod update;
 pub mod webhooks;
 pub mod workflows;
 
+pub use aside::aside;
 pub use error::Error;
 pub use filter::Filter;
 pub use plane::ControlPlane;
