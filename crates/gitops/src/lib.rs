@@ -13,6 +13,7 @@ pub mod glob;
 pub mod health;
 pub mod history;
 pub mod hook;
+pub mod links;
 pub mod lua;
 mod managers;
 pub mod marks;

@@ -3,6 +3,7 @@
 //! [`Sources`] turns a revision into a [`tree`] of files, from [`git`] or from one of the [`packages`]. Then [`render`]
 //! plans a job from that tree, and runs the job unless an equal one has run before.
 
+mod about;
 mod cache;
 mod error;
 mod generators;
@@ -17,6 +18,7 @@ mod sources;
 mod tree;
 mod web;
 
+pub use self::about::{About, CommitInfo};
 pub use self::generators::Fetching;
 pub use self::options::{JSONNET_VERB, Options};
 pub use self::render::evaluate_jsonnet;

@@ -14,7 +14,7 @@ use crate::machine::Machine;
 use crate::origin::Origin;
 use crate::packages::Packages;
 use crate::render::{self, Renderer, WorkingTree};
-use crate::tree::Tree;
+use crate::tree::{Archive, Layout, Tree};
 use crate::web::{Access, Web};
 
 /// One serves a whole process, and may be called from any number of tasks: it limits the work itself. Dropping a call
@@ -82,6 +82,17 @@ impl Sources {
     ) -> Result<Rendered, SourceError> {
         let working = WorkingTree { repo_url, tree: Tree::of_folder(root)? };
         Box::pin(render::app(&self.0, request, Some(&working))).await
+    }
+
+    /// The same with the files of a tar archive, which is never unpacked by name.
+    pub async fn render_archive(
+        &self,
+        request: &RenderRequest,
+        repo_url: &str,
+        packed: Vec<u8>,
+    ) -> Result<Rendered, SourceError> {
+        let archive = Arc::new(Archive::read(packed, Layout::Plain, self.0.machine.folder()?).await?);
+        Box::pin(render::app(&self.0, request, Some(&WorkingTree { repo_url, tree: archive.tree() }))).await
     }
 
     /// Whether a repository answers to its credentials, or to those that it would inherit.

@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use tiphys_api::cd::names::condition;
 use tiphys_api::cd::{
     Application, ApplicationCondition, ApplicationSourceType, ApplicationStatus, ApplicationSummary, ComparedTo,
-    HealthStatus, HealthStatusCode, ResourceHealthLocation, ResourceStatus, SyncStatus, SyncStatusCode,
+    HealthStatusCode, ResourceHealthLocation, ResourceStatus, SyncStatus, SyncStatusCode,
 };
 use tiphys_api::k8s::Time;
 use tiphys_gitops::compare::{Comparison, Context};
-use tiphys_gitops::health::{self, Member};
+use tiphys_gitops::health;
 use tiphys_gitops::render::Rendered;
 use tiphys_gitops::tree::Tree;
 
@@ -60,33 +60,17 @@ impl Assessment {
         let findings = comparison.findings.iter().cloned().chain(tree.orphan_warning(context));
         let mut conditions: Vec<_> = findings.map(|finding| finding.condition()).collect();
 
-        let (mut resources, mut members) = (Vec::new(), Vec::new());
-        for compared in &comparison.resources {
-            let mut status = compared.to_status(context.app);
-            match live.objects.get(&compared.key).filter(|_| compared.live.is_some()) {
-                _ if !compared.counts_for_health() => {}
-                None => {
-                    members.push(Member::Absent);
-                    status.health = Some(HealthStatus::new(HealthStatusCode::Missing, ""));
-                }
-                Some(live) if health::is_ignored(&live.resource) => {
-                    members.push(Member::Live { object: &live.resource, status: None });
-                }
-                Some(live) => {
-                    let health = live.health.clone().unwrap_or_else(|error| {
-                        let message = format!("error setting app health: {error}");
-                        conditions.push(ApplicationCondition::new(condition::COMPARISON_ERROR, message));
-                        Some(error.health())
-                    });
-                    members.push(Member::Live { object: &live.resource, status: health.as_ref().map(|it| it.status) });
-                    status.health = health.as_ref().map(Into::into);
-                }
-            }
-            resources.push(status);
-        }
+        let (resources, health) = health::of_comparison(context.app, comparison, |compared| {
+            let judged = live.objects.get(&compared.key)?.health.clone().unwrap_or_else(|error| {
+                let message = format!("error setting app health: {error}");
+                conditions.push(ApplicationCondition::new(condition::COMPARISON_ERROR, message));
+                Some(error.health())
+            });
+            judged.as_ref().map(Into::into)
+        });
         let findings = Findings {
             sync: sync_status(context.app, comparison.status, revisions),
-            health: health::of_app(members),
+            health,
             resources,
             summary: tree.summary(),
             source_types: rendered.iter().flat_map(|it| &it.sources).map(|source| source.source_type).collect(),

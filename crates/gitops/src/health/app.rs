@@ -2,7 +2,9 @@
 
 use tiphys_api::cd::HealthStatusCode::{self, Healthy, Missing, Unknown};
 use tiphys_api::cd::names::annotation;
+use tiphys_api::cd::{Application, HealthStatus, ResourceStatus};
 
+use crate::compare::{Compared, Comparison};
 use crate::resource::Resource;
 
 /// A resource of an app: not a hook, and not the Application itself.
@@ -10,6 +12,31 @@ use crate::resource::Resource;
 pub enum Member<'a> {
     Absent,
     Live { object: &'a Resource, status: Option<HealthStatusCode> },
+}
+
+/// `status.resources`, and the app's health. `judge` is asked about each live object that counts.
+pub fn of_comparison(
+    app: &Application,
+    comparison: &Comparison,
+    mut judge: impl FnMut(&Compared) -> Option<HealthStatus>,
+) -> (Vec<ResourceStatus>, HealthStatusCode) {
+    let (mut resources, mut members) = (Vec::new(), Vec::new());
+    for compared in &comparison.resources {
+        let mut listed = compared.to_status(app);
+        match &compared.live {
+            _ if !compared.counts_for_health() => {}
+            None => {
+                listed.health = Some(HealthStatus::new(Missing, ""));
+                members.push(Member::Absent);
+            }
+            Some(object) => {
+                listed.health = if is_ignored(object) { None } else { judge(compared) };
+                members.push(Member::Live { object, status: listed.health.as_ref().map(|health| health.status) });
+            }
+        }
+        resources.push(listed);
+    }
+    (resources, of_app(members))
 }
 
 /// What is absent already makes the app OutOfSync, so it makes it Missing only if nothing is live.

@@ -9,7 +9,7 @@ mod scripts;
 use serde_json::Value;
 use tiphys_api::cd::{HealthStatus, HealthStatusCode};
 
-pub use app::{Member, is_ignored, of_app};
+pub use app::{Member, is_ignored, of_app, of_comparison};
 pub use checks::{CheckError, Checks};
 use field::Field;
 pub use scripts::ScriptFolder;

@@ -3,6 +3,7 @@
 //! What Argo CD would fail on is an error, which leaves the last good snapshot in force. What it would pass over,
 //! and what has no effect here, is a warning.
 
+mod api;
 mod compare;
 mod filter;
 mod generators;
@@ -19,6 +20,7 @@ use tiphys_api::cd::names::config_map;
 use tiphys_api::cd::{GlobalProjectSettings, TrackingMethod};
 use tiphys_api::{FieldPath, k8s};
 
+pub use self::api::ApiSettings;
 pub use self::compare::{CompareOptions, IgnoreStatus};
 use self::filter::ResourceFilter;
 pub use self::generators::GeneratorSettings;
@@ -43,6 +45,7 @@ pub struct Settings {
     pub filter: ResourceFilter,
     pub generators: GeneratorSettings,
     pub sets: SetSettings,
+    pub api: ApiSettings,
     /// By `group/Kind`, or by `Kind` in the core group. Either part may be a pattern.
     pub overrides: BTreeMap<String, ResourceOverride>,
     pub compare: CompareOptions,
@@ -135,6 +138,7 @@ impl Settings {
             render: Arc::new(render(config)),
             generators: GeneratorSettings::read(parameters),
             sets: SetSettings::read(config, parameters),
+            api: ApiSettings::read(config, parameters),
             filter: ResourceFilter::read(config),
             overrides: overrides::read(config),
             compare: CompareOptions::read(config),

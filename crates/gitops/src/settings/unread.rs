@@ -12,8 +12,7 @@ pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change tha
 /// Patterns of Argo CD's keys, each with the reason.
 const WITHOUT_EFFECT: [(&str, &str); 7] = [
     (
-        "{url,additionalUrls,passwordPattern,*.links,application.allowedNodeLabels,resource.customLabels,\
-         application.sync.requireOverridePrivilegeForRevisionSync,\
+        "{additionalUrls,passwordPattern,application.allowedNodeLabels,resource.customLabels,\
          {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook.refresh}.*}",
         "Argo CD's API server and web UI are not built yet",
     ),

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tiphys_api::cd::{ApplicationCondition, ApplicationStatus, HealthStatus, HealthStatusCode, SyncStatusCode};
+use tiphys_api::cd::{ApplicationCondition, ApplicationStatus, SyncStatusCode};
 use tiphys_gitops::compare::{Compared, Comparison, Context, Finding, Targets, compare};
 use tiphys_gitops::diff::Diff;
 use tiphys_gitops::discovery::Discovery;
-use tiphys_gitops::health::{self, Member};
+use tiphys_gitops::health;
 use tiphys_gitops::render::Rendered;
 use tiphys_gitops::resource::ResourceKey;
 use tiphys_gitops::tree::{self, Tree};
@@ -128,20 +128,9 @@ impl Inspection<'_> {
         } else {
             status.sync.revision = self.revisions().pop().unwrap_or_default();
         }
-        let resources = &self.comparison.resources;
-        status.resources = resources.iter().map(|compared| compared.to_status(app)).collect();
-        let mut members = Vec::new();
-        for (listed, compared) in status.resources.iter_mut().zip(resources).filter(|(_, it)| it.counts_for_health()) {
-            let Some(object) = &compared.live else {
-                listed.health = Some(HealthStatus::new(HealthStatusCode::Missing, ""));
-                members.push(Member::Absent);
-                continue;
-            };
-            let judged = self.live.inventory.get(&compared.key).and_then(|summary| summary.health.as_ref());
-            members.push(Member::Live { object, status: judged.map(|health| health.status) });
-            listed.health = judged.filter(|_| !health::is_ignored(object)).cloned();
-        }
-        status.health.status = Some(health::of_app(members));
+        let judge = |compared: &Compared| self.live.inventory.get(&compared.key)?.health.clone();
+        let (resources, health) = health::of_comparison(app, &self.comparison, judge);
+        (status.resources, status.health.status) = (resources, Some(health));
         status
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod commit;
+mod description;
 mod fetch;
 mod github;
 mod mirror;

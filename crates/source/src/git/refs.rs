@@ -20,6 +20,11 @@ impl Refs {
         Self(refs)
     }
 
+    pub(super) fn tags_of(&self, commit: Id) -> Vec<String> {
+        let names = self.0.iter().filter(|(_, id)| **id == commit).map(|(name, _)| name);
+        names.filter_map(|name| name.strip_prefix("refs/tags/")).map(str::to_owned).collect()
+    }
+
     /// As in Argo CD, a range that some tag satisfies wins over a branch of that name, and a branch over a tag.
     pub(super) fn find(&self, revision: &str, tag_prefix: &str) -> Option<Id> {
         let name = match Constraint::parse_range(revision) {

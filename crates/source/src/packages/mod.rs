@@ -132,6 +132,12 @@ impl Packages {
         self.archives.get(access, digest, Duration::MAX, download).await
     }
 
+    pub(crate) async fn annotations(&self, access: Access<'_>, digest: &str) -> Result<serde_json::Value> {
+        let manifest = Registry::new(&self.web, access, "")?.manifest(digest).await?;
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        Ok(manifest["annotations"].clone())
+    }
+
     /// The file at the repository's URL.
     pub(crate) async fn file(&self, access: Access<'_>, max_age: Duration) -> Result<Arc<Vec<u8>>> {
         let download = async {

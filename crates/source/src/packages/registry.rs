@@ -97,7 +97,7 @@ impl<'a> Registry<'a> {
         Ok((content, if manifest["config"]["mediaType"] == CHART_CONFIG { Layout::Chart } else { Layout::Plain }))
     }
 
-    async fn manifest(&mut self, reference: &str) -> Result<Vec<u8>> {
+    pub(super) async fn manifest(&mut self, reference: &str) -> Result<Vec<u8>> {
         let response = self.send(Method::GET, &self.manifest_path(reference)?).await?;
         let manifest = web::read(response, MAX_MANIFEST_BYTES).await?;
         if is_digest(reference) { verified(manifest, reference) } else { Ok(manifest) }

@@ -1,6 +1,7 @@
 //! A cluster that apps are deployed to.
 
 mod connection;
+mod direct;
 mod discovery;
 mod eks;
 mod exec;
