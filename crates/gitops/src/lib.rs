@@ -19,6 +19,7 @@ mod managers;
 pub mod marks;
 mod namespaces;
 pub mod project;
+pub mod rbac;
 pub mod render;
 pub mod repository;
 pub mod resource;

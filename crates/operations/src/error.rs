@@ -11,6 +11,9 @@ use crate::suspension::ResumeError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A failure that needs no variant of its own.
+    #[error("{1}")]
+    Coded(crate::Code, String),
     #[error("there is no {what}{}", did_you_mean(suggestion))]
     NotFound { what: String, suggestion: Option<String> },
     #[error("there are no {0}")]

@@ -1,8 +1,10 @@
 //! Each user verb, once.
 
+pub mod access;
 pub mod apps;
 mod aside;
 pub mod cluster;
+mod code;
 mod error;
 mod filter;
 mod identity;
@@ -24,7 +26,9 @@ mod update;
 pub mod webhooks;
 pub mod workflows;
 
+pub use access::Caller;
 pub use aside::aside;
+pub use code::Code;
 pub use error::Error;
 pub use filter::Filter;
 pub use plane::ControlPlane;

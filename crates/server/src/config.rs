@@ -36,20 +36,26 @@ pub(crate) struct LiveConfig {
 }
 
 struct Reader {
-    plane: ControlPlane,
+    /// `None` with no Argo CD half.
+    plane: Option<ControlPlane>,
     /// For as long as no Secret has a certificate. `None` for plain HTTP.
     self_signed: Option<TlsAcceptor>,
 }
 
 impl LiveConfig {
-    pub(crate) async fn load(plane: ControlPlane, transport: Transport) -> Result<Self, Error> {
-        let self_signed = (transport == Transport::Tls).then(|| tls::self_signed(plane.namespace())).transpose();
+    pub(crate) async fn load(plane: Option<ControlPlane>, transport: Transport) -> Result<Self, Error> {
+        let namespace = plane.as_ref().map_or("argocd", ControlPlane::namespace);
+        let self_signed = (transport == Transport::Tls).then(|| tls::self_signed(namespace)).transpose();
         let reader = Reader { plane, self_signed: self_signed.map_err(|why| invalid("our own certificate", why))? };
         let config = reader.read().await?;
-        if config.webhook_secrets.is_empty() {
+        if config.webhook_secrets.is_empty() && reader.plane.is_some() {
             tracing::warn!("{SECRET} has no webhook secret, so whoever can reach this server can cause a refresh");
         }
         Ok(Self { reader, latest: Mutex::new((Instant::now(), Arc::new(config))) })
+    }
+
+    pub(crate) async fn tls(&self) -> Option<TlsAcceptor> {
+        self.current().await.tls.clone()
     }
 
     pub(crate) async fn current(&self) -> Arc<Config> {
@@ -67,8 +73,13 @@ impl LiveConfig {
 }
 
 impl Reader {
+    async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
+        let Some(plane) = &self.plane else { return Ok(None) };
+        Ok(plane.secret(name).await?)
+    }
+
     async fn read(&self) -> Result<Config, Error> {
-        let secret = self.plane.secret(SECRET).await?.unwrap_or_default();
+        let secret = self.secret(SECRET).await?.unwrap_or_default();
         let mut webhook_secrets = HashMap::new();
         for sender in Sender::ALL {
             if let Some(value) = value(&secret, sender.secret_key()) {
@@ -92,13 +103,14 @@ impl Reader {
         };
         let is_offered =
             |other: &Secret| other.metadata.labels.iter().flatten().any(|(key, value)| (&**key, &**value) == PART_OF);
-        let other = self.plane.secret(name).await?.filter(is_offered).unwrap_or_default();
+        let other = self.secret(name).await?.filter(is_offered).unwrap_or_default();
         let problem = || format!("it refers to no key of a Secret that is labelled {}={}", PART_OF.0, PART_OF.1);
         value(&other, inner).map(<[u8]>::to_vec).ok_or_else(|| invalid(&format!("{key} in {SECRET}"), problem()))
     }
 
     async fn max_payload_bytes(&self) -> Result<usize, Error> {
-        let given = self.plane.settings_map().await?.and_then(|settings| settings.data?.remove(PAYLOAD_KEY));
+        let Some(plane) = &self.plane else { return Ok(USUAL_PAYLOAD_MIB << 20) };
+        let given = plane.settings_map().await?.and_then(|settings| settings.data?.remove(PAYLOAD_KEY));
         let Some(given) = given else { return Ok(USUAL_PAYLOAD_MIB << 20) };
         let bytes = given.trim().parse::<usize>().ok().and_then(|mebibytes| mebibytes.checked_mul(1 << 20));
         bytes
@@ -108,7 +120,7 @@ impl Reader {
 
     async fn tls(&self, secret: &Secret) -> Result<Option<TlsAcceptor>, Error> {
         let Some(self_signed) = &self.self_signed else { return Ok(None) };
-        let dedicated = self.plane.secret(TLS_SECRET).await?.unwrap_or_default();
+        let dedicated = self.secret(TLS_SECRET).await?.unwrap_or_default();
         for (name, secret) in [(TLS_SECRET, &dedicated), (SECRET, secret)] {
             if let Some((chain, key)) = value(secret, "tls.crt").zip(value(secret, "tls.key")) {
                 return tls::from_pem(chain, key)

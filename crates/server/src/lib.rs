@@ -1,20 +1,34 @@
 //! The HTTP server and its routes.
 
+mod body;
 mod config;
+mod cookies;
+mod failure;
+mod front;
+mod gate;
 mod listener;
+mod login;
+mod origin;
+mod routes;
+mod state;
+mod stream;
 mod tls;
 mod webhook;
 
-use std::sync::Arc;
-
-use axum::Router;
-use axum::routing::{get, post};
 use tiphys_operations::ControlPlane;
+use tiphys_operations::cluster::{Cluster, Doorway};
 use tokio::net::TcpListener;
 
-use self::config::LiveConfig;
+pub use self::body::{BODY_LIMIT, Capped, JsonBody, read_body};
+pub use self::cookies::Cookies;
+pub use self::failure::Failure;
+pub use self::front::ClientAddress;
+use self::front::Front;
+pub use self::gate::Who;
 pub use self::listener::Transport;
-use self::webhook::Webhooks;
+pub use self::login::{Credentials, Logins, PublicOidc, PublicSettings};
+pub use self::routes::{Gate, Route, Routes};
+pub use self::state::{Shared, WorkflowsHalf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -24,24 +38,42 @@ pub enum Error {
     Invalid { place: String, problem: String },
 }
 
+pub struct Options {
+    /// The Argo CD half.
+    pub plane: Option<ControlPlane>,
+    pub workflows: Option<WorkflowsHalf>,
+    pub authentication: Authentication,
+    pub transport: Transport,
+    /// Empty, or a path with a slash at its start and none at its end.
+    pub prefix: String,
+}
+
+pub enum Authentication {
+    /// Whoever connects acts with this client.
+    None(Option<Cluster>),
+    /// The one token of the one user.
+    Token(String),
+    /// Kubernetes tokens, accounts and single sign-on.
+    Cluster(Doorway),
+}
+
 pub struct Server {
-    plane: ControlPlane,
-    config: Arc<LiveConfig>,
+    front: Front,
 }
 
 impl Server {
     /// Fails if the config cannot be read, since there is no earlier one to keep.
-    pub async fn prepare(plane: ControlPlane, transport: Transport) -> Result<Self, Error> {
-        Ok(Self { config: Arc::new(LiveConfig::load(plane.clone(), transport).await?), plane })
+    pub async fn prepare(options: Options, routes: Routes) -> Result<Self, Error> {
+        let shared = Shared::start(options).await?;
+        Ok(Self { front: Front { router: routes.into_router(shared.clone()), shared } })
     }
 
-    /// After `shutdown` it takes no new connection, and finishes the requests that it has.
-    pub async fn serve(self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-        let (queue, refreshing) = webhook::refresher(self.plane);
-        let webhooks = Webhooks { config: Arc::clone(&self.config), queue };
-        let routes = Router::new()
-            .route("/healthz", get(async || "ok\n"))
-            .route("/api/webhook", post(webhook::receive).with_state(webhooks));
-        tokio::join!(listener::serve(listener, routes, self.config, shutdown), refreshing);
+    pub fn shared(&self) -> &Shared {
+        &self.front.shared
+    }
+
+    /// After `shutdown` it takes no new connection, ends its streams, and finishes the other requests that it has.
+    pub async fn serve(&self, listener: TcpListener, shutdown: impl Future<Output = ()>) {
+        listener::serve(listener, &self.front, shutdown).await;
     }
 }

@@ -17,7 +17,8 @@ pub(crate) fn from_pem(chain: &[u8], key: &[u8]) -> Result<TlsAcceptor, String> 
 /// For the names that Argo CD's own certificate has.
 pub(crate) fn self_signed(namespace: &str) -> Result<TlsAcceptor, String> {
     let qualified = ["", ".svc", ".svc.cluster.local"].map(|suffix| format!("argocd-server.{namespace}{suffix}"));
-    let names: Vec<_> = ["localhost", "argocd-server"].map(str::to_owned).into_iter().chain(qualified).collect();
+    let names: Vec<_> =
+        ["localhost", "127.0.0.1", "argocd-server"].map(str::to_owned).into_iter().chain(qualified).collect();
     let made = rcgen::generate_simple_self_signed(names).map_err(|error| error.to_string())?;
     acceptor(vec![made.cert.der().clone()], PrivatePkcs8KeyDer::from(made.signing_key.serialize_der()).into())
 }
@@ -28,5 +29,7 @@ fn acceptor(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) ->
     let config = builder
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-    Ok(Arc::new(config.map_err(|error| error.to_string())?).into())
+    let mut config = config.map_err(|error| error.to_string())?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
 }

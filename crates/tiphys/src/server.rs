@@ -5,9 +5,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::ValueEnum;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tiphys_operations::ControlPlane;
-use tiphys_operations::cluster::Connection;
-use tiphys_server::{Server, Transport};
+use tiphys_operations::access::random_token;
+use tiphys_operations::cluster::{Cluster, Connection};
+use tiphys_server::{Authentication, Options, Routes, Server, Transport, WorkflowsHalf};
 use tokio::net::TcpListener;
 
 use crate::exit::Verdict;
@@ -15,15 +18,41 @@ use crate::print::{Line, Stream, Tone};
 use crate::service::{LogFlags, shutdown_signal};
 
 const USUAL_PORT: u16 = 8080;
+/// As much as the main thread has, for which the parsers' budgets of depth are set.
+const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Where to listen [default: 127.0.0.1:8080, or 0.0.0.0:8080 in a pod]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+    /// Serve the Workflows API from this machine's runs, on loopback, with no cluster
+    #[arg(long, conflicts_with_all = ["only", "namespaced", "managed_namespace", "kubeconfig", "context", "instanceid"])]
+    local: bool,
     /// Serve HTTP, as behind a proxy that ends TLS
     #[arg(long)]
     plaintext: bool,
+    /// Let whoever connects act with the server's own rights. Only on loopback
+    #[arg(long)]
+    no_auth: bool,
+    /// The path under which it is reached, such as /argo
+    #[arg(long, aliases = ["rootpath", "base-href"], value_name = "PATH", default_value = "/", value_parser = prefix)]
+    path_prefix: String,
+    /// The one API to serve [default: each whose CRDs the cluster has]
+    #[arg(long, value_name = "NAME")]
+    only: Option<Half>,
+    /// The namespace of workflow-controller-configmap
+    #[arg(short, long, value_name = "NAME", default_value = "argo")]
+    namespace: String,
+    /// Serve the workflows of one namespace only
+    #[arg(long)]
+    namespaced: bool,
+    /// That namespace [default: --namespace]
+    #[arg(long, value_name = "NAME", requires = "namespaced")]
+    managed_namespace: Option<String>,
+    /// Serve the workflows of the controller with this instance ID
+    #[arg(long, value_name = "ID")]
+    instanceid: Option<String>,
     /// The namespace of argocd-cm and argocd-secret
     #[arg(long, value_name = "NAME", default_value = "argocd")]
     argocd_namespace: String,
@@ -33,8 +62,17 @@ pub(crate) struct Args {
     /// The context of the kubeconfig to use
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// List every route with its gate, and end
+    #[arg(long, hide = true)]
+    print_routes: bool,
     #[command(flatten)]
     log: LogFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Half {
+    Workflows,
+    Apps,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -43,16 +81,37 @@ enum Error {
     System(#[from] io::Error),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
+    #[error("with {0} the server listens only on loopback, and {1} is not: {2}")]
+    NotLoopback(&'static str, SocketAddr, &'static str),
+    #[error("the cluster has the CRDs of neither Workflows nor Applications\n`tiphys install` adds them.")]
+    NothingToServe,
     #[error(transparent)]
     Connect(#[from] tiphys_operations::cluster::Error),
     #[error(transparent)]
     Config(#[from] tiphys_server::Error),
 }
 
+fn routes() -> Routes {
+    Routes::built_in()
+}
+
 pub(crate) fn run(args: &Args) -> ExitCode {
+    if args.print_routes {
+        for route in routes().list() {
+            Stream::stdout().line(&Line::default().plain(format!("{} {} {:?}", route.method, route.path, route.gate)));
+        }
+        return Verdict::Success.into();
+    }
     args.log.start();
-    let outcome =
-        tokio::runtime::Runtime::new().map_err(Error::from).and_then(|runtime| runtime.block_on(args.serve()));
+    // Each stream takes a descriptor, and the usual soft limit is 1024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let outcome = runtime.map_err(Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(args.serve());
+        runtime.shutdown_background();
+        outcome
+    });
     let Err(error) = outcome else { return Verdict::Success.into() };
     Stream::stderr().line(&Line::of(Tone::Bad, "error: ").plain(error.to_string()));
     Verdict::Refused.into()
@@ -60,20 +119,79 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 
 impl Args {
     async fn serve(&self) -> Result<(), Error> {
-        let (kubeconfig, context) = (self.kubeconfig.clone(), self.context.clone());
-        let cluster = Connection { kubeconfig, context, ..Connection::default() }.open().await?;
-        let (transport, scheme) =
-            if self.plaintext { (Transport::Plaintext, "http") } else { (Transport::Tls, "https") };
-        let server = Server::prepare(ControlPlane::new(cluster, &self.argocd_namespace), transport).await?;
-        let (address, shutdown) = (self.listen.unwrap_or_else(usual_address), shutdown_signal()?);
+        let address = self.address()?;
+        let options = if self.local { self.on_this_machine() } else { self.in_cluster().await? };
+        let token = if let Authentication::Token(token) = &options.authentication { Some(token.clone()) } else { None };
         let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
-        tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
+        let server = Server::prepare(options, routes()).await?;
+        let shutdown = shutdown_signal()?;
+        let scheme = if self.plaintext { "http" } else { "https" };
+        let url = format!("{scheme}://{}{}", listener.local_addr()?, self.path_prefix);
+        if let Some(token) = token {
+            let mut stdout = Stream::stdout();
+            stdout.line(&Line::default().plain(format!("export ARGO_TOKEN='Bearer {token}'")));
+            stdout.line(&Line::default().plain(format!("# In a browser: {url}/auth/token?token={token}")));
+        }
+        tracing::info!("listening on {url}");
         server.serve(listener, shutdown).await;
         Ok(())
     }
+
+    fn address(&self) -> Result<SocketAddr, Error> {
+        let is_open = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && !self.local && !self.no_auth;
+        let usual = (if is_open { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }, USUAL_PORT).into();
+        match self.listen.unwrap_or(usual) {
+            address if address.ip().is_loopback() => Ok(address),
+            address if self.local => Err(Error::NotLoopback("--local", address, "it runs commands on this machine")),
+            address if self.no_auth => Err(Error::NotLoopback("--no-auth", address, "anyone could use its rights")),
+            address => Ok(address),
+        }
+    }
+
+    fn on_this_machine(&self) -> Options {
+        let authentication =
+            if self.no_auth { Authentication::None(None) } else { Authentication::Token(random_token()) };
+        Options { workflows: Some(WorkflowsHalf::Local), ..self.options(authentication) }
+    }
+
+    async fn in_cluster(&self) -> Result<Options, Error> {
+        let managed_namespace =
+            self.namespaced.then(|| self.managed_namespace.as_ref().unwrap_or(&self.namespace).clone());
+        let connection = Connection {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            namespace: Some(managed_namespace.as_ref().unwrap_or(&self.namespace).clone()),
+            instance_id: self.instanceid.clone(),
+        };
+        let (cluster, doorway) = connection.open_with_doorway().await?;
+        let authentication =
+            if self.no_auth { Authentication::None(Some(cluster.clone())) } else { Authentication::Cluster(doorway) };
+        let mut options = self.options(authentication);
+        if self.serves(&cluster, Half::Apps, "applications").await? {
+            options.plane = Some(ControlPlane::new(cluster.clone(), &self.argocd_namespace));
+        }
+        if self.serves(&cluster, Half::Workflows, "workflows").await? {
+            let namespace = self.namespace.clone();
+            options.workflows = Some(WorkflowsHalf::Cluster { cluster, namespace, managed_namespace });
+        }
+        if options.plane.is_none() && options.workflows.is_none() { Err(Error::NothingToServe) } else { Ok(options) }
+    }
+
+    async fn serves(&self, cluster: &Cluster, half: Half, plural: &str) -> Result<bool, Error> {
+        Ok(self.only.is_none_or(|only| only == half) && cluster.serves(plural).await?)
+    }
+
+    fn options(&self, authentication: Authentication) -> Options {
+        let transport = if self.plaintext { Transport::Plaintext } else { Transport::Tls };
+        Options { plane: None, workflows: None, authentication, transport, prefix: self.path_prefix.clone() }
+    }
 }
 
-fn usual_address() -> SocketAddr {
-    let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
-    (if is_in_pod { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }, USUAL_PORT).into()
+/// It goes into links and cookies as it is.
+fn prefix(text: &str) -> Result<String, &'static str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.~".contains(c);
+    let segments = text.split('/').filter(|segment| !segment.is_empty());
+    let checked = segments
+        .map(|segment| (segment.chars().all(is_plain) && !segment.starts_with('.')).then(|| format!("/{segment}")));
+    checked.collect::<Option<_>>().ok_or("expected a path of letters, digits and `-_.~`, such as /argo")
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::{Cluster, Error};
+use super::{Cluster, Doorway, Error};
 use crate::names;
 
 #[derive(Clone, Debug, Default)]
@@ -21,10 +21,18 @@ pub struct Connection {
 impl Connection {
     /// Sends no request. Must be called within a runtime.
     pub async fn open(self) -> Result<Cluster, Error> {
-        if let Some(id) = self.instance_id.as_ref().filter(|id| !names::is_label_value(id)) {
-            return Err(Error::BadName { what: "an instance ID", name: id.clone() });
-        }
         let config = self.config().await?;
+        self.connect(config)
+    }
+
+    /// For a server, whose callers bring credentials of their own.
+    pub async fn open_with_doorway(self) -> Result<(Cluster, Doorway), Error> {
+        let config = self.config().await?;
+        let cluster = self.connect(config.clone())?;
+        Doorway::new(&cluster, config).map(|doorway| (cluster, doorway))
+    }
+
+    fn connect(self, config: Config) -> Result<Cluster, Error> {
         let address = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config).map_err(|error| Error::Credentials(error.to_string()))?;
@@ -40,6 +48,9 @@ impl Connection {
     }
 
     async fn config(&self) -> Result<Config, Error> {
+        if let Some(id) = self.instance_id.as_ref().filter(|id| !names::is_label_value(id)) {
+            return Err(Error::BadName { what: "an instance ID", name: id.clone() });
+        }
         let Some(kubeconfig) = self.read_kubeconfig()? else {
             return Config::incluster().ok().filter(|_| self.context.is_none()).ok_or(Error::NoKubeconfig);
         };

@@ -1,5 +1,6 @@
 //! The backend for what is kept in a Kubernetes cluster.
 
+mod bearer;
 mod connection;
 mod document;
 mod edit;
@@ -16,6 +17,7 @@ use kube::Client;
 use serde_json::Value;
 use tiphys_api::names::label;
 
+pub use self::bearer::Doorway;
 pub use self::connection::Connection;
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;

@@ -32,7 +32,10 @@ pub(crate) enum Kind {
     ConfigMap,
     Secret,
     Pod,
+    #[expect(dead_code, reason = "single sign-on will look for service accounts")]
+    ServiceAccount,
     SelfSubjectReview,
+    SelfSubjectAccessReview,
 }
 
 impl Kind {
@@ -47,7 +50,9 @@ impl Kind {
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
             Self::Pod => "Pod",
+            Self::ServiceAccount => "ServiceAccount",
             Self::SelfSubjectReview => "SelfSubjectReview",
+            Self::SelfSubjectAccessReview => "SelfSubjectAccessReview",
         }
     }
 
@@ -63,14 +68,17 @@ impl Kind {
             Self::ConfigMap => "configmaps",
             Self::Secret => "secrets",
             Self::Pod => "pods",
+            Self::ServiceAccount => "serviceaccounts",
             Self::SelfSubjectReview => "selfsubjectreviews",
+            Self::SelfSubjectAccessReview => "selfsubjectaccessreviews",
         }
     }
 
     pub(super) fn resource(self) -> ApiResource {
         let (group, version) = match self {
-            Self::ConfigMap | Self::Secret | Self::Pod => ("", "v1"),
+            Self::ConfigMap | Self::Secret | Self::ServiceAccount | Self::Pod => ("", "v1"),
             Self::SelfSubjectReview => ("authentication.k8s.io", "v1"),
+            Self::SelfSubjectAccessReview => ("authorization.k8s.io", "v1"),
             _ => (GROUP, "v1alpha1"),
         };
         ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, self.name()), self.plural())

@@ -4,34 +4,23 @@ mod payload;
 mod queue;
 mod sender;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::Extension;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::sync::Semaphore;
+use axum::response::IntoResponse;
 use tokio::time::timeout;
 
-use self::queue::Queue;
-pub(crate) use self::queue::refresher;
+pub(crate) use self::queue::Queue;
 use self::sender::Delivery;
 pub(crate) use self::sender::Sender;
-use crate::config::LiveConfig;
+use crate::front::Answered;
+use crate::{Failure, Shared, read_body};
 
-const BODY_PATIENCE: Duration = Duration::from_secs(10);
 /// GitHub and GitLab count a delivery as failed after 10 s.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
-/// A body must be held whole before its signature is known, so only a few large ones are read at once.
-const SMALL_BODY_BYTES: u64 = 256 << 10;
-static LARGE_BODIES: Semaphore = Semaphore::const_new(4);
-
-#[derive(Clone)]
-pub(crate) struct Webhooks {
-    pub(crate) config: Arc<LiveConfig>,
-    pub(crate) queue: Queue,
-}
 
 /// The forge shows the text to whoever set up the webhook. Apps are counted and not named, since anyone may call.
 type Answer = (StatusCode, String);
@@ -48,8 +37,8 @@ enum Refusal {
     NoSecret(&'static str),
     #[error("the payload is over the limit of {0} MiB (webhook.maxPayloadSizeMB)")]
     TooLarge(usize),
-    #[error("the payload did not arrive within {BODY_PATIENCE:?}")]
-    TooSlow,
+    #[error(transparent)]
+    Request(#[from] Failure),
     #[error("the payload is malformed: {0}")]
     Malformed(String),
     #[error("too many events are waiting")]
@@ -65,46 +54,34 @@ impl Refusal {
             Self::AzureDevOps => StatusCode::NOT_IMPLEMENTED,
             Self::Forged(_) | Self::NoSecret(_) => StatusCode::UNAUTHORIZED,
             Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Request(failure) => failure.status,
             Self::Busy | Self::Failed => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 }
 
-pub(crate) async fn receive(State(webhooks): State<Webhooks>, headers: HeaderMap, body: Body) -> Answer {
-    webhooks.accept(&headers, body).await.unwrap_or_else(|refusal| {
+pub(crate) async fn receive(State(shared): State<Shared>, headers: HeaderMap, body: Body) -> impl IntoResponse {
+    let (status, text) = accept(&shared, &headers, body).await.unwrap_or_else(|refusal| {
         tracing::info!("a webhook is refused: {refusal}");
         (refusal.status(), format!("{refusal}\n"))
-    })
+    });
+    (status, Extension(Answered), text)
 }
 
-impl Webhooks {
-    async fn accept(&self, headers: &HeaderMap, body: Body) -> Result<Answer, Refusal> {
-        let (delivery, config) = (Delivery::of(headers)?, self.config.current().await);
-        let body = timeout(BODY_PATIENCE, read(body, config.max_payload_bytes)).await.or(Err(Refusal::TooSlow))??;
-        delivery.verify(&body, &config.webhook_secrets)?;
-        let Some(announcement) = payload::parse(&delivery, &body).map_err(Refusal::Malformed)? else {
-            return Ok((StatusCode::OK, "this event changes nothing\n".to_owned()));
-        };
-        drop(body);
-        match timeout(ANSWER_PATIENCE, self.queue.add(announcement).ok_or(Refusal::Busy)?).await {
-            Ok(Ok(count)) => Ok((StatusCode::OK, format!("refreshing apps: {}, sets: {}\n", count.apps, count.sets))),
-            Ok(Err(_)) => Err(Refusal::Failed),
-            Err(_) => Ok((StatusCode::ACCEPTED, "the refresh is under way\n".to_owned())),
-        }
-    }
-}
-
-async fn read(body: Body, limit: usize) -> Result<Bytes, Refusal> {
-    let announced = hyper::body::Body::size_hint(&body).exact();
-    if announced.is_some_and(|length| length > limit as u64) {
-        return Err(Refusal::TooLarge(limit >> 20));
-    }
-    let is_small = announced.is_some_and(|length| length <= SMALL_BODY_BYTES);
-    let _turn = if is_small { None } else { LARGE_BODIES.acquire().await.ok() };
-    match Limited::new(body, limit).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(Refusal::TooLarge(limit >> 20)),
-        Err(error) => Err(Refusal::Malformed(error.to_string())),
+async fn accept(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Answer, Refusal> {
+    let (queue, delivery, config) = (shared.webhooks()?, Delivery::of(headers)?, shared.config().current().await);
+    let body = read_body(body, config.max_payload_bytes).await.map_err(|failure| match failure.status {
+        StatusCode::PAYLOAD_TOO_LARGE => Refusal::TooLarge(config.max_payload_bytes >> 20),
+        _ => failure.into(),
+    })?;
+    delivery.verify(&body, &config.webhook_secrets)?;
+    let Some(announcement) = payload::parse(&delivery, &body).map_err(Refusal::Malformed)? else {
+        return Ok((StatusCode::OK, "this event changes nothing\n".to_owned()));
+    };
+    drop(body);
+    match timeout(ANSWER_PATIENCE, queue.add(announcement).ok_or(Refusal::Busy)?).await {
+        Ok(Ok(count)) => Ok((StatusCode::OK, format!("refreshing apps: {}, sets: {}\n", count.apps, count.sets))),
+        Ok(Err(_)) => Err(Refusal::Failed),
+        Err(_) => Ok((StatusCode::ACCEPTED, "the refresh is under way\n".to_owned())),
     }
 }

@@ -12,6 +12,7 @@ mod lint_gitops;
 mod preview;
 mod running;
 mod saved_files;
+mod server;
 mod stored;
 mod support;
 mod terminal;

@@ -1,0 +1,59 @@
+//! The registry through which every route and RPC is served, so that none is without a gate and all can be listed.
+
+use axum::Router;
+use axum::handler::Handler;
+use axum::http::Method;
+use axum::middleware::from_fn_with_state;
+use axum::routing::{MethodFilter, on};
+
+use crate::{Shared, gate, webhook};
+
+/// What a request needs before it reaches its handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// Nothing. The handler may still ask who is calling.
+    Open,
+    /// A caller.
+    Login,
+    /// A caller, and a server with that half.
+    Workflows,
+    Apps,
+}
+
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub method: Method,
+    pub path: String,
+    pub gate: Gate,
+}
+
+pub struct Routes {
+    router: Router<Shared>,
+    listed: Vec<Route>,
+}
+
+impl Routes {
+    /// Both APIs, the logins and the webhook.
+    pub fn built_in() -> Self {
+        let mut routes = Self { router: Router::new(), listed: Vec::new() };
+        routes.add(Method::GET, "/healthz", Gate::Open, async || "ok\n");
+        routes.add(Method::POST, "/api/webhook", Gate::Open, webhook::receive);
+        routes
+    }
+
+    /// Panics if the route is there already, as any test of the server shows.
+    pub fn add<T: 'static>(&mut self, method: Method, path: &str, gate: Gate, handler: impl Handler<T, Shared>) {
+        let filter = MethodFilter::try_from(method.clone()).expect("a method of HTTP");
+        let gated = on(filter, handler).route_layer(from_fn_with_state(gate, gate::pass));
+        self.router = std::mem::take(&mut self.router).route(path, gated);
+        self.listed.push(Route { method, path: path.to_owned(), gate });
+    }
+
+    pub fn list(&self) -> &[Route] {
+        &self.listed
+    }
+
+    pub(crate) fn into_router(self, shared: Shared) -> Router {
+        self.router.with_state(shared)
+    }
+}

@@ -1,0 +1,95 @@
+//! What all requests share.
+
+use std::sync::Arc;
+
+use tiphys_operations::cluster::Cluster;
+use tiphys_operations::{Code, ControlPlane};
+use tokio::sync::watch;
+
+use crate::config::LiveConfig;
+use crate::login::Guard;
+use crate::{Error, Failure, Options, Transport};
+
+/// Where the Workflows API finds its workflows.
+#[derive(Clone)]
+pub enum WorkflowsHalf {
+    /// On this machine.
+    Local,
+    Cluster {
+        /// The server's own client, which is for its caches. A caller's verbs use the caller's.
+        cluster: Cluster,
+        /// Of `workflow-controller-configmap`.
+        namespace: String,
+        /// `None` is all.
+        managed_namespace: Option<String>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Shared(Arc<Parts>);
+
+struct Parts {
+    plane: Option<ControlPlane>,
+    workflows: Option<WorkflowsHalf>,
+    guard: Guard,
+    config: Arc<LiveConfig>,
+    webhooks: Option<crate::webhook::Queue>,
+    prefix: String,
+    transport: Transport,
+    is_stopping: watch::Sender<bool>,
+}
+
+impl Shared {
+    pub(crate) async fn start(options: Options) -> Result<Self, Error> {
+        let guard = Guard::start(&options).await?;
+        let Options { plane, workflows, prefix, transport, .. } = options;
+        let config = Arc::new(LiveConfig::load(plane.clone(), transport).await?);
+        let webhooks = plane.clone().map(crate::webhook::Queue::start);
+        let is_stopping = watch::Sender::new(false);
+        Ok(Self(Arc::new(Parts { plane, workflows, guard, config, webhooks, prefix, transport, is_stopping })))
+    }
+
+    /// The Argo CD half, with the server's own client.
+    pub fn plane(&self) -> Result<&ControlPlane, Failure> {
+        self.0.plane.as_ref().ok_or_else(|| absent("Argo CD"))
+    }
+
+    pub fn workflows(&self) -> Result<&WorkflowsHalf, Failure> {
+        self.0.workflows.as_ref().ok_or_else(|| absent("Workflows"))
+    }
+
+    /// Empty, or a path such as `/argo`. Handlers see paths without it.
+    pub fn prefix(&self) -> &str {
+        &self.0.prefix
+    }
+
+    pub(crate) fn guard(&self) -> &Guard {
+        &self.0.guard
+    }
+
+    pub(crate) fn config(&self) -> &LiveConfig {
+        &self.0.config
+    }
+
+    pub(crate) fn webhooks(&self) -> Result<&crate::webhook::Queue, Failure> {
+        self.0.webhooks.as_ref().ok_or_else(|| absent("Argo CD"))
+    }
+
+    pub(crate) fn transport(&self) -> Transport {
+        self.0.transport
+    }
+
+    pub(crate) fn stop(&self) {
+        self.0.is_stopping.send_replace(true);
+    }
+
+    /// Resolves once the server has been told to stop.
+    pub fn stopping(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut is_stopping = self.0.is_stopping.subscribe();
+        async move { _ = is_stopping.wait_for(|is_stopping| *is_stopping).await }
+    }
+}
+
+pub(crate) fn absent(half: &str) -> Failure {
+    Failure::new(Code::Unimplemented, format!("this server does not serve the {half} API"))
+}
