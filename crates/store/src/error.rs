@@ -31,6 +31,20 @@ pub enum Error {
     NameTaken(String),
 }
 
+/// Of the database behind the archive, offloaded nodes or locks.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DatabaseError {
+    /// It may pass. A write may have taken effect.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It stays until somebody changes the database or the request.
+    #[error("{0}")]
+    Refused(String),
+    /// What was asked for is missing, or cannot be read.
+    #[error("{0}")]
+    Damaged(String),
+}
+
 impl Error {
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::File { path: path.to_owned(), source }

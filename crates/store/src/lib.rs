@@ -1,6 +1,6 @@
-//! Stored runs.
+//! What is stored: local runs, the archive and offloaded nodes.
 //!
-//! A store is a folder that any number of processes may use at once:
+//! A [`Store`] of local runs is a folder that any number of processes may use at once:
 //!
 //! ```text
 //! runs.db          SQLite: each run's Workflow in parts, one row a node
@@ -11,7 +11,10 @@
 mod error;
 mod files;
 mod lease;
+pub mod nodes;
 mod parts;
+pub mod persistence;
+pub mod postgres;
 mod read;
 mod request;
 mod schema;
@@ -19,7 +22,7 @@ mod setup;
 mod store;
 mod writer;
 
-pub use error::Error;
+pub use error::{DatabaseError, Error};
 pub use files::default_folder;
 pub use lease::Lease;
 pub use request::Request;

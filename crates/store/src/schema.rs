@@ -12,17 +12,31 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::error::Fault;
 use crate::{Error, files};
 
-/// Entry `n` turns format `n` into format `n + 1`. A released entry never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
-const FORMAT: u32 = MIGRATIONS.len() as u32;
 
-/// "Tiph", which tells our databases from those of other programs.
-const APPLICATION_ID: u32 = 0x5469_7068;
+/// Its application id is "Tiph".
+pub(crate) const RUNS: Layout =
+    Layout { application_id: 0x5469_7068, migrations: MIGRATIONS, content: "a store of runs" };
+
+/// One kind of database file.
+pub(crate) struct Layout {
+    /// Tells such a file from all others.
+    pub(crate) application_id: u32,
+    /// Entry `n` turns format `n` into format `n + 1`. A released entry never changes.
+    pub(crate) migrations: &'static [&'static str],
+    pub(crate) content: &'static str,
+}
+
+impl Layout {
+    fn format(&self) -> u32 {
+        self.migrations.len() as u32
+    }
+}
 
 /// How long a write waits for those of other processes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) fn open(folder: &Path, path: &Path) -> Result<Connection, Fault> {
+pub(crate) fn open(folder: &Path, path: &Path, layout: &Layout) -> Result<Connection, Fault> {
     // SQLite does not wait its turn to switch a new file to WAL, so processes open the store one at a time.
     let turn = File::open(folder).map_err(Error::file(folder))?;
     turn.lock().map_err(Error::file(folder))?;
@@ -32,14 +46,14 @@ pub(crate) fn open(folder: &Path, path: &Path) -> Result<Connection, Fault> {
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // A checkpoint would write to a file that may turn out not to be ours to write.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    let format = readable_format(&connection, path)?;
+    let format = readable_format(&connection, path, layout)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
 
     // With these, a commit survives the death of its process and does not wait for the disk. A power cut can lose
     // the last commits, but not the file.
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")?;
-    if format < FORMAT {
-        migrate(&mut connection, format)?;
+    if format < layout.format() {
+        migrate(&mut connection, format, layout)?;
     }
     Ok(connection)
 }
@@ -52,25 +66,25 @@ fn create_private(path: &Path) -> Result<(), Error> {
     }
 }
 
-fn readable_format(connection: &Connection, path: &Path) -> Result<u32, Fault> {
+fn readable_format(connection: &Connection, path: &Path, layout: &Layout) -> Result<u32, Fault> {
     let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
     let is_new = number("SELECT count(*) FROM sqlite_schema")? == 0;
-    let is_ours = number("PRAGMA application_id")? == i64::from(APPLICATION_ID);
-    let path = path.to_owned();
+    let is_ours = number("PRAGMA application_id")? == i64::from(layout.application_id);
+    let (path, supported) = (path.to_owned(), layout.format());
     match u32::try_from(number("PRAGMA user_version")?) {
         Ok(0) if is_new => Ok(0),
-        Ok(found @ 1..=FORMAT) if is_ours => Ok(found),
-        Ok(found) if found > FORMAT && is_ours => Err(Error::NewerFormat { path, found, supported: FORMAT }.into()),
-        _ => Err(Error::Corrupt { path, cause: "it is not a store of runs".into() }.into()),
+        Ok(found) if (1..=supported).contains(&found) && is_ours => Ok(found),
+        Ok(found) if found > supported && is_ours => Err(Error::NewerFormat { path, found, supported }.into()),
+        _ => Err(Error::Corrupt { path, cause: format!("it is not {}", layout.content) }.into()),
     }
 }
 
-fn migrate(connection: &mut Connection, from: u32) -> rusqlite::Result<()> {
+fn migrate(connection: &mut Connection, from: u32, layout: &Layout) -> rusqlite::Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for migration in &MIGRATIONS[from as usize..] {
+    for migration in &layout.migrations[from as usize..] {
         transaction.execute_batch(migration)?;
     }
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", FORMAT)?;
+    transaction.pragma_update(None, "application_id", layout.application_id)?;
+    transaction.pragma_update(None, "user_version", layout.format())?;
     transaction.commit()
 }

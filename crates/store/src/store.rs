@@ -33,7 +33,7 @@ impl Store {
     pub fn open(folder: &Path) -> Result<Self, Error> {
         files::create_private_folder(folder)?;
         let path = folder.join(DATABASE_FILE);
-        let connection = schema::open(folder, &path).map_err(|fault| fault.in_database(&path))?;
+        let connection = schema::open(folder, &path, &schema::RUNS).map_err(|fault| fault.in_database(&path))?;
         Ok(Self { folder: folder.to_owned(), connection })
     }
 

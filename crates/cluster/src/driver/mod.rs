@@ -1,6 +1,7 @@
 //! Connects a [`Controller`] to a real API server and the real clock.
 
 mod api;
+mod database;
 mod destination;
 mod gate;
 mod health;
@@ -18,6 +19,7 @@ use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
 pub use self::api::{Api, ConnectError};
+pub use self::database::{connect_postgres, open_depot};
 pub use self::destination::Destination;
 pub use self::gate::Gate;
 pub use self::health::{Health, Pulse};

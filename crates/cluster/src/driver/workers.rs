@@ -10,14 +10,18 @@ use tiphys_gitops::destination::Cluster;
 use tiphys_gitops::render::{SourceError, SourceErrorKind};
 use tiphys_gitops::sets::generation::{Answer, Query};
 use tiphys_source::{Fetching, Options, Sources};
+use tiphys_store::persistence::Persistence;
+use tiphys_store::postgres::Postgres;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-use super::{Api, Destination};
-use crate::seam::{Job, JobId, Report};
+use super::{Api, Destination, connect_postgres, open_depot};
+use crate::seam::{Database, Depot, Job, JobId, Report};
 
 /// A survey waits when so many reports have not been taken in, so a long list is never all in memory.
 const MAX_WAITING_REPORTS: usize = 256;
+/// Enough for `persistence` and `synchronization`. An older pool is closed once its jobs have ended.
+const MAX_POOLS: usize = 2;
 
 /// Dropping it ends the jobs.
 pub(super) struct Workers {
@@ -25,6 +29,9 @@ pub(super) struct Workers {
     /// Each lasts as long as the controller holds that version of the cluster's Secret.
     destinations: Vec<(Weak<Cluster>, Destination)>,
     sources: Option<Sources>,
+    /// The one that was used last comes last.
+    pools: Vec<(Database, Postgres)>,
+    depot: Option<(Depot, Persistence)>,
     running: HashMap<JobId, AbortHandle>,
     sender: mpsc::Sender<(JobId, Report)>,
     reports: mpsc::Receiver<(JobId, Report)>,
@@ -42,7 +49,8 @@ impl Reporter {
 impl Workers {
     pub(super) fn new(home: Api) -> Self {
         let (sender, reports) = mpsc::channel(MAX_WAITING_REPORTS);
-        Self { home, destinations: Vec::new(), sources: None, running: HashMap::new(), sender, reports }
+        let (destinations, pools) = (Vec::new(), Vec::new());
+        Self { home, destinations, sources: None, pools, depot: None, running: HashMap::new(), sender, reports }
     }
 
     pub(super) fn start(&mut self, id: JobId, job: Job) {
@@ -80,6 +88,10 @@ impl Workers {
                 };
                 self.spawn(id, async { Report::Fetched(contained(fetch).await) });
             }
+            Job::Persist(depot, task) => {
+                let persistence = self.persistence(depot);
+                self.spawn(id, async move { Report::Persisted(persistence.perform(*task).await) });
+            }
         }
     }
 
@@ -108,6 +120,21 @@ impl Workers {
         let destination = Destination::connect(cluster, &self.home.client);
         self.destinations.push((Arc::downgrade(cluster), destination.clone()));
         destination
+    }
+
+    /// `namespace` is that of its Secrets, which is the same for all.
+    fn postgres(&mut self, namespace: &str, database: &Database) -> Postgres {
+        let known = self.pools.extract_if(.., |(it, _)| it == database).next().map(|(_, pool)| pool);
+        let pool = known.unwrap_or_else(|| connect_postgres(self.home.client.clone(), namespace, database));
+        self.pools.push((database.clone(), pool.clone()));
+        self.pools.drain(..self.pools.len().saturating_sub(MAX_POOLS));
+        pool
+    }
+
+    fn persistence(&mut self, depot: Depot) -> Persistence {
+        let known = self.depot.take().filter(|(it, _)| *it == depot).map(|(_, persistence)| persistence);
+        let persistence = known.unwrap_or_else(|| open_depot(&depot, |it| self.postgres(&depot.namespace, it)));
+        self.depot.insert((depot, persistence)).1.clone()
     }
 
     /// Made on first use, so that a controller with no app needs no folder to write in.

@@ -1,4 +1,4 @@
-//! Work beyond the controller's own API server: other clusters, and repositories.
+//! Work beyond the controller's own API server: other clusters, repositories and the database.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,8 +10,10 @@ use tiphys_gitops::effect::{Answer, Effect};
 use tiphys_gitops::render::{RenderRequest, Rendered, RevisionQuery, SourceError};
 use tiphys_gitops::repository::Repositories;
 use tiphys_gitops::sets::generation::{self, Query};
+use tiphys_store::DatabaseError;
+use tiphys_store::persistence::{Outcome, Task};
 
-use super::ApiError;
+use super::{ApiError, Depot};
 
 /// Of two, the greater was started later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +30,7 @@ pub enum Job {
     Render(Arc<RenderRequest>),
     /// What a generator asks, from data that is at most so old.
     Fetch(Query, Arc<Repositories>, Duration),
+    Persist(Depot, Box<Task>),
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +41,7 @@ pub enum Report {
     Resolved(Result<String, SourceError>),
     Rendered(Result<Rendered, SourceError>),
     Fetched(Result<generation::Answer, SourceError>),
+    Persisted(Result<Outcome, DatabaseError>),
 }
 
 /// A list and a watch of one kind.

@@ -1,6 +1,7 @@
 //! All that a controller knows of the API server, the clock and the rest of the world.
 
 mod backoff;
+mod database;
 mod job;
 mod object;
 mod outbox;
@@ -11,6 +12,8 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 pub(crate) use self::backoff::Backoff;
+pub(crate) use self::database::reply_of;
+pub use self::database::{Backing, Database, Depot, SecretKey};
 pub use self::job::{Detail, Job, JobId, Report, Sighting, Survey};
 pub(crate) use self::object::version;
 pub use self::object::{Object, merge_diff};

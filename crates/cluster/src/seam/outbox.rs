@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use jiff::Timestamp;
 
-use super::{Backoff, Plan, Reply, Request, RequestId};
+use super::{Backoff, Job, JobId, Plan, Reply, Request, RequestId, earliest};
 
 /// Events are the one thing that may be dropped, and this many may wait.
 const MAX_QUEUED_EVENTS: usize = 10_000;
@@ -60,12 +60,16 @@ pub(crate) struct Outbox<T> {
     lanes: BTreeMap<Lane, Queue<T>>,
     in_flight: HashMap<RequestId, Letter<T>>,
     paused: BTreeMap<(Timestamp, RequestId), Letter<T>>,
+    /// Jobs that have not gone out yet, by when they may, and what each job is for.
+    unstarted: BTreeMap<(Timestamp, JobId), Job>,
+    jobs: HashMap<JobId, T>,
     serial: u64,
 }
 
 impl<T> Outbox<T> {
     pub(crate) fn new() -> Self {
-        Self { lanes: BTreeMap::new(), in_flight: HashMap::new(), paused: BTreeMap::new(), serial: 0 }
+        let (unstarted, jobs) = (BTreeMap::new(), HashMap::new());
+        Self { lanes: BTreeMap::new(), in_flight: HashMap::new(), paused: BTreeMap::new(), unstarted, jobs, serial: 0 }
     }
 
     /// A number that this outbox has not given before.
@@ -80,6 +84,23 @@ impl<T> Outbox<T> {
             return tracing::debug!("an event is dropped: {MAX_QUEUED_EVENTS} are waiting");
         }
         queue.waiting.push_back(Letter { lane, purpose, request: Some(request), backoff: Backoff::default() });
+    }
+
+    /// For a job that ends with one report.
+    pub(crate) fn start(&mut self, purpose: T, job: Job) -> JobId {
+        self.start_at(Timestamp::MIN, purpose, job)
+    }
+
+    pub(crate) fn start_at(&mut self, time: Timestamp, purpose: T, job: Job) -> JobId {
+        let id = JobId(self.next_serial());
+        self.unstarted.insert((time, id), job);
+        self.jobs.insert(id, purpose);
+        id
+    }
+
+    /// Returns what the job was for.
+    pub(crate) fn finish(&mut self, id: JobId) -> Option<T> {
+        self.jobs.remove(&id)
     }
 
     /// Returns what the request was for, unless it will be sent again.
@@ -115,7 +136,12 @@ impl<T> Outbox<T> {
                 self.in_flight.insert(id, letter);
             }
         }
-        Plan { requests, wake_at: self.paused.keys().next().map(|&(time, _)| time), ..Plan::default() }
+        let mut jobs = Vec::new();
+        while let Some(entry) = self.unstarted.first_entry().filter(|entry| entry.key().0 <= now) {
+            jobs.push((entry.key().1, entry.remove()));
+        }
+        let wake_at = earliest(self.paused.keys().next().map(|it| it.0), self.unstarted.keys().next().map(|it| it.0));
+        Plan { requests, jobs, wake_at, cancelled: Vec::new() }
     }
 
     fn queue(&mut self, lane: Lane) -> &mut Queue<T> {

@@ -9,12 +9,14 @@ use jiff::Timestamp;
 use tiphys_api::json::Json;
 use tiphys_api::names::label;
 use tiphys_api::workflow::{ArtifactRepositoryRef, Workflow, WorkflowPhase};
+use tiphys_store::persistence::Offloaded;
 use tiphys_workflow::validate::{self, Purpose, Severity};
 use tiphys_workflow::{Library, Reach};
 
 use super::context::{Context, Errand};
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
+use super::fetching::Fetching;
 use super::pods::Standing;
 use super::record::{self, ENDED, Record};
 use super::references::{self, Reference};
@@ -63,6 +65,11 @@ pub(super) struct Admission {
 impl Admission {
     /// The stage that this version of a Workflow starts in.
     pub(super) fn begin(object: &Object, now: Timestamp) -> Stage {
+        Self::with_nodes(object, None, now)
+    }
+
+    /// `offloaded` is what the database has said, if it has been asked.
+    pub(super) fn with_nodes(object: &Object, offloaded: Option<Result<Offloaded, String>>, now: Timestamp) -> Stage {
         let mut unread = Vec::new();
         let decoded = object.to_json().and_then(|json| {
             unread = references::in_json(&json, object.namespace());
@@ -78,10 +85,13 @@ impl Admission {
             (true, false) => return Stage::Gone,
             (false, _) => {}
         }
-        let (record, unpacked) = Record::open(&mut workflow);
+        if offloaded.is_none() && !workflow.status.offload_node_status_version.is_empty() {
+            return Fetching::begin(object, workflow.status.offload_node_status_version, now);
+        }
+        let (record, unpacked) = Record::open(&mut workflow, offloaded);
         // A finalizer may hold it for long, and until then the garbage collector leaves its pods running.
         let deletion = object.is_being_deleted().then(|| "the workflow was deleted".to_owned());
-        let fault = deletion.or(readable.and(unpacked).and(check_not_offloaded(&workflow)).err());
+        let fault = deletion.or(readable.and(unpacked).err());
         if fault.is_some() || workflow.status.phase.is_completed() {
             return Closing::begin(record, has_budget(&workflow), fault.unwrap_or_default());
         }
@@ -288,11 +298,4 @@ fn is_new(workflow: &Workflow) -> bool {
 pub(super) fn has_budget(workflow: &Workflow) -> bool {
     let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
     spec.pod_disruption_budget.is_some()
-}
-
-fn check_not_offloaded(workflow: &Workflow) -> Result<(), String> {
-    if workflow.status.offload_node_status_version.is_empty() {
-        return Ok(());
-    }
-    Err("its nodes are offloaded to a database, and reading them from there is not built yet".to_owned())
 }

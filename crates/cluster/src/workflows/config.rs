@@ -1,5 +1,8 @@
 //! `workflow-controller-configmap`, as a snapshot that is parsed and validated whole.
 
+mod database;
+mod persistence;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
@@ -10,8 +13,10 @@ use tiphys_api::workflow::{ArtifactLocation, ArtifactRepository};
 use tiphys_api::{manifest, quantity};
 use tiphys_workflow::pod::PodConfig;
 
+pub use self::persistence::Persistence;
+use super::stowing::Stowing;
 use super::unbuilt;
-use crate::seam::{Address, Object};
+use crate::seam::{Address, Depot, Object};
 
 /// The key that holds all the others as one document.
 const WHOLE: &str = "config";
@@ -28,6 +33,7 @@ pub struct Settings {
     pub instance_id: Option<String>,
     pub executor_image: Option<String>,
     pub executor_image_pull_policy: Option<String>,
+    pub stowing: Stowing,
 }
 
 impl Settings {
@@ -88,6 +94,7 @@ pub struct Config {
     pub(super) namespace: Option<String>,
     pub(super) node_events: NodeEvents,
     pub(super) mutes_workflow_events: bool,
+    pub(super) persistence: Option<Persistence>,
     /// Why no workflow may start.
     pub(super) refusal: Option<String>,
     /// What has no effect.
@@ -122,6 +129,10 @@ impl Config {
         PodConfig { executor, main_container, artifact_repository, instance_id, launcher: true }
     }
 
+    pub(super) fn depot(&self, settings: &Settings) -> Option<Depot> {
+        Some(self.persistence.as_ref()?.depot(&settings.config_map.namespace, settings.instance_id.as_deref()))
+    }
+
     fn set(&mut self, key: &str, value: Value) -> Result<(), ConfigError> {
         match key {
             "executor" => {
@@ -134,6 +145,7 @@ impl Config {
             "artifactRepository" => self.artifact_repository = self.typed(key, value)?,
             "instanceID" => self.instance_id = text(key, value)?,
             "namespace" => self.namespace = text(key, value)?,
+            "persistence" => self.persistence = self.persistence(value)?,
             "images" => {
                 for (image, value) in object(key, value)? {
                     let path = format!("images[{image:?}]");

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tiphys_api::workflow::Workflow;
+use tiphys_store::persistence::Task;
 
 use super::config::{Config, Settings};
 use super::shelf::Shelf;
-use super::{belongings, pods};
+use super::{archiving, belongings, pods};
 use crate::events::Notice;
-use crate::seam::{Address, Kind, Lane, Object, Outbox, Request};
+use crate::seam::{Address, Job, Kind, Lane, Object, Outbox, Request};
 
 /// The source of events, which event filters written for Argo match on.
 pub(super) const COMPONENT: &str = "workflow-controller";
 
 /// One workflow. Another that takes its name later has another key, so nothing of one can reach the other.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
     pub(super) uid: Arc<str>,
     pub(super) namespace: Arc<str>,
@@ -61,6 +62,7 @@ pub(super) enum Purpose {
     Pod(String, pods::Errand),
     /// Void once the stage that asked is over.
     Stage(Errand),
+    Archive(archiving::Errand),
 }
 
 pub(super) enum Errand {
@@ -70,6 +72,8 @@ pub(super) enum Errand {
     ListResults,
     DeleteResult,
     Write,
+    /// A layer of nodes, with the write that is to follow it.
+    Offload(Request),
     Belonging(Address, belongings::Step),
 }
 
@@ -97,6 +101,14 @@ impl Context<'_> {
 
     pub(super) fn ask(&mut self, errand: Errand, request: Request) {
         self.send(Lane::Control, Purpose::Stage(errand), request);
+    }
+
+    /// Asks the database, no sooner than `time`. Returns false if there is none.
+    pub(super) fn consult(&mut self, errand: Errand, task: Task, time: Timestamp) -> bool {
+        let Some(depot) = self.config.depot(self.settings) else { return false };
+        let ticket = Ticket { key: self.key.clone(), stage: self.stage, purpose: Purpose::Stage(errand) };
+        self.outbox.start_at(time, Some(ticket), Job::Persist(depot, Box::new(task)));
+        true
     }
 
     pub(super) fn announce(&mut self, notice: Notice) {

@@ -12,7 +12,7 @@ use super::notices;
 use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Record};
 use super::tracked::{Next, Stage};
-use crate::seam::{Failure, Kind, Reply, Request, earliest};
+use crate::seam::{Failure, Kind, Reply, earliest};
 
 /// Results are the fence against running a step twice. They outlive the workflow by the length of a lease, for which a
 /// deposed leader might still be creating pods.
@@ -61,10 +61,10 @@ impl Closing {
             daemoned: None,
             ..node.clone()
         };
-        match self.record.amend(head, open.map(cut_off).collect()) {
-            Ok((patch, amendment)) => {
+        let cut_off = open.map(cut_off).collect();
+        match self.record.write(cx, head, cut_off) {
+            Ok(amendment) => {
                 self.writing = Some(amendment);
-                cx.ask(Errand::Write, Request::Patch(cx.key.address(), patch));
                 Next::Stay(None)
             }
             Err(_) => {
@@ -74,7 +74,7 @@ impl Closing {
         }
     }
 
-    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &Facts, reply: Reply) -> Next {
+    pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &Facts, errand: &Errand, reply: Reply) -> Next {
         let Some(amendment) = self.writing.take() else { return Next::Stay(None) };
         match reply {
             Ok(written) => {
@@ -82,7 +82,8 @@ impl Closing {
                 notices::announce(cx, &self.record, &transitions, &facts.pods);
                 Next::Become(Stage::Ended(Ended::after(&self.record, self.has_budget, cx.now)))
             }
-            Err(error) if error.failure == Failure::TooLarge && !self.spares_nodes => {
+            Err(error) if self.record.refused(cx, &amendment, errand, &error) => Next::Stay(None),
+            Err(error) if matches!(error.failure, Failure::TooLarge | Failure::Invalid) && !self.spares_nodes => {
                 self.spares_nodes = true;
                 Next::Stay(None)
             }

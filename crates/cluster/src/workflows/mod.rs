@@ -11,13 +11,14 @@
 //! after a crash.
 
 mod admission;
+pub mod archiving;
 mod belongings;
 mod config;
 mod context;
 mod ending;
 mod facts;
+mod fetching;
 mod notices;
-mod packing;
 mod pods;
 mod record;
 mod references;
@@ -25,6 +26,7 @@ mod repository;
 mod results;
 mod running;
 mod shelf;
+mod stowing;
 mod tracked;
 mod unbuilt;
 
@@ -34,12 +36,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tiphys_api::names::label;
 
-pub use self::config::{Config, ConfigError, Settings};
+use self::archiving::{Archivist, Desk};
+pub use self::config::{Config, ConfigError, Persistence, Settings};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
 use self::shelf::Shelf;
+pub use self::stowing::Stowing;
 use self::tracked::Tracked;
 use crate::events::Notice;
-use crate::seam::{Change, Controller, Kind, Lane, Object, Outbox, Plan, Reply, RequestId, Selection, Watch, earliest};
+use crate::seam::{
+    Change, Controller, JobId, Kind, Lane, Object, Outbox, Plan, Reply, Report, RequestId, Selection, Watch, earliest,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -47,14 +53,16 @@ enum Source {
     Workflows,
     Pods,
     Results,
+    Unarchived,
     Shelf(Kind),
 }
 
-const SOURCES: [Source; 7] = [
+const SOURCES: [Source; 8] = [
     Source::Config,
     Source::Workflows,
     Source::Pods,
     Source::Results,
+    Source::Unarchived,
     Source::Shelf(Kind::TEMPLATE),
     Source::Shelf(Kind::CLUSTER_TEMPLATE),
     Source::Shelf(Kind::CONFIG_MAP),
@@ -71,6 +79,7 @@ pub struct Workflows {
     /// When each workflow that has a time set wants its turn, and those that want it now.
     alarms: BTreeSet<(Timestamp, Key)>,
     touched: BTreeSet<Key>,
+    archivist: Archivist,
     outbox: Outbox<Option<Ticket>>,
     is_winding_down: bool,
 }
@@ -87,6 +96,7 @@ impl Workflows {
             tracked: BTreeMap::new(),
             alarms: BTreeSet::new(),
             touched: BTreeSet::new(),
+            archivist: Archivist::default(),
             outbox: Outbox::new(),
             is_winding_down: false,
         }
@@ -111,6 +121,9 @@ impl Workflows {
             Source::Workflows => of(Kind::WORKFLOW, vec![unfinished, instance]),
             Source::Pods => of(Kind::POD, vec![label::WORKFLOW.to_owned(), unfinished, instance]),
             Source::Results => of(Kind::RESULT, vec![label::WORKFLOW.to_owned(), instance]),
+            Source::Unarchived => {
+                of(Kind::WORKFLOW, vec![format!("{}={}", archiving::LABEL, archiving::PENDING), instance])
+            }
             Source::Shelf(Kind::CONFIG_MAP) => of(Kind::CONFIG_MAP, vec![label::CONFIG_MAP_TYPE.to_owned()]),
             Source::Shelf(Kind::CLUSTER_TEMPLATE) => {
                 Selection { namespace: String::new(), ..of(Kind::CLUSTER_TEMPLATE, Vec::new()) }
@@ -205,6 +218,10 @@ impl Workflows {
         Some(act(tracked, &mut cx))
     }
 
+    fn archivist(&mut self, now: Timestamp) -> (&mut Archivist, Desk<'_>) {
+        (&mut self.archivist, Desk { now, settings: &self.settings, config: &self.config, outbox: &mut self.outbox })
+    }
+
     fn give_turn(&mut self, key: &Key, now: Timestamp) {
         let turn = self.with_workflow(key, now, |tracked, cx| {
             let alarm = tracked.advance(cx);
@@ -235,16 +252,22 @@ impl Controller for Workflows {
         match source {
             Source::Config => self.config_changed(change, now),
             Source::Shelf(kind) => self.shelf.changed(kind, &change),
+            Source::Unarchived => self.archivist.changed(&change),
             Source::Workflows | Source::Pods | Source::Results => self.route(source, change),
         }
     }
 
     fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp) {
         match self.outbox.settle(request, &reply, now) {
+            Some(Some(Ticket { key, purpose: Purpose::Archive(errand), .. })) => {
+                let (archivist, mut desk) = self.archivist(now);
+                archivist.answered(&mut desk, key, errand, reply);
+            }
             Some(Some(Ticket { key, stage, purpose })) => {
                 self.with_workflow(&key, now, |tracked, cx| match purpose {
                     Purpose::Pod(node_id, errand) => tracked.facts.pod_answered(cx, &node_id, errand, reply),
                     Purpose::Stage(errand) => tracked.answered(cx, stage, errand, reply),
+                    Purpose::Archive(_) => {}
                 });
                 self.touched.insert(key);
             }
@@ -253,7 +276,23 @@ impl Controller for Workflows {
         }
     }
 
+    fn reported(&mut self, job: JobId, report: Report, now: Timestamp) {
+        let Some(Some(Ticket { key, stage, purpose })) = self.outbox.finish(job) else { return };
+        match (purpose, report) {
+            (Purpose::Archive(errand), Report::Persisted(outcome)) => {
+                let (archivist, mut desk) = self.archivist(now);
+                archivist.reported(&mut desk, key, errand, outcome);
+            }
+            (Purpose::Stage(errand), Report::Persisted(outcome)) => {
+                self.with_workflow(&key, now, |tracked, cx| tracked.reported(cx, stage, errand, outcome));
+                self.touched.insert(key);
+            }
+            _ => {}
+        }
+    }
+
     fn decide(&mut self, now: Timestamp) -> Plan {
+        let mut archive_at = None;
         // Until every list is in, a pod that is not known may well exist.
         if self.unlisted.is_empty() {
             let due = self.alarms.iter().take_while(|(time, _)| *time <= now);
@@ -261,9 +300,12 @@ impl Controller for Workflows {
             for key in std::mem::take(&mut self.touched) {
                 self.give_turn(&key, now);
             }
+            let (archivist, mut desk) = self.archivist(now);
+            archive_at = archivist.advance(&mut desk);
         }
         let plan = self.outbox.release(now);
-        Plan { wake_at: earliest(plan.wake_at, self.alarms.first().map(|&(time, _)| time)), ..plan }
+        let alarm = earliest(archive_at, self.alarms.first().map(|&(time, _)| time));
+        Plan { wake_at: earliest(plan.wake_at, alarm), ..plan }
     }
 
     fn forget(&mut self) {

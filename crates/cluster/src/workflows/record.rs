@@ -4,17 +4,16 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{NodePhase, NodeStatus, Workflow, WorkflowPhase, WorkflowStatus};
+use tiphys_store::persistence::{Offloaded, Run, Task};
 
-use super::packing;
-use crate::seam::{merge_diff, version};
-
-/// Past this, nodes are compressed, and past it again the run ends. It is Argo's, and leaves room under etcd's 1.5 MiB
-/// for the spec and for other writers.
-const MAX_NODES_BYTES: usize = 1 << 20;
+use super::archiving;
+use super::context::{Context, Errand, Key};
+use super::stowing::{Hold, Holding, Stowed, Terms};
+use crate::seam::{ApiError, Failure, Request, merge_diff, version};
 
 /// Present on a workflow that we ended, so one that has it and is not finished has been retried. Its value lists the
 /// workflow's UID, which tells it from a copy, then the claims to delete, which a later controller could not know.
@@ -31,9 +30,7 @@ pub(super) fn is_mark_of(mark: &str, uid: &str) -> bool {
 pub(super) struct Record {
     version: u64,
     head: Head,
-    nodes: BTreeMap<String, NodeStatus>,
-    nodes_bytes: usize,
-    is_packed: bool,
+    hold: Hold,
 }
 
 /// The parts that we own, but for the nodes.
@@ -41,22 +38,27 @@ pub(super) struct Record {
 pub(super) struct Head {
     pub(super) labels: BTreeMap<String, String>,
     pub(super) annotations: BTreeMap<String, String>,
+    pub(super) finalizers: Vec<String>,
+    pub(super) is_being_deleted: bool,
     pub(super) status: WorkflowStatus,
 }
 
 impl Head {
     /// `workflow` must have no nodes.
     pub(super) fn of(workflow: &Workflow) -> Self {
-        let ObjectMeta { labels, annotations, .. } = &workflow.metadata;
+        let ObjectMeta { labels, annotations, finalizers, deletion_timestamp, .. } = &workflow.metadata;
         Self {
             labels: labels.clone().unwrap_or_default(),
             annotations: annotations.clone().unwrap_or_default(),
+            finalizers: finalizers.clone().unwrap_or_default(),
+            is_being_deleted: deletion_timestamp.is_some(),
             status: workflow.status.clone(),
         }
     }
 
     fn to_json(&self) -> Value {
         let mut json = json!({"metadata": {"labels": self.labels, "annotations": self.annotations}});
+        json["metadata"]["finalizers"] = self.finalizers.clone().into();
         json["status"] = self.status.to_json();
         json
     }
@@ -66,8 +68,7 @@ impl Head {
 pub(super) struct Amendment {
     head: Head,
     nodes: Vec<NodeStatus>,
-    nodes_bytes: usize,
-    is_packed: bool,
+    holding: Holding,
 }
 
 /// The changes of phase that an amendment stored.
@@ -78,20 +79,15 @@ pub(super) struct Transitions {
 }
 
 impl Record {
-    /// Unpacks the workflow's nodes, if need be. If that fails, the record has none and leaves them as they are.
-    pub(super) fn open(workflow: &mut Workflow) -> (Self, Result<(), String>) {
-        let packed = std::mem::take(&mut workflow.status.compressed_nodes);
-        let mut nodes = std::mem::take(&mut workflow.status.nodes);
-        let unpacked = if packed.is_empty() { Ok(()) } else { packing::unpack(&packed).map(|all| nodes = all) };
-        let record = Self {
-            version: version(&workflow.metadata),
-            head: Head::of(workflow),
-            nodes: nodes.clone(),
-            nodes_bytes: nodes.values().map(|node| node.to_json_string().len()).sum(),
-            is_packed: !packed.is_empty(),
-        };
-        workflow.status.nodes = nodes;
-        (record, unpacked.map_err(|why| format!("status.compressedNodes: {why}")))
+    /// Makes the workflow's nodes plain. If that fails, the record has none and leaves them as they are.
+    pub(super) fn open(
+        workflow: &mut Workflow,
+        offloaded: Option<Result<Offloaded, String>>,
+    ) -> (Self, Result<(), String>) {
+        let (hold, outcome) = Hold::open(&mut workflow.status, offloaded);
+        let head = Head::of(workflow);
+        workflow.status.nodes = hold.nodes.clone();
+        (Self { version: version(&workflow.metadata), head, hold }, outcome)
     }
 
     pub(super) fn head(&self) -> &Head {
@@ -99,63 +95,61 @@ impl Record {
     }
 
     pub(super) fn nodes(&self) -> &BTreeMap<String, NodeStatus> {
-        &self.nodes
+        &self.hold.nodes
     }
 
     /// Whether the node's end is stored, so that nothing more is needed of its pod or result.
     pub(super) fn has_finished(&self, node_id: &str) -> bool {
-        self.nodes.get(node_id).is_some_and(|node| node.phase.is_fulfilled() && node.task_result_synced != Some(false))
+        self.nodes().get(node_id).is_some_and(|it| it.phase.is_fulfilled() && it.task_result_synced != Some(false))
     }
 
-    pub(super) fn is_packed(&self) -> bool {
-        self.is_packed
-    }
-
-    /// Compresses the nodes from now on, if that is left to try.
-    pub(super) fn start_packing(&mut self) -> bool {
-        !std::mem::replace(&mut self.is_packed, true)
+    pub(super) fn is_large(&self) -> bool {
+        self.hold.is_large()
     }
 
     /// The patch holds only if the workflow is still at the version on record, so even an empty one is a check.
-    pub(super) fn amend(&self, head: Head, changed: Vec<NodeStatus>) -> Result<(Value, Amendment), String> {
+    ///
+    /// The reply is to [`Errand::Write`], or else it is the failure of an [`Errand::Offload`].
+    pub(super) fn write(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut head: Head,
+        changed: Vec<NodeStatus>,
+    ) -> Result<Amendment, String> {
+        archiving::mark(&mut head, cx.config);
+        let Stowed { fields, layer, holding } = self.hold.stow(&changed, terms(cx))?;
         let mut patch = merge_diff(&self.head.to_json(), head.to_json()).unwrap_or_else(|| json!({}));
         patch["metadata"]["resourceVersion"] = self.version.to_string().into();
-        let mut nodes_bytes = self.nodes_bytes;
-        let mut nodes = Map::new();
-        for node in &changed {
-            let old = self.nodes.get(&node.id);
-            nodes_bytes = nodes_bytes + node.to_json_string().len() - old.map_or(0, |old| old.to_json_string().len());
-            let difference = merge_diff(&old.map(Json::to_json).unwrap_or_default(), node.to_json());
-            nodes.extend(difference.map(|difference| (node.id.clone(), difference)));
+        fields.into_iter().for_each(|(field, value)| patch["status"][field] = value);
+        let write = Request::Patch(cx.key.address(), patch);
+        match layer {
+            Some((layer, time)) => _ = cx.consult(Errand::Offload(write), Task::WriteNodes(layer), time),
+            None => cx.ask(Errand::Write, write),
         }
-        let is_packed = self.is_packed || nodes_bytes > MAX_NODES_BYTES;
-        if !nodes.is_empty() && is_packed {
-            patch["status"]["compressedNodes"] = self.pack_with(&changed)?.into();
-            patch["status"]["nodes"] = Value::Null;
-        } else if !nodes.is_empty() {
-            patch["status"]["nodes"] = nodes.into();
-        }
-        Ok((patch, Amendment { head, nodes: changed, nodes_bytes, is_packed }))
+        Ok(Amendment { head, nodes: changed, holding })
     }
 
-    fn pack_with(&self, changed: &[NodeStatus]) -> Result<String, String> {
-        let mut all: BTreeMap<_, _> = self.nodes.iter().collect();
-        all.extend(changed.iter().map(|node| (&node.id, node)));
-        let count = all.len();
-        let packed = packing::pack(all.into_values()).map_err(|error| too_large(&error.to_string()))?;
-        if packed.len() > MAX_NODES_BYTES {
-            return Err(too_large(&format!("its {count} nodes take over {} MiB compressed", MAX_NODES_BYTES >> 20)));
+    /// Returns whether to write again, later or in another form.
+    pub(super) fn refused(&mut self, cx: &Context<'_>, amendment: &Amendment, errand: &Errand, why: &ApiError) -> bool {
+        match (errand, why.failure) {
+            (Errand::Offload(_), Failure::Invalid) => false,
+            (Errand::Offload(_), _) => {
+                self.hold.layer_failed(why, cx.now);
+                true
+            }
+            (_, Failure::TooLarge) => self.hold.shrink(&amendment.holding, terms(cx).may_offload),
+            _ => false,
         }
-        Ok(packed)
     }
 
     pub(super) fn accept(&mut self, amendment: Amendment, version: u64) -> Transitions {
-        let Amendment { head, nodes, nodes_bytes, is_packed } = amendment;
+        let Amendment { head, nodes, holding } = amendment;
         let workflow = Some(head.status.phase).filter(|&phase| phase != self.head.status.phase);
-        (self.version, self.head, self.nodes_bytes, self.is_packed) = (version, head, nodes_bytes, is_packed);
+        (self.version, self.head) = (version, head);
+        self.hold.accept(holding);
         let nodes = nodes.into_iter().map(|node| {
             let id = node.id.clone();
-            (id.clone(), self.nodes.insert(id, node).map(|old| old.phase))
+            (id.clone(), self.hold.nodes.insert(id, node).map(|old| old.phase))
         });
         Transitions { workflow, nodes: nodes.collect() }
     }
@@ -168,44 +162,13 @@ impl Amendment {
     }
 }
 
-pub(super) fn too_large(detail: &str) -> String {
-    format!(
-        "workflow is longer than maximum allowed size: {detail}. Offloading nodes to a database is not built yet, so \
-         split the workflow, or pass large values as artifacts"
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn node(id: &str, phase: NodePhase, message: &str) -> NodeStatus {
-        NodeStatus { id: id.into(), phase, message: message.into(), ..NodeStatus::default() }
-    }
-
-    fn record(nodes: &[NodeStatus]) -> Record {
-        let mut workflow = Workflow::default();
-        workflow.metadata.resource_version = Some("7".into());
-        workflow.status.nodes = nodes.iter().map(|node| (node.id.clone(), node.clone())).collect();
-        Record::open(&mut workflow).0
-    }
-
-    #[test]
-    fn a_patch_has_the_version_and_only_the_fields_that_changed() {
-        let record = record(&[node("a", NodePhase::Pending, "wait"), node("b", NodePhase::Pending, "")]);
-        let (patch, _) = record.amend(record.head().clone(), vec![node("a", NodePhase::Running, "")]).unwrap();
-        let nodes = json!({"a": {"phase": "Running", "message": null}});
-        assert_eq!(patch, json!({"metadata": {"resourceVersion": "7"}, "status": {"nodes": nodes}}));
-    }
-
-    #[test]
-    fn nodes_past_the_limit_are_packed_and_read_back() {
-        let (small, large) = (node("a", NodePhase::Failed, ""), node("b", NodePhase::Failed, &"x".repeat(2 << 20)));
-        let record = record(std::slice::from_ref(&small));
-        let (patch, _) = record.amend(record.head().clone(), vec![large.clone()]).unwrap();
-        assert_eq!(patch["status"].get("nodes"), Some(&Value::Null));
-        let mut stored = Workflow::from_json(patch).unwrap();
-        Record::open(&mut stored).1.unwrap();
-        assert!(stored.status.nodes.into_values().eq([small, large]));
+fn terms(cx: &Context<'_>) -> Terms {
+    let (Key { uid, namespace, name }, persistence) = (cx.key, cx.config.persistence.as_ref());
+    Terms {
+        stowing: cx.settings.stowing,
+        has_database: persistence.is_some(),
+        may_offload: persistence.is_some_and(|it| it.offloads),
+        run: Run { namespace: namespace.to_string(), name: name.to_string(), uid: uid.to_string() },
+        now: cx.now,
     }
 }

@@ -20,12 +20,12 @@ use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Head, Record};
 use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
-use super::{notices, unbuilt};
-use crate::seam::{Failure, Kind, Reply, Request, earliest};
+use super::{notices, stowing, unbuilt};
+use crate::seam::{Failure, Kind, Reply, earliest};
 
-/// The least time between two writes that nothing waits for. Compressed nodes are sent whole, so they go less often.
+/// The least time between two writes that nothing waits for. Those of a large run cost more, so they go less often.
 const WRITE_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
-const PACKED_WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+const LARGE_WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// A large loop unfolds no further while so many of its effects wait. That bounds memory, and keeps the config that
 /// pods are built from recent.
 const MAX_BACKLOG: usize = 64;
@@ -138,10 +138,12 @@ impl Running {
         let written = match reply {
             Ok(written) => written,
             Err(error) => {
+                let is_worth_repeating = self.record.refused(cx, &amendment, &errand, &error);
                 self.changed_nodes.extend(amendment.into_node_ids());
                 return match error.failure {
-                    Failure::TooLarge if self.record.start_packing() => Next::Stay(None),
-                    Failure::TooLarge => Next::Abort(record::too_large(&error.message)),
+                    _ if is_worth_repeating => Next::Stay(None),
+                    Failure::TooLarge => Next::Abort(stowing::too_large(&error.message)),
+                    _ if matches!(errand, Errand::Offload(_)) => Next::Abort(format!("cannot offload: {error}")),
                     Failure::Invalid => Next::Abort(format!("the API server refuses the workflow's status: {error}")),
                     _ => Next::Reload(error),
                 };
@@ -259,11 +261,10 @@ impl Running {
             head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &self.doomed_claims));
         }
         let changed = std::mem::take(&mut self.changed_nodes);
-        let (patch, amendment) =
-            self.record.amend(head, changed.iter().filter_map(|id| self.run.node(id).cloned()).collect())?;
+        let changed = changed.iter().filter_map(|id| self.run.node(id).cloned()).collect();
+        let amendment = self.record.write(cx, head, changed)?;
         self.writing = Some((self.progress.decided, amendment));
-        self.next_write_at = cx.now + if self.record.is_packed() { PACKED_WRITE_INTERVAL } else { WRITE_INTERVAL };
-        cx.ask(Errand::Write, Request::Patch(cx.key.address(), patch));
+        self.next_write_at = cx.now + if self.record.is_large() { LARGE_WRITE_INTERVAL } else { WRITE_INTERVAL };
         Ok(None)
     }
 }

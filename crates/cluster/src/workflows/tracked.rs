@@ -4,14 +4,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::Timestamp;
 use tiphys_api::names::label;
+use tiphys_store::DatabaseError;
+use tiphys_store::persistence::Outcome;
 
 use super::admission::Admission;
 use super::context::{Context, Errand, Key};
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
+use super::fetching::Fetching;
 use super::pods::Standing;
 use super::running::Running;
-use crate::seam::{ApiError, Backoff, Change, Failure, Object, Reply, Request};
+use crate::seam::{self, ApiError, Backoff, Change, Failure, Object, Reply, Request};
 
 /// A conflict is normal, so it is not paused for unless more than these come in a row.
 const PROMPT_RELOADS: u32 = 3;
@@ -22,6 +25,7 @@ pub(super) enum Stage {
     Loading,
     /// A version that we did not write.
     Sighted(Box<Object>),
+    Fetching(Box<Fetching>),
     Admitting(Box<Admission>),
     Running(Box<Running>),
     Closing(Box<Closing>),
@@ -127,11 +131,38 @@ impl Tracked {
             Stage::Loading => this.loaded(cx, reply),
             Stage::Admitting(admission) => admission.answered(cx, &mut this.facts, errand, reply),
             Stage::Running(running) => running.answered(cx, &mut this.facts, errand, reply),
-            Stage::Closing(closing) => closing.answered(cx, &this.facts, reply),
+            Stage::Closing(closing) => closing.answered(cx, &this.facts, &errand, reply),
             Stage::Ended(ended) => ended.answered(cx, &mut this.facts, errand, reply),
-            Stage::InDoubt(_) | Stage::Sighted(_) | Stage::Gone => Next::Stay(None),
+            Stage::InDoubt(_) | Stage::Sighted(_) | Stage::Fetching(_) | Stage::Gone => Next::Stay(None),
         });
         self.follow(cx, next);
+    }
+
+    /// What the database says reaches most stages as a reply to their errand.
+    pub(super) fn reported(
+        &mut self,
+        cx: &mut Context<'_>,
+        stage: u64,
+        errand: Errand,
+        outcome: Result<Outcome, DatabaseError>,
+    ) {
+        if stage != self.stage_serial {
+            return;
+        }
+        cx.stage = stage;
+        match (&mut self.stage, errand, outcome) {
+            (Stage::Fetching(fetching), _, outcome) => {
+                let next = fetching.reported(cx, &mut self.facts, outcome);
+                self.follow(cx, next);
+            }
+            (_, Errand::Offload(write), Ok(Outcome::Written(true))) => cx.ask(Errand::Write, write),
+            (_, errand, outcome) => {
+                if let (Errand::Offload(_), Err(error)) = (&errand, &outcome) {
+                    self.facts.warn_once(cx, format!("cannot offload the nodes yet: {error}"));
+                }
+                self.answered(cx, stage, errand, seam::reply_of(outcome));
+            }
+        }
     }
 
     /// Whether there is nothing left to do or to remember.
@@ -165,6 +196,7 @@ impl Tracked {
             }
             Stage::Sighted(object) if is_leaving_its_pods(object) => Next::Become(Stage::Gone),
             Stage::Sighted(object) => Next::Become(Admission::begin(object, cx.now)),
+            Stage::Fetching(fetching) => fetching.advance(cx),
             Stage::Admitting(admission) => admission.advance(cx, &mut self.facts),
             Stage::Running(running) => running.advance(cx, &mut self.facts),
             Stage::Closing(closing) => closing.advance(cx),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tiphys_api::workflow::{Template, Workflow};
 
-pub(super) const CONFIG_KEYS: [&str; 23] = [
+pub(super) const CONFIG_KEYS: [&str; 22] = [
     "artifactDrivers",
     "columns",
     "disableAgentPodCreation",
@@ -16,7 +16,6 @@ pub(super) const CONFIG_KEYS: [&str; 23] = [
     "namespaceParallelism",
     "navColor",
     "parallelism",
-    "persistence",
     "podGCDeleteDelayDuration",
     "podGCGracePeriodSeconds",
     "podSpecLogStrategy",

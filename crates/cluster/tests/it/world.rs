@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tiphys_api::manifest;
 use tiphys_api::names::label;
 use tiphys_cluster::seam::{Address, Kind};
-use tiphys_cluster::workflows::{Config, Settings, Workflows};
+use tiphys_cluster::workflows::{Config, Settings, Stowing, Workflows};
 
 use crate::kubelet::{Kubelet, has_ended};
 use crate::model::{Model, Weather};
@@ -51,6 +51,7 @@ impl World {
             instance_id: None,
             executor_image: None,
             executor_image_pull_policy: None,
+            stowing: Stowing::default(),
         };
         let mut world = Self { model: Model::new(seed, weather), kubelet: Kubelet::default(), settings };
         world.restart();

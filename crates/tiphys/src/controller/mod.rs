@@ -74,6 +74,8 @@ enum Error {
     Listen(SocketAddr, io::Error),
     #[error(transparent)]
     Connect(#[from] ConnectError),
+    #[error("cannot start: {0}")]
+    Environment(String),
     #[error("cannot read the config: {0}")]
     Unreadable(ApiError),
     #[error("{0} is invalid, and there is no earlier config to keep: {1}")]

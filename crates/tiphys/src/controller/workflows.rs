@@ -2,7 +2,7 @@
 
 use tiphys_cluster::driver::Gate;
 use tiphys_cluster::seam::Kind;
-use tiphys_cluster::workflows::{Config, Settings, Workflows};
+use tiphys_cluster::workflows::{Config, Settings, Stowing, Workflows};
 
 use super::{Error, Half};
 
@@ -34,7 +34,7 @@ pub(super) struct WorkflowFlags {
 
 impl WorkflowFlags {
     pub(super) async fn run(&self, half: Half<'_>) -> Result<(), Error> {
-        let (settings, mut gate) = (self.settings(), Gate::new(half.api, "Workflows"));
+        let (settings, mut gate) = (self.settings()?, Gate::new(half.api, "Workflows"));
         let config_map = &settings.config_map;
         // It is read before the election, since it may hold the instance id that the Lease is named by.
         let Some(found) = half.unless_stopped(gate.read(config_map, half.has_company)).await else { return Ok(()) };
@@ -51,13 +51,14 @@ impl WorkflowFlags {
         Ok(())
     }
 
-    fn settings(&self) -> Settings {
-        Settings {
+    fn settings(&self) -> Result<Settings, Error> {
+        Ok(Settings {
             config_map: Kind::CONFIG_MAP.at(&self.namespace, &self.configmap),
             managed_namespace: self.managed_namespace.clone().or(self.namespaced.then(|| self.namespace.clone())),
             instance_id: self.instanceid.clone().filter(|id| !id.is_empty()),
             executor_image: self.executor_image.clone(),
             executor_image_pull_policy: self.executor_image_pull_policy.clone(),
-        }
+            stowing: Stowing::from_environment().map_err(Error::Environment)?,
+        })
     }
 }

@@ -8,13 +8,17 @@ use tiphys_cluster::seam::{
     ApiError, Change, Controller, Detail, Failure, Job, JobId, Kind, Report, Selection, Sighting, Survey,
 };
 use tiphys_gitops::effect::{Effect, Refusal};
+use tiphys_store::DatabaseError;
+use tiphys_store::persistence::Task;
 
+use super::database::Database;
 use super::destination::{discovery, kind_named};
 use super::{Happening, Model, Repository};
 
 #[derive(Default)]
 pub(crate) struct Jobs {
     pub(crate) repository: Repository,
+    pub(crate) database: Database,
     /// Every effect that was sent, reads included.
     pub(crate) effects: Vec<Effect>,
     /// Kinds that may not be listed, and kinds whose lists do not come for now.
@@ -41,7 +45,7 @@ impl Stage {
     /// What is left of it when the controller has died.
     pub(super) fn unheard(self) -> Option<Self> {
         match self {
-            Self::Arrival(_, job @ Job::Perform(..)) => Some(Self::Arrival(None, job)),
+            Self::Arrival(_, job @ (Job::Perform(..) | Job::Persist(..))) => Some(Self::Arrival(None, job)),
             _ => None,
         }
     }
@@ -85,6 +89,17 @@ impl<C: Controller> Model<C> {
                     return is_write;
                 }
             }
+            Job::Persist(_, task) => {
+                is_write = matches!(**task, Task::Archive(_) | Task::WriteNodes(_));
+                if self.chance(self.weather.timeouts) {
+                    let timeout = DatabaseError::Unavailable("timed out".to_owned());
+                    self.schedule_job(longest, Stage::Report(id, Report::Persisted(Err(timeout))));
+                    if self.random.usize(..3) > 0 {
+                        self.schedule_job(2 * longest, Stage::Arrival(None, job));
+                    }
+                    return is_write;
+                }
+            }
             Job::Discover(_) | Job::Resolve(..) | Job::Render(_) | Job::Fetch(..) => {}
         }
         self.schedule_job(longest, Stage::Arrival(Some(id), job));
@@ -104,6 +119,7 @@ impl<C: Controller> Model<C> {
             Job::Resolve(query, _) => Report::Resolved(self.jobs.repository.resolve(&query.target_revision)),
             Job::Render(request) => Report::Rendered(self.jobs.repository.render(&request)),
             Job::Fetch(query, ..) => Report::Fetched(self.jobs.repository.answer(&query)),
+            Job::Persist(depot, task) => Report::Persisted(self.jobs.database.perform(&depot, *task)),
             Job::Survey(..) => unreachable!("a survey has no single report"),
         };
         if let Some(id) = id {

@@ -1,5 +1,6 @@
 //! Any controller against a model of the API server, on a simulated clock. All chance comes from one seed.
 
+mod database;
 mod destination;
 mod jobs;
 mod repository;
