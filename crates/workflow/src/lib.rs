@@ -1,5 +1,6 @@
 //! Validation, the run state machine and pod building.
 
+pub mod cron;
 pub mod depends;
 mod library;
 pub mod pod;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tiphys_api::FieldPath;
-use tiphys_api::k8s::{ObjectMeta, OwnerReference};
-use tiphys_api::names::{API_VERSION, annotation, label};
-use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowStatus, WorkflowTemplate};
-use tiphys_workflow::Reach;
+use tiphys_api::k8s::ObjectMeta;
+use tiphys_api::names::{annotation, label};
+use tiphys_api::workflow::{Workflow, WorkflowStatus, WorkflowTemplate};
+use tiphys_workflow::{Reach, cron};
 
 use super::Diagnostic;
 use super::files::File;
@@ -99,7 +99,7 @@ pub(super) fn prepare(resource: &Resource) -> Submission {
     let (mut workflow, faults) = match resource.kind {
         Kind::CronWorkflow => {
             let (cron, faults) = resource.decode();
-            (from_cron(cron), faults)
+            (cron::submitted_at(&cron, Timestamp::now()), faults)
         }
         Kind::Template(reach) => {
             let (template, faults) = resource.decode();
@@ -161,26 +161,6 @@ fn from_template(template: WorkflowTemplate, reach: Reach) -> Workflow {
         Reach::Cluster => label::CLUSTER_WORKFLOW_TEMPLATE,
     };
     Workflow { metadata: started_from(template.metadata, label), spec: template.spec, ..Workflow::default() }
-}
-
-fn from_cron(CronWorkflow { metadata, spec, .. }: CronWorkflow) -> Workflow {
-    // Only one that a cluster holds can own anything.
-    let owner = metadata.uid.clone().zip(metadata.name.clone()).map(|(uid, name)| OwnerReference {
-        api_version: API_VERSION.to_owned(),
-        kind: Kind::CronWorkflow.as_str().to_owned(),
-        name,
-        uid,
-        controller: Some(true),
-        block_owner_deletion: Some(true),
-    });
-    let instance = metadata.labels.clone().and_then(|mut labels| labels.remove_entry(label::CONTROLLER_INSTANCE_ID));
-    let mut metadata = started_from(metadata, label::CRON_WORKFLOW);
-    let given = spec.workflow_metadata.unwrap_or_default();
-    (metadata.owner_references, metadata.finalizers) = (owner.map(|owner| vec![owner]), given.finalizers);
-    metadata.labels.get_or_insert_default().extend(instance.into_iter().chain(given.labels.into_iter().flatten()));
-    let now = (annotation::SCHEDULED_TIME.to_owned(), format!("{:.0}", Timestamp::now()));
-    metadata.annotations = Some([now].into_iter().chain(given.annotations.into_iter().flatten()).collect());
-    Workflow { metadata, spec: spec.workflow_spec, ..Workflow::default() }
 }
 
 /// The metadata of a workflow that is started from another resource, which `label` names.

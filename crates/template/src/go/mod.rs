@@ -13,3 +13,4 @@ pub(crate) mod time_parse;
 pub use fmt::sprintf;
 pub use json::{decoded, from_json, to_json};
 pub use strconv::quote;
+pub use time_parse::parse as parse_time;

@@ -8,7 +8,7 @@ use super::layout::{MONTHS, Padding, Part, Unit, WEEKDAYS, meridiems, parts};
 use super::time;
 
 /// `zone` applies where the text names none.
-pub(crate) fn parse(text: &str, layout: &str, zone: &TimeZone) -> Option<Zoned> {
+pub fn parse(text: &str, layout: &str, zone: &TimeZone) -> Option<Zoned> {
     let mut reader = Reader { rest: text, fields: Fields::default() };
     let mut parts = parts(layout).peekable();
     while let Some(part) = parts.next() {
