@@ -1,5 +1,6 @@
 //! Tracking, diff, health, sync plans and project rules.
 
+pub mod actions;
 pub mod announcement;
 pub mod apply;
 pub mod automation;

@@ -7,23 +7,23 @@ use super::Health;
 use crate::discovery::split_api_version;
 
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a>(pub(super) &'a Value);
+pub(crate) struct Field<'a>(pub(crate) &'a Value);
 
 impl<'a> Field<'a> {
     /// `path` has a dot between keys.
-    pub(super) fn at(self, path: &str) -> Self {
+    pub(crate) fn at(self, path: &str) -> Self {
         Self(path.split('.').fold(self.0, |value, key| &value[key]))
     }
 
-    pub(super) fn has(self, path: &str) -> bool {
+    pub(crate) fn has(self, path: &str) -> bool {
         !self.at(path).0.is_null()
     }
 
-    pub(super) fn is_true(self, path: &str) -> bool {
+    pub(crate) fn is_true(self, path: &str) -> bool {
         self.at(path).0 == true
     }
 
-    pub(super) fn text(self, path: &str) -> &'a str {
+    pub(crate) fn text(self, path: &str) -> &'a str {
         self.at(path).0.as_str().unwrap_or_default()
     }
 
@@ -33,15 +33,15 @@ impl<'a> Field<'a> {
     }
 
     /// Kubernetes leaves a zero out.
-    pub(super) fn count(self, path: &str) -> i64 {
+    pub(crate) fn count(self, path: &str) -> i64 {
         self.number(path).unwrap_or(0)
     }
 
-    pub(super) fn items(self, path: &str) -> impl DoubleEndedIterator<Item = Self> + Clone + use<'a> {
+    pub(crate) fn items(self, path: &str) -> impl DoubleEndedIterator<Item = Self> + Clone + use<'a> {
         self.at(path).0.as_array().into_iter().flatten().map(Self)
     }
 
-    pub(super) fn has_items(self, path: &str) -> bool {
+    pub(crate) fn has_items(self, path: &str) -> bool {
         self.items(path).next().is_some()
     }
 
@@ -49,7 +49,7 @@ impl<'a> Field<'a> {
         (split_api_version(self.text("apiVersion")).0, self.text("kind"))
     }
 
-    pub(super) fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         self.text("metadata.name")
     }
 

@@ -11,7 +11,7 @@ use tiphys_api::cd::{HealthStatus, HealthStatusCode};
 
 pub use app::{Member, is_ignored, of_app, of_comparison};
 pub use checks::{CheckError, Checks};
-use field::Field;
+pub(crate) use field::Field;
 pub use scripts::ScriptFolder;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

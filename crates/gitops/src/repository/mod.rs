@@ -1,6 +1,7 @@
 //! Repositories and their credentials, as Argo CD's Secrets and ConfigMaps declare them.
 
 mod secret;
+pub mod trust;
 mod url;
 
 use std::collections::BTreeMap;

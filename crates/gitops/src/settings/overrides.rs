@@ -84,7 +84,6 @@ fn read_document(config: &mut Reader) -> BTreeMap<String, ResourceOverride> {
 
 fn warn_if_idle(config: &mut Reader, path: &FieldPath, type_: &str) {
     match type_ {
-        "actions" => config.warn(path, "has no effect: resource actions are not built yet"),
         "ignoreResourceUpdates" => config.warn(path, UPDATES_NEED_NO_RULES),
         "knownTypeFields" => {
             config.warn(path, "has no effect: quantities and durations are compared by value in every kind")

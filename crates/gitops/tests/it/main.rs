@@ -1,5 +1,6 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
 
+mod actions;
 mod comparing;
 mod destination;
 mod generation;

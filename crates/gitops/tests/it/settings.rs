@@ -112,7 +112,6 @@ fn what_has_no_effect_is_named_by_its_path() {
         [
             r#"application.resourceTrackingMethod: "labels" is not annotation, label or annotation+label; annotation is used"#,
             r#"resource.exclusions: [0].kind: this field is unknown, and has no effect; did you mean "kinds"?"#,
-            "resource.customizations.actions.Pod: has no effect: resource actions are not built yet",
             "resource.customizations.actions.Pod: definitions: expected a list, found the number 1",
             r#"timeout.reconciliation: "soon" is not a duration such as 90s or 3m; the default is used"#,
             r#"resource.exclusion: this key is unknown, and has no effect; did you mean "resource.exclusions"?"#,

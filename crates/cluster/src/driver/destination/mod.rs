@@ -78,6 +78,13 @@ impl Destination {
         self.json(Call::of(effect)).await
     }
 
+    /// Merges `patch` into the `status` subresource. A kind that has none answers 404.
+    pub async fn patch_status(&self, address: &Address, patch: &Value) -> Answer {
+        let path = format!("{}/status?fieldManager={FIELD_MANAGER}", address.path());
+        let body = Some((Verb::MergePatch.content_type(), patch.to_string()));
+        self.json(Call { method: Method::PATCH, path, accept: JSON, body }).await
+    }
+
     async fn json(&self, call: Call) -> Answer {
         let text = self.text(call).await?;
         serde_json::from_str(&text).map_err(|error| unanswered(format!("cannot read the API server's reply: {error}")))
