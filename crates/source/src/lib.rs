@@ -4,6 +4,7 @@
 //! plans a job from that tree, and runs the job unless an equal one has run before.
 
 mod about;
+mod browse;
 mod cache;
 mod error;
 mod generators;
@@ -19,7 +20,8 @@ mod tree;
 mod web;
 
 pub use self::about::{About, CommitInfo};
+pub use self::browse::Revisions;
 pub use self::generators::Fetching;
 pub use self::options::{JSONNET_VERB, Options};
-pub use self::render::evaluate_jsonnet;
+pub use self::render::{Details, evaluate_jsonnet};
 pub use self::sources::{Sources, Statistics};

@@ -23,6 +23,7 @@ use self::fetch::LocalCopy;
 pub(crate) use self::github::GitHub;
 use self::refs::Refs;
 use self::session::Session;
+use crate::Revisions;
 use crate::cache::Cache;
 use crate::error::{Result, SourceError, SourceErrorKind, fault};
 use crate::machine::{Call, Machine};
@@ -100,6 +101,11 @@ impl Git {
 
     pub(crate) async fn check(&self, access: Access<'_>) -> Result<()> {
         self.refs(access, Duration::ZERO).await.map(drop)
+    }
+
+    pub(crate) async fn revisions(&self, access: Access<'_>, max_age: Duration) -> Result<Revisions> {
+        let refs = self.refs(access, max_age).await?;
+        Ok(Revisions { branches: refs.under("refs/heads/"), tags: refs.under("refs/tags/") })
     }
 
     async fn refs(&self, access: Access<'_>, max_age: Duration) -> Result<Arc<Refs>> {

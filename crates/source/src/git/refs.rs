@@ -25,6 +25,10 @@ impl Refs {
         names.filter_map(|name| name.strip_prefix("refs/tags/")).map(str::to_owned).collect()
     }
 
+    pub(super) fn under(&self, prefix: &str) -> Vec<String> {
+        self.0.keys().filter_map(|name| name.strip_prefix(prefix)).map(str::to_owned).collect()
+    }
+
     /// As in Argo CD, a range that some tag satisfies wins over a branch of that name, and a branch over a tag.
     pub(super) fn find(&self, revision: &str, tag_prefix: &str) -> Option<Id> {
         let name = match Constraint::parse_range(revision) {

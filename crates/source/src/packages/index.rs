@@ -1,6 +1,6 @@
 //! The `index.yaml` of a chart repository.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -40,17 +40,32 @@ impl Index {
         }
         let entries = match self.section(chart).map(manifest::parse_value) {
             Some(Ok(entries)) => entries,
-            _ => {
-                let whole =
-                    manifest::parse_value(&self.text).map_err(|error| fault!(Invalid, "index.yaml: {error}"))?;
-                whole.get("entries").cloned().unwrap_or_default()
-            }
+            _ => self.entries()?,
         };
         let entries = entries[chart].as_array();
         let entries = entries.ok_or_else(|| fault!(UnknownRevision, "chart '{chart}' not found in index"))?;
         let releases: Arc<[_]> = entries.iter().filter_map(release).collect();
         charts.insert(chart.to_owned(), Arc::clone(&releases));
         Ok(releases)
+    }
+
+    /// Of every chart.
+    pub(super) fn versions(&self) -> Result<BTreeMap<String, Vec<String>>> {
+        let versions = |entries: &Value| {
+            entries.as_array().into_iter().flatten().filter_map(release).map(|it| it.version).collect()
+        };
+        let entries = self.entries()?;
+        Ok(entries
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(chart, entries)| (chart.clone(), versions(entries)))
+            .collect())
+    }
+
+    fn entries(&self) -> Result<Value> {
+        let mut whole = manifest::parse_value(&self.text).map_err(|error| fault!(Invalid, "index.yaml: {error}"))?;
+        Ok(whole.get_mut("entries").map(Value::take).unwrap_or_default())
     }
 
     /// The lines of one chart, if the index is laid out as Helm writes it.

@@ -3,6 +3,7 @@
 mod index;
 mod registry;
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +70,11 @@ impl Packages {
             return Registry::new(&self.web, access, "")?.check().await;
         }
         self.index(access, Duration::ZERO).await.map(drop)
+    }
+
+    pub(crate) async fn charts(&self, access: Access<'_>, max_age: Duration) -> Result<BTreeMap<String, Vec<String>>> {
+        let index = self.index(access, max_age).await?;
+        blocking(move || index.versions()).await
     }
 
     /// The highest version of a chart that `wanted` admits. An exact one is taken on trust.
@@ -194,7 +200,7 @@ impl Packages {
         self.indexes.get(access, (), max_age, download).await
     }
 
-    async fn tags(&self, access: Access<'_>, chart: &str, max_age: Duration) -> Result<Arc<Vec<String>>> {
+    pub(crate) async fn tags(&self, access: Access<'_>, chart: &str, max_age: Duration) -> Result<Arc<Vec<String>>> {
         let list = async {
             self.machine.counters.listings.add_one();
             let tags = Registry::new(&self.web, access, chart)?.tags().await?;

@@ -3,6 +3,7 @@
 //! Each tool first plans: it looks at the app and the tree, and writes down as a [`job::Job`] all that its output can
 //! depend on. Planning is cheap and happens at every request. The job is the cache's key.
 
+mod details;
 mod directory;
 mod helm;
 mod job;
@@ -20,9 +21,12 @@ use tiphys_api::cd::{ApplicationSource, ApplicationSourceType};
 use tiphys_gitops::render::{Manifests, RenderRequest, Rendered, RenderedSource, RevisionQuery};
 use tiphys_gitops::repository::{Repository, normalize_url};
 
+pub use self::details::Details;
+pub(crate) use self::details::{app_folders, details};
 use self::job::Output;
 pub(crate) use self::job::Renderer;
 pub use self::jsonnet::evaluate_jsonnet;
+pub(crate) use self::plugin::plugin_names;
 use self::variables::Variables;
 use crate::error::{Result, SourceError, fault};
 use crate::git::Viewer;
@@ -69,31 +73,41 @@ pub(crate) async fn app(
     request: &RenderRequest,
     working: Option<&WorkingTree<'_>>,
 ) -> Result<Rendered> {
-    let count = request.sources.len();
-    if count == 0 {
-        return Err(fault!(Invalid, "the app has no source"));
-    }
-    let numbered = |index: usize, error: SourceError| {
-        error.within(format_args!("failed to generate manifest for source {} of {count}", index + 1))
-    };
-    let viewer = Viewer { project: Arc::clone(&request.project), repositories: Arc::clone(&request.repositories) };
-    let (mut app, begun_at) = (App { services, request, viewer, snapshots: Vec::new() }, Instant::now());
-    for index in 0..count {
-        // Sources in one repository share a listing, so that they cannot fall on both sides of a push.
-        let max_age = if index == 0 { Duration::ZERO } else { begun_at.elapsed() };
-        let snapshot = app.resolve(index, working, max_age).await.map_err(|error| numbered(index, error))?;
-        app.snapshots.push(snapshot);
-    }
+    let app = App::resolved(services, request, working).await?;
     let mut rendered = Rendered::default();
-    for index in 0..count {
-        let (source, expires_in) = app.render(index).await.map_err(|error| numbered(index, error))?;
+    for index in 0..request.sources.len() {
+        let (source, expires_in) = app.render(index).await.map_err(|error| app.numbered(index, error))?;
         rendered.sources.push(source);
         rendered.expires_in = rendered.expires_in.into_iter().chain(expires_in).min();
     }
     Ok(rendered)
 }
 
-impl App<'_> {
+impl<'a> App<'a> {
+    async fn resolved(
+        services: &'a Services,
+        request: &'a RenderRequest,
+        working: Option<&WorkingTree<'_>>,
+    ) -> Result<Self> {
+        if request.sources.is_empty() {
+            return Err(fault!(Invalid, "the app has no source"));
+        }
+        let viewer = Viewer { project: Arc::clone(&request.project), repositories: Arc::clone(&request.repositories) };
+        let (mut app, begun_at) = (App { services, request, viewer, snapshots: Vec::new() }, Instant::now());
+        for index in 0..request.sources.len() {
+            // Sources in one repository share a listing, so that they cannot fall on both sides of a push.
+            let max_age = if index == 0 { Duration::ZERO } else { begun_at.elapsed() };
+            let snapshot = app.resolve(index, working, max_age).await.map_err(|error| app.numbered(index, error))?;
+            app.snapshots.push(snapshot);
+        }
+        Ok(app)
+    }
+
+    fn numbered(&self, index: usize, error: SourceError) -> SourceError {
+        let count = self.request.sources.len();
+        error.within(format_args!("failed to generate manifest for source {} of {count}", index + 1))
+    }
+
     async fn resolve(&self, index: usize, working: Option<&WorkingTree<'_>>, max_age: Duration) -> Result<Snapshot> {
         let (request, source) = (self.request, &self.request.sources[index]);
         let origin = Origin::of(&RevisionQuery::new(source, request.project_name()), &request.repositories)?;
@@ -144,10 +158,17 @@ impl App<'_> {
             let (revision, manifests) = (snapshot.revision.clone(), Arc::new(Manifests::new([])));
             return Ok((RenderedSource { revision, source_type: ApplicationSourceType::None, manifests }, None));
         }
+        let site = self.site(index).await?;
+        let (source_type, Output { manifests, expires_in }) = site.render().await?;
+        Ok((RenderedSource { revision: site.revision, source_type, manifests }, expires_in))
+    }
+
+    async fn site(&self, index: usize) -> Result<Site<'_>> {
+        let (source, snapshot) = (&self.request.sources[index], &self.snapshots[index]);
         let (revision, tree) = self.open(index).await?;
         let is_chart = matches!(snapshot.origin.kind, OriginKind::Chart { .. });
         let folder = app_folder(&tree, if is_chart { "" } else { &source.path }).await?;
-        let site = Site {
+        Ok(Site {
             app: self,
             source: overrides::apply(source, &tree, &folder, &self.request.app_name).await?,
             repository: &snapshot.origin.repository,
@@ -155,9 +176,7 @@ impl App<'_> {
             revision,
             tree,
             folder,
-        };
-        let (source_type, Output { manifests, expires_in }) = site.render().await?;
-        Ok((RenderedSource { revision: site.revision, source_type, manifests }, expires_in))
+        })
     }
 }
 
@@ -176,13 +195,29 @@ async fn app_folder(tree: &Tree, path: &str) -> Result<TreePath> {
 impl Site<'_> {
     async fn render(&self) -> Result<(ApplicationSourceType, Output)> {
         use ApplicationSourceType as Type;
-        let settings = &self.app.request.settings;
-        let chosen = self.source.explicit_type().map_err(|conflict| fault!(Invalid, "{conflict}"))?;
-        if matches!(chosen, None | Some(Type::Plugin))
+        if matches!(self.chosen_tool()?, None | Some(Type::Plugin))
             && let Some(output) = Box::pin(plugin::render(self)).await?
         {
             return Ok((Type::Plugin, output));
         }
+        // Each tool's state is boxed, or every waiting app would take the room of the largest.
+        let tool = self.tool().await?;
+        let output = match tool {
+            Type::Kustomize => Box::pin(kustomize::render(self)).await?,
+            Type::Helm => Box::pin(helm::render(self)).await?,
+            _ => Box::pin(directory::render(self)).await?,
+        };
+        Ok((tool, output))
+    }
+
+    fn chosen_tool(&self) -> Result<Option<ApplicationSourceType>> {
+        self.source.explicit_type().map_err(|conflict| fault!(Invalid, "{conflict}"))
+    }
+
+    /// The one that renders the source unless a plugin does.
+    async fn tool(&self) -> Result<ApplicationSourceType> {
+        use ApplicationSourceType as Type;
+        let (settings, chosen) = (&self.app.request.settings, self.chosen_tool()?);
         let is_kustomize = match chosen {
             Some(chosen) => chosen == Type::Kustomize,
             None => kustomize::find(&self.tree, &self.folder).await?.is_some(),
@@ -191,13 +226,12 @@ impl Site<'_> {
             Some(chosen) => chosen == Type::Helm,
             None => self.tree.file(&self.folder.child("Chart.yaml")).await?.is_some(),
         };
-        // Each tool's state is boxed, or every waiting app would take the room of the largest.
         Ok(if is_kustomize && settings.kustomize_enabled {
-            (Type::Kustomize, Box::pin(kustomize::render(self)).await?)
+            Type::Kustomize
         } else if is_helm && settings.helm_enabled {
-            (Type::Helm, Box::pin(helm::render(self)).await?)
+            Type::Helm
         } else {
-            (Type::Directory, Box::pin(directory::render(self)).await?)
+            Type::Directory
         })
     }
 

@@ -78,6 +78,10 @@ pub(super) async fn render(site: &Site<'_>) -> Result<Option<Output>> {
     }
 }
 
+pub(crate) fn plugin_names(services: &Services) -> Vec<String> {
+    sidecars(services).into_iter().map(|sidecar| sidecar.name).collect()
+}
+
 fn sidecars(services: &Services) -> Vec<Sidecar> {
     let options = &services.machine.options;
     let sockets = std::fs::read_dir(&options.plugin_sockets).into_iter().flatten().flatten();
