@@ -28,7 +28,7 @@ pub use crate::error::Error;
 pub use crate::files::FileError;
 pub use crate::http::HttpError;
 pub use crate::resource::ResourceError;
-pub use crate::store::{AwsIdentity, BucketError, FieldError, GitError, StoreError};
+pub use crate::store::{AwsIdentity, BucketError, FieldError, GitError, Opened, StoreError, media_type};
 pub use crate::task::Task;
 
 /// The files of one step.

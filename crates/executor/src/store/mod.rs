@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+mod browse;
 mod bucket;
 mod folder;
 mod git;
@@ -19,8 +20,9 @@ use tiphys_api::workflow::LocationError;
 pub use self::access::FieldError;
 pub(crate) use self::access::{Access, Setting};
 pub(crate) use self::address::{Address, key_only};
+pub use self::browse::Opened;
 pub(crate) use self::bucket::Buckets;
-pub use self::bucket::{AwsIdentity, BucketError};
+pub use self::bucket::{AwsIdentity, BucketError, media_type};
 pub(crate) use self::folder::Folder;
 pub use self::git::GitError;
 use crate::files::{Content, Scratch, blocking};
@@ -60,7 +62,7 @@ pub enum StoreError {
 
 impl StoreError {
     /// Whether the store answered that it has no such artifact, which an optional input tolerates.
-    pub(crate) fn is_not_found(&self) -> bool {
+    pub fn is_not_found(&self) -> bool {
         match self {
             Self::NoSuchKey(_) | Self::KeyBelowFile { .. } => true,
             Self::Bucket { source, .. } => matches!(source, BucketError::NoSuchKey(_)),

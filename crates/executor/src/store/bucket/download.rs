@@ -14,29 +14,52 @@ use super::key::{self, Key};
 use super::listing::Want;
 use super::{Bucket, BucketError, PARALLEL_FILES};
 use crate::FileError;
-use crate::store::{FILE_MODE, FOLDER_MODE};
+use crate::store::{FILE_MODE, FOLDER_MODE, Opened};
 
 /// Each write is a trip to another thread, so the network's small pieces are gathered first.
 const WRITE_BYTES: usize = 256 << 10;
 
+enum Found {
+    File(Box<GetResult>),
+    Folder { prefix: String, files: Vec<Key> },
+}
+
 impl Bucket {
+    pub(super) async fn read(&self, text: &str) -> Result<Opened, BucketError> {
+        match self.find(text).await? {
+            Found::File(object) => {
+                let size = object.meta.size;
+                Ok(Opened::File { size, content: object.into_stream().map_err(io::Error::other).boxed() })
+            }
+            Found::Folder { prefix, files } => Ok(Opened::folder(&prefix, files.iter().map(AsRef::as_ref))),
+        }
+    }
+
     /// `to` lies in a private folder and does not exist. Only files and folders are made below it, from the names of a
     /// [`Key`], so nothing that a server lists can lead out of it.
     pub(super) async fn download(&self, text: &str, to: &Path) -> Result<(), BucketError> {
+        let (prefix, files) = match self.find(text).await? {
+            Found::File(object) => return write(*object, to).await,
+            Found::Folder { prefix, files } => (prefix, files),
+        };
+        let downloads = stream::iter(files).map(|file| self.download_below(file, prefix.len(), to));
+        downloads.buffer_unordered(PARALLEL_FILES).try_collect().await
+    }
+
+    async fn find(&self, text: &str) -> Result<Found, BucketError> {
         let key = key::parse(text)?;
         if !key.is_root()
             && !text.ends_with('/')
             && let Some(object) = self.get(&key, Want::Content).await?
         {
-            return write(object, to).await;
+            return Ok(Found::File(Box::new(object)));
         }
         let prefix = key::prefix(&key);
         let files = self.files(&prefix).await?;
         if files.is_empty() {
             return Err(BucketError::NoSuchKey(text.to_owned()));
         }
-        let downloads = stream::iter(files).map(|file| self.download_below(file, prefix.len(), to));
-        downloads.buffer_unordered(PARALLEL_FILES).try_collect().await
+        Ok(Found::Folder { prefix, files })
     }
 
     async fn download_below(&self, key: Key, prefix_length: usize, root: &Path) -> Result<(), BucketError> {

@@ -24,7 +24,7 @@ use tokio::sync::{Mutex, OnceCell};
 pub use self::error::BucketError;
 use self::key::Key;
 pub use self::s3::AwsIdentity;
-use super::{Access, StoreError};
+use super::{Access, Opened, StoreError};
 
 /// How many files of a folder are on their way at once.
 const PARALLEL_FILES: usize = 8;
@@ -104,6 +104,10 @@ impl Buckets {
         self.with(object, access, async |bucket| bucket.download(&object.key, to).await).await
     }
 
+    pub(super) async fn read(&self, object: &Object, access: &Access) -> Result<Opened, StoreError> {
+        self.with(object, access, async |bucket| bucket.read(&object.key).await).await
+    }
+
     /// Stores a file under the key, or each file of a folder below it.
     pub(super) async fn upload(&self, object: &Object, access: &Access, from: &Path) -> Result<(), StoreError> {
         self.with(object, access, async |bucket| bucket.upload(&object.key, from, &self.memory).await).await
@@ -138,26 +142,33 @@ impl Buckets {
     }
 }
 
-/// Gives objects a type by their extension, so that a browser shows a log or a report rather than saving it.
+/// Objects are given a type by their extension, so that a browser shows a log or a report rather than saving it.
+const TYPES: [(&str, &str); 16] = [
+    ("css", "text/css; charset=utf-8"),
+    ("csv", "text/csv; charset=utf-8"),
+    ("gif", "image/gif"),
+    ("gz", "application/gzip"),
+    ("html", "text/html; charset=utf-8"),
+    ("jpeg", "image/jpeg"),
+    ("jpg", "image/jpeg"),
+    ("js", "text/javascript; charset=utf-8"),
+    ("json", "application/json"),
+    ("log", "text/plain; charset=utf-8"),
+    ("pdf", "application/pdf"),
+    ("png", "image/png"),
+    ("svg", "image/svg+xml"),
+    ("tgz", "application/gzip"),
+    ("txt", "text/plain; charset=utf-8"),
+    ("zip", "application/zip"),
+];
+const OTHER_TYPE: &str = "application/octet-stream";
+
+pub fn media_type(file_name: &str) -> &'static str {
+    let extension = file_name.rsplit_once('.').unwrap_or_default().1;
+    TYPES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map_or(OTHER_TYPE, |(_, name)| name)
+}
+
 fn content_types() -> ClientOptions {
-    const TYPES: [(&str, &str); 16] = [
-        ("css", "text/css; charset=utf-8"),
-        ("csv", "text/csv; charset=utf-8"),
-        ("gif", "image/gif"),
-        ("gz", "application/gzip"),
-        ("html", "text/html; charset=utf-8"),
-        ("jpeg", "image/jpeg"),
-        ("jpg", "image/jpeg"),
-        ("js", "text/javascript; charset=utf-8"),
-        ("json", "application/json"),
-        ("log", "text/plain; charset=utf-8"),
-        ("pdf", "application/pdf"),
-        ("png", "image/png"),
-        ("svg", "image/svg+xml"),
-        ("tgz", "application/gzip"),
-        ("txt", "text/plain; charset=utf-8"),
-        ("zip", "application/zip"),
-    ];
-    let options = ClientOptions::new().with_default_content_type("application/octet-stream");
+    let options = ClientOptions::new().with_default_content_type(OTHER_TYPE);
     TYPES.into_iter().fold(options, |options, (extension, name)| options.with_content_type_for_suffix(extension, name))
 }
