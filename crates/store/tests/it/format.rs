@@ -73,3 +73,16 @@ fn a_damaged_row_is_named() {
     let error = store.workflow(run).unwrap_err().to_string();
     assert!(error.contains("nightly") && error.contains("status.nodes"), "{error}");
 }
+
+#[test]
+fn a_store_of_format_1_takes_resources_and_keeps_its_runs() {
+    let folder = store_from(FORMAT_1);
+    let store = Store::open(folder.path()).unwrap();
+    let key = tiphys_store::ResourceKey { kind: "WorkflowTemplate", namespace: "lab", name: "t" };
+    let first = store.add_resource(key, &serde_json::json!({"metadata": {"name": "t"}})).unwrap().unwrap();
+    assert_eq!(store.add_resource(key, &first).unwrap(), None);
+    let second = store.replace_resource(key, &first).unwrap().unwrap();
+    assert_eq!(store.replace_resource(key, &first).unwrap(), None, "it has been changed since");
+    assert_eq!(store.resources(key.kind, Some("lab"), None).unwrap(), [second]);
+    assert_eq!(store.statuses().unwrap().len(), store.runs(None, None).unwrap().len());
+}
