@@ -18,6 +18,7 @@ mod plane;
 pub mod preview;
 pub mod projects;
 pub mod registry;
+pub mod roll;
 mod rules;
 mod selector;
 pub mod sets;

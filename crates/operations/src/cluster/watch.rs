@@ -1,16 +1,21 @@
 //! A watch that outlasts lost connections and restarts of the API server.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use kube::api::{Api, DynamicObject};
+use kube::Resource;
+use kube::api::{Api, ApiResource, DynamicObject, ObjectMeta};
+use kube::core::DynamicResourceScope;
 use kube::runtime::watcher::{self, Event};
+use serde::de::{Deserialize, Deserializer, Error as _};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
-use super::Error;
 use super::objects::Collection;
+use super::{Error, document};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -18,12 +23,12 @@ const MAX_OUTAGE: Duration = Duration::from_secs(600);
 /// An API server that has just started refuses what it will soon allow.
 const MAX_REFUSAL: Duration = Duration::from_secs(10);
 
-pub(crate) enum Seen {
+pub(crate) enum Seen<T = Value> {
     /// Every object that there is: first, and again after each interruption.
-    All(Vec<Value>),
-    Changed(Value),
+    All(Vec<T>),
+    Changed(T),
     /// In its last state.
-    Deleted(Value),
+    Deleted(T),
     /// The watch goes on; this is for the user.
     Interrupted(String),
 }
@@ -55,11 +60,12 @@ impl Patience {
     }
 }
 
-struct Watch {
+struct Watch<T> {
     collection: Collection,
     config: watcher::Config,
-    events: Option<BoxStream<'static, watcher::Result<Event<DynamicObject>>>>,
-    listed: Vec<Value>,
+    events: Option<BoxStream<'static, watcher::Result<Event<Plain>>>>,
+    digest: fn(Value) -> T,
+    listed: Vec<T>,
     /// When the last full list arrived.
     listed_at: Option<Instant>,
     patience: Patience,
@@ -68,14 +74,23 @@ struct Watch {
 impl Collection {
     /// The objects that `config` selects. It never ends; after an error it should be dropped.
     pub(crate) fn watch(&self, config: watcher::Config) -> BoxStream<'static, Result<Seen, Error>> {
+        self.watch_as(config, std::convert::identity)
+    }
+
+    /// Gives each object to `digest` as it comes, so that a long list is never held whole.
+    pub(crate) fn watch_as<T: Send + 'static>(
+        &self,
+        config: watcher::Config,
+        digest: fn(Value) -> T,
+    ) -> BoxStream<'static, Result<Seen<T>, Error>> {
         let (collection, patience) = (self.clone(), Patience::default());
-        let watch = Watch { collection, config, events: None, listed: Vec::new(), listed_at: None, patience };
+        let watch = Watch { collection, config, events: None, digest, listed: Vec::new(), listed_at: None, patience };
         stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed()
     }
 }
 
-impl Watch {
-    async fn next(&mut self) -> Result<Seen, Error> {
+impl<T> Watch<T> {
+    async fn next(&mut self) -> Result<Seen<T>, Error> {
         loop {
             let events = self.events.get_or_insert_with(|| events(&self.collection, &self.config));
             let error = match events.next().await {
@@ -100,7 +115,8 @@ impl Watch {
         }
     }
 
-    fn take_in(&mut self, event: Event<DynamicObject>) -> Option<Seen> {
+    fn take_in(&mut self, event: Event<Plain>) -> Option<Seen<T>> {
+        let plain = |read: Plain| (self.digest)(read.object);
         match event {
             Event::Init => self.listed.clear(),
             Event::InitApply(object) => self.listed.push(plain(object)),
@@ -124,10 +140,7 @@ impl Watch {
     }
 }
 
-fn events(
-    collection: &Collection,
-    config: &watcher::Config,
-) -> BoxStream<'static, watcher::Result<Event<DynamicObject>>> {
+fn events(collection: &Collection, config: &watcher::Config) -> BoxStream<'static, watcher::Result<Event<Plain>>> {
     let (client, resource) = (collection.client.clone(), collection.kind.resource());
     let api = match &collection.namespace {
         Some(namespace) => Api::namespaced_with(client, namespace, &resource),
@@ -136,6 +149,48 @@ fn events(
     watcher::watcher(api, config.clone()).boxed()
 }
 
-fn plain(object: DynamicObject) -> Value {
-    serde_json::to_value(object).expect("it was read from JSON")
+/// An object as far as it can be read, so that one that nests too deeply does not end the watch of all.
+#[derive(Clone, Debug)]
+struct Plain {
+    /// As much as the watcher needs.
+    metadata: ObjectMeta,
+    object: Value,
+}
+
+impl<'de> Deserialize<'de> for Plain {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let object = document::parse(Box::<RawValue>::deserialize(from)?.get()).map_err(D::Error::custom)?;
+        let [name, resource_version] =
+            ["name", "resourceVersion"].map(|field| Some(document::metadata(&object, field).to_owned()));
+        Ok(Self { metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, object })
+    }
+}
+
+impl Resource for Plain {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(resource)
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(resource)
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(resource)
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(resource)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
 }
