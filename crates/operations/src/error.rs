@@ -30,8 +30,10 @@ pub enum Error {
     Alive(String),
     #[error("{0} is not running")]
     NotAlive(String),
-    #[error("cannot retry {name}: {source}")]
-    Retry { name: String, source: RetryError },
+    #[error("cannot {verb} {name}: {source}")]
+    Retry { verb: &'static str, name: String, source: RetryError },
+    #[error("workflow {0} is still in the cluster: use `retry {0}` instead")]
+    StillLive(String),
     #[error("cannot {verb} {name}: {source}")]
     Suspension { verb: &'static str, name: String, source: ResumeError },
     #[error("{run} has no step or pod named {name}{}", did_you_mean(suggestion))]

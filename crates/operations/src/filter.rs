@@ -3,10 +3,9 @@
 use jiff::Timestamp;
 use tiphys_api::k8s::Time;
 use tiphys_api::workflow::{Workflow, WorkflowPhase};
+use tiphys_workflow::retry::RESUBMITTED_FROM;
 
 use crate::Selector;
-
-const RESUBMITTED_FROM: &str = "workflows.argoproj.io/resubmitted-from-workflow";
 
 /// Conditions that must all hold. The default matches everything.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, Parameter, Workflow};
+use tiphys_workflow::run::NodeSetting;
 
 use crate::Selector;
 use crate::nodes::{field, template_name};
@@ -24,8 +25,12 @@ pub enum ResumeError {
     NotSuspended,
     #[error("no suspended step matches the selector")]
     NoMatch,
-    #[error("no suspended step asks for a value named {0:?}")]
+    #[error("no suspended step asks for a value named {0:?}, or it has been set already")]
     Unasked(String),
+    #[error("a step can be set to Succeeded, Failed or Error, not to {0}")]
+    NotAnEnd(NodePhase),
+    #[error("give a phase, a message or an output to set")]
+    NothingToSet,
     #[error("the output {0:?} has no default: give it with -p {0}=VALUE")]
     Unanswered(String),
     #[error("{name} must be one of {}, not {value:?}", choices.join(", "))]
@@ -47,7 +52,7 @@ impl Question {
     }
 }
 
-pub(crate) fn is_waiting(node: &NodeStatus) -> bool {
+pub fn is_waiting(node: &NodeStatus) -> bool {
     node.type_ == NodeType::Suspend && node.phase == NodePhase::Running
 }
 
@@ -64,7 +69,7 @@ pub fn is_suspended(workflow: &Workflow) -> bool {
 }
 
 /// By Argo's convention, an input of the same name describes a supplied output.
-pub(crate) fn questions(node: &NodeStatus) -> Vec<Question> {
+pub fn questions(node: &NodeStatus) -> Vec<Question> {
     let question = |output: &Parameter| {
         let source = output.value_from.as_ref().filter(|source| source.supplied.is_some())?;
         let input = node.inputs.as_ref().and_then(|inputs| inputs.parameter(&output.name));
@@ -90,10 +95,7 @@ pub(crate) fn plan_resume(
     if chosen.is_empty() && !resumes_workflow {
         return Err(if selector.is_empty() { ResumeError::NotSuspended } else { ResumeError::NoMatch });
     }
-    let is_asked = |name: &String| chosen.iter().flat_map(|(_, asked)| asked).any(|question| question.name == *name);
-    if let Some(name) = answers.keys().find(|name| !is_asked(name)) {
-        return Err(ResumeError::Unasked(name.clone()));
-    }
+    require_asked(&chosen, answers)?;
     let answer = |question: &Question| {
         Ok((question.name.clone(), question.accept(answers.get(&question.name).map(String::as_str))?))
     };
@@ -103,15 +105,43 @@ pub(crate) fn plan_resume(
     nodes.chain(resumes_workflow.then_some(Ok(Change::ResumeWorkflow))).collect()
 }
 
-/// What to change so that the suspend nodes that `selector` matches fail.
-pub(crate) fn plan_rejection(
+/// What to change so that the suspend nodes that `selector` matches have this setting.
+pub(crate) fn plan_setting(
     workflow: &Workflow,
     selector: &Selector,
-    message: &str,
+    setting: &NodeSetting,
 ) -> Result<Vec<Change>, ResumeError> {
-    let fail = |node: &NodeStatus| Change::FailNode { node: node.id.clone(), message: message.to_owned() };
-    let changes: Vec<_> = waiting(workflow, selector).map(fail).collect();
-    if changes.is_empty() { Err(ResumeError::NoMatch) } else { Ok(changes) }
+    let chosen: Vec<_> = waiting(workflow, selector).map(|node| (node, questions(node))).collect();
+    match setting.phase {
+        Some(phase) if !phase.is_completed() => return Err(ResumeError::NotAnEnd(phase)),
+        _ if *setting == NodeSetting::default() => return Err(ResumeError::NothingToSet),
+        _ if chosen.is_empty() => return Err(ResumeError::NoMatch),
+        _ => require_asked(&chosen, &setting.outputs)?,
+    }
+    let answer = |question: &Question| {
+        let value = match setting.outputs.get(&question.name) {
+            Some(given) => question.accept(Some(given)),
+            None => Ok(question.default.clone().filter(|_| setting.phase == Some(NodePhase::Succeeded))?),
+        };
+        Some(value.map(|value| (question.name.clone(), value)))
+    };
+    let changes = chosen.iter().map(|(node, asked)| {
+        let outputs = asked.iter().filter_map(answer).collect::<Result<_, _>>()?;
+        Ok(Change::SetNode { node: node.id.clone(), setting: NodeSetting { outputs, ..setting.clone() } })
+    });
+    changes.collect()
+}
+
+pub(crate) fn asks_for_any(workflow: &Workflow, selector: &Selector, answers: &BTreeMap<String, String>) -> bool {
+    waiting(workflow, selector).flat_map(questions).any(|question| answers.contains_key(&question.name))
+}
+
+fn require_asked(
+    chosen: &[(&NodeStatus, Vec<Question>)],
+    answers: &BTreeMap<String, String>,
+) -> Result<(), ResumeError> {
+    let is_asked = |name: &String| chosen.iter().flat_map(|(_, asked)| asked).any(|question| question.name == *name);
+    answers.keys().find(|name| !is_asked(name)).map_or(Ok(()), |name| Err(ResumeError::Unasked(name.clone())))
 }
 
 fn waiting<'a>(workflow: &'a Workflow, selector: &Selector) -> impl Iterator<Item = &'a NodeStatus> {
@@ -125,7 +155,7 @@ mod tests {
 
     use super::*;
 
-    fn plan(selector: &str, answers: &[(&str, &str)]) -> Result<Vec<Change>, ResumeError> {
+    fn suspended() -> Workflow {
         let workflow = Workflow::from_json(json!({"status": {"nodes": {
             "a": {"id": "a", "displayName": "approve", "type": "Suspend", "phase": "Running",
                   "inputs": {"parameters": [{"name": "go", "enum": ["yes", "no"]}]},
@@ -133,8 +163,12 @@ mod tests {
                                              {"name": "note", "valueFrom": {"supplied": {}, "default": "none"}}]}},
             "b": {"id": "b", "displayName": "pause", "type": "Suspend", "phase": "Running"},
         }}}));
+        workflow.unwrap()
+    }
+
+    fn plan(selector: &str, answers: &[(&str, &str)]) -> Result<Vec<Change>, ResumeError> {
         let answers = answers.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
-        plan_resume(&workflow.unwrap(), &selector.parse().unwrap(), &answers)
+        plan_resume(&suspended(), &selector.parse().unwrap(), &answers)
     }
 
     #[test]
@@ -146,6 +180,20 @@ mod tests {
             Ok(vec![Change::ResumeNode { node: "a".into(), outputs }, pause.clone()])
         );
         assert_eq!(plan("displayName=pause", &[]), Ok(vec![pause]));
+    }
+
+    #[test]
+    fn setting_a_node_takes_defaults_only_when_it_succeeds() {
+        let set = |phase, go: &str| {
+            let setting = NodeSetting { phase, outputs: [("go".into(), go.into())].into(), ..NodeSetting::default() };
+            let changes = plan_setting(&suspended(), &"displayName=approve".parse().unwrap(), &setting)?;
+            let [Change::SetNode { setting, .. }] = &changes[..] else { panic!("{changes:?}") };
+            Ok(Vec::from_iter(setting.outputs.values().cloned()))
+        };
+        assert_eq!(set(None, "no"), Ok(vec!["no".to_owned()]));
+        assert_eq!(set(Some(NodePhase::Succeeded), "no"), Ok(vec!["no".to_owned(), "none".to_owned()]));
+        assert_eq!(set(Some(NodePhase::Running), "no"), Err(ResumeError::NotAnEnd(NodePhase::Running)));
+        assert!(matches!(set(None, "maybe"), Err(ResumeError::NotAChoice { .. })));
     }
 
     #[test]

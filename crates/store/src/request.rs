@@ -17,4 +17,6 @@ pub enum Request {
     ResumeWorkflow,
     /// Let the suspend node with this id go on, with values for the outputs that it asks for.
     ResumeNode { node: String, outputs: BTreeMap<String, String> },
+    /// Change the suspend node with this id. An empty phase or message leaves it as it is.
+    SetNode { node: String, phase: String, message: String, outputs: BTreeMap<String, String> },
 }

@@ -38,7 +38,12 @@ enum Verb {
     /// Wait for workflows to end
     Wait(watch::Wait),
     /// Go on with a failed, stopped or killed workflow, without repeating the steps that succeeded
-    Retry(run::Retry),
+    Retry(Box<crate::commands::rerun::Retry>),
+    /// Start a new workflow like one that there is
+    Resubmit(Box<crate::commands::rerun::Resubmit>),
+    /// Change a workflow's suspended steps
+    #[command(subcommand)]
+    Node(control::Node),
     /// Let a workflow start no more steps until it is resumed
     Suspend(control::Named),
     /// Let a suspended workflow go on
@@ -93,6 +98,8 @@ impl Cli {
             Verb::Lint(args) => lint::run(&args),
             Verb::Run(run) => run.execute(),
             Verb::Retry(retry) => retry.execute(),
+            Verb::Resubmit(resubmit) => resubmit.execute(),
+            Verb::Node(node) => block_on(node.execute()),
             Verb::Submit(submit) => block_on(submit.execute()),
             Verb::List(list) => block_on(list.execute()),
             Verb::Get(get) => block_on(get.execute()),

@@ -24,6 +24,10 @@ enum RoleName {
     Data,
     /// Send the request of an HTTP template
     Http,
+    /// Ask the executor plugins to carry out a plugin template
+    Plugin,
+    /// Write the tokens by which the plugins know the executor
+    PluginTokens,
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -36,5 +40,7 @@ pub(crate) fn run(args: &Args) -> ExitCode {
         RoleName::Resource => Role::Resource,
         RoleName::Data => Role::Data,
         RoleName::Http => Role::Http,
+        RoleName::Plugin => Role::Plugin,
+        RoleName::PluginTokens => Role::PluginTokens,
     }))
 }

@@ -126,7 +126,7 @@ impl Config {
         executor.image = settings.executor_image.clone().or(executor.image).or(PodConfig::default().executor.image);
         executor.image_pull_policy = settings.executor_image_pull_policy.clone().or(executor.image_pull_policy);
         let (main_container, instance_id) = (self.main_container.clone(), settings.instance_id.clone());
-        PodConfig { executor, main_container, artifact_repository, instance_id, launcher: true }
+        PodConfig { executor, main_container, artifact_repository, instance_id, launcher: true, max_restarts: 0 }
     }
 
     pub(super) fn depot(&self, settings: &Settings) -> Option<Depot> {

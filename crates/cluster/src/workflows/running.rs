@@ -216,6 +216,10 @@ impl Running {
             match effect {
                 Effect::CreatePod { node_id, pod } => facts.pods.order(node_id, *pod),
                 Effect::SendHttp { node_id, request } => self.send_http(cx, facts, node_id, &request),
+                Effect::CallPlugin { node_id, .. } => {
+                    self.run.observe(facts::no_answer(node_id, "executor plugins are not built yet".to_owned()));
+                    self.wake_at = Some(cx.now);
+                }
                 Effect::StopPod { name } => facts.pods.stop(&name),
                 Effect::CreateClaim(claim) => {
                     let name = claim.metadata.name.as_deref().unwrap_or_default();

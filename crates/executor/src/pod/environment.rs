@@ -73,6 +73,6 @@ fn optional(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
-fn required(name: &'static str) -> Result<String, PodError> {
+pub(super) fn required(name: &'static str) -> Result<String, PodError> {
     optional(name).ok_or(PodError::Unset(name))
 }

@@ -6,6 +6,7 @@ mod error;
 mod files;
 mod init;
 mod neighbours;
+mod plugin;
 mod report;
 mod verdict;
 mod wait;
@@ -29,6 +30,8 @@ pub enum Role {
     Resource,
     Data,
     Http,
+    Plugin,
+    PluginTokens,
 }
 
 /// Plays the part, and returns the container's exit code. The cause of a failure becomes its termination message.
@@ -53,5 +56,7 @@ async fn play(role: Role) -> Result<(), PodError> {
         Role::Resource => action::resource(&executor).await,
         Role::Data => action::data(&executor).await,
         Role::Http => action::http(&executor).await,
+        Role::Plugin => plugin::run(&executor).await,
+        Role::PluginTokens => plugin::write_tokens(),
     }
 }

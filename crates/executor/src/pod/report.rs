@@ -60,9 +60,18 @@ impl Reporter {
     }
 
     pub(super) async fn progress(&self, progress: Progress) -> Result<(), PodError> {
+        self.tell("/progress", &progress.to_string()).await
+    }
+
+    /// Says what a step that goes on is doing.
+    pub(super) async fn remark(&self, message: &str) -> Result<(), PodError> {
+        self.tell("/message", message).await
+    }
+
+    async fn tell(&self, pointer: &str, value: &str) -> Result<(), PodError> {
         // A slow request must not land on top of the last report.
         let is_open = operation("test", &key("labels", label::REPORT_OUTPUTS_COMPLETED), "false");
-        self.amend(vec![is_open, operation("add", "/progress", progress.to_string())]).await
+        self.amend(vec![is_open, operation("add", pointer, value)]).await
     }
 
     /// Makes the last report, which vouches that `containers` have ended well or been ended.

@@ -8,6 +8,7 @@ mod error;
 mod logs;
 mod objects;
 mod patch;
+mod rerun;
 mod submit;
 mod templates;
 mod watch;

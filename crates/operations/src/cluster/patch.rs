@@ -14,24 +14,29 @@ pub(super) fn build(mut object: Value, was_packed: bool, changes: &[Change], now
     let mut patch = json!({"metadata": {"uid": object["metadata"]["uid"]}});
     let mut globals = object["status"]["outputs"]["parameters"].as_array().cloned().unwrap_or_default();
     let mut edited = Vec::new();
+    let mut set = |patch: &mut Value, id: &String, phase: Option<NodePhase>, message: &str, outputs: &_| {
+        let node = object.pointer_mut("/status/nodes").and_then(|nodes| nodes.get_mut(id));
+        let Some(node) = node.filter(|node| node.is_object()) else { return };
+        if let Some(phase) = phase {
+            node["phase"] = phase.as_str().into();
+            node["finishedAt"] = format!("{now:.0}").into();
+        }
+        if !message.is_empty() {
+            node["message"] = message.into();
+        }
+        if supply(node, outputs, &mut globals) {
+            patch["status"]["outputs"]["parameters"] = globals.clone().into();
+        }
+        edited.push(id.clone());
+    };
     for change in changes {
         match change {
             Change::SuspendWorkflow => patch["spec"]["suspend"] = true.into(),
             Change::ResumeWorkflow => patch["spec"]["suspend"] = Value::Null,
             Change::ShutDown(strategy) => patch["spec"]["shutdown"] = strategy.as_str().into(),
-            Change::ResumeNode { node: id, outputs } => {
-                let Some(node) = end_node(&mut object, id, NodePhase::Succeeded, now) else { continue };
-                if supply(node, outputs, &mut globals) {
-                    patch["status"]["outputs"]["parameters"] = globals.clone().into();
-                }
-                edited.push(id);
-            }
-            Change::FailNode { node: id, message } => {
-                let Some(node) = end_node(&mut object, id, NodePhase::Failed, now) else { continue };
-                if !message.is_empty() {
-                    node["message"] = message.as_str().into();
-                }
-                edited.push(id);
+            Change::ResumeNode { node: id, outputs } => set(&mut patch, id, Some(NodePhase::Succeeded), "", outputs),
+            Change::SetNode { node: id, setting } => {
+                set(&mut patch, id, setting.phase, &setting.message, &setting.outputs);
             }
         }
     }
@@ -42,17 +47,10 @@ pub(super) fn build(mut object: Value, was_packed: bool, changes: &[Change], now
         if was_packed {
             patch["status"][COMPRESSED_NODES] = document::pack_nodes(nodes).into();
         } else {
-            patch["status"]["nodes"] = edited.into_iter().map(|id| (id.clone(), nodes[id].clone())).collect();
+            patch["status"]["nodes"] = edited.into_iter().map(|id| (id.clone(), nodes[&id].clone())).collect();
         }
     }
     patch
-}
-
-fn end_node<'a>(object: &'a mut Value, id: &str, phase: NodePhase, now: Timestamp) -> Option<&'a mut Value> {
-    let node = object.pointer_mut("/status/nodes")?.get_mut(id).filter(|node| node.is_object())?;
-    node["phase"] = phase.as_str().into();
-    node["finishedAt"] = format!("{now:.0}").into();
-    Some(node)
 }
 
 /// Gives a node's outputs their values. Returns whether any of them is global.

@@ -12,7 +12,7 @@ use crate::nodes::Tree;
 use crate::workflows::Key;
 
 /// Where the machine keeps artifacts, below the run's folder.
-const STORED_FOLDER: &str = "artifacts";
+pub(super) const STORED_FOLDER: &str = "artifacts";
 const STEPS_FOLDER: &str = "steps";
 /// Leaves room for a suffix within the 255 bytes that file systems allow.
 const MAX_FILE_NAME_BYTES: usize = 160;

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tiphys_api::k8s::Pod;
-use tiphys_api::workflow::{ShutdownStrategy, Workflow};
+use tiphys_api::workflow::{NodePhase, NodeResult, ShutdownStrategy, Workflow};
 use tiphys_local::{Machine, Report};
 use tiphys_store::{Error, Extent, Request, Writer};
-use tiphys_workflow::run::{Decision, Effect, Event, Run};
+use tiphys_workflow::run::{Decision, Effect, Event, NodeSetting, Run};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
@@ -136,6 +136,12 @@ impl<'a> Driver<'a> {
             }
             Effect::StopPod { name } => self.machine.stop_pod(&name),
             Effect::SendHttp { node_id, request } => self.http.enqueue(node_id, request),
+            Effect::CallPlugin { node_id, .. } => {
+                let message = "executor plugins run only on a cluster".to_owned();
+                let result = NodeResult { phase: Some(NodePhase::Error), message, ..NodeResult::default() };
+                self.observe(Event::HttpAnswered { node_id, result: Box::new(result) });
+                self.wake_at = Some(Timestamp::now());
+            }
             Effect::CreateClaim(claim) => self.machine.create_claim(&claim),
             Effect::DeleteClaim { name } => self.machine.delete_claim(&name),
             Effect::Warn { node_id, message } => self.outbox.push(Update::Warning { node_id, message }),
@@ -188,6 +194,10 @@ impl<'a> Driver<'a> {
                 Request::SuspendWorkflow => self.suspend(),
                 Request::ResumeWorkflow => self.resume(None, BTreeMap::new()),
                 Request::ResumeNode { node, outputs } => self.resume(Some(node), outputs),
+                Request::SetNode { node, phase, message, outputs } => {
+                    let phase = NodePhase::ALL.iter().copied().find(|it| it.as_str() == phase);
+                    self.observe(Event::NodeSet { node_id: node, setting: NodeSetting { phase, message, outputs } });
+                }
             }
         }
         self.next_tick = Instant::now() + TICK;

@@ -8,6 +8,7 @@ mod http;
 mod launch;
 mod logs;
 mod record;
+mod rerun;
 mod setup;
 
 use std::time::{Duration, Instant};
@@ -16,10 +17,12 @@ use futures_util::{Stream, stream};
 use tiphys_api::workflow::ShutdownStrategy;
 use tiphys_store::{Lease, Request, RunKey, Store};
 pub use tiphys_store::{Runtime, Settings};
+use tiphys_workflow::run::NodeSetting;
 
 pub use self::artifacts::{Exported, has_artifacts};
 pub use self::console::{Command, Console};
-pub use self::launch::{Retry, Submission};
+pub use self::launch::Submission;
+pub use self::rerun::Rerun;
 use crate::workflows::{Change, Detail, Key, Listing, News, Plan, Record};
 use crate::{Error, Filter};
 
@@ -74,7 +77,7 @@ impl Runs {
 
     /// Asks the process that runs the workflow to make the changes.
     pub(crate) fn change(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
-        let requests = plan(&self.get(key)?)?.into_iter().map(request).collect::<Result<Vec<_>, _>>()?;
+        let requests = plan(&self.get(key)?)?.into_iter().map(request).collect::<Vec<_>>();
         let run = self.stored(key)?;
         Ok(requests.iter().try_for_each(|request| self.store.ask(&run, request))?)
     }
@@ -99,15 +102,17 @@ impl Runs {
     }
 }
 
-fn request(change: Change) -> Result<Request, Error> {
-    Ok(match change {
+fn request(change: Change) -> Request {
+    match change {
         Change::SuspendWorkflow => Request::SuspendWorkflow,
         Change::ResumeWorkflow => Request::ResumeWorkflow,
         Change::ResumeNode { node, outputs } => Request::ResumeNode { node, outputs },
-        Change::FailNode { .. } => return Err(Error::OnlyInCluster("stop --node-field-selector")),
+        Change::SetNode { node, setting: NodeSetting { phase, message, outputs } } => {
+            Request::SetNode { node, phase: phase.map(|it| it.to_string()).unwrap_or_default(), message, outputs }
+        }
         Change::ShutDown(ShutdownStrategy::Stop) => Request::Stop,
         Change::ShutDown(ShutdownStrategy::Terminate) => Request::Terminate,
-    })
+    }
 }
 
 /// Reading a very large run again and again must not take a core from its steps.

@@ -3,6 +3,7 @@
 use tiphys_api::workflow::NodeStatus;
 
 use super::template_name;
+use crate::Selector;
 
 type Getter = fn(&NodeStatus) -> Option<&str>;
 
@@ -21,6 +22,13 @@ pub fn field<'a>(node: &'a NodeStatus, name: &str) -> Option<&'a str> {
         Some((_, get)) => get(node),
         None => node.inputs.as_ref()?.parameter(parameter(name)?)?.value.as_deref(),
     }
+}
+
+/// A misspelt field after `!=` would match every node, so it is refused.
+pub fn selector(text: &str) -> Result<Selector, String> {
+    let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
+    let unknown = selector.keys().find(|key| !is_field(key)).map(str::to_owned);
+    unknown.map_or(Ok(selector), |key| Err(format!("a step has no field {key}; try displayName or templateName")))
 }
 
 pub fn is_field(name: &str) -> bool {

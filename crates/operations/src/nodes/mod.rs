@@ -9,7 +9,7 @@ use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{NodeStatus, NodeType};
 
 pub use self::cause::first_cause;
-pub use self::fields::{field, is_field};
+pub use self::fields::{field, is_field, selector};
 pub(crate) use self::order::in_order;
 pub use self::tree::{Entry, Place, Tree};
 

@@ -1,11 +1,17 @@
-//! What `suspend`, `resume`, `stop` and `terminate` change.
+//! What `suspend`, `resume`, `stop`, `terminate` and `node set` change.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use tiphys_api::workflow::ShutdownStrategy;
+use tiphys_api::workflow::{NodePhase, ShutdownStrategy};
+use tiphys_workflow::run::NodeSetting;
 
-use super::{Liveness, Record};
+use super::{Key, Liveness, Record, Workflows};
 use crate::{Error, Selector, suspension};
+
+/// How often, and how many times, a local run is looked at for the effect of an edit.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_LOOKS: usize = 200;
 
 /// What a user asks of a workflow that has not ended.
 #[derive(Clone, Debug)]
@@ -21,6 +27,13 @@ pub enum Edit {
         nodes: Selector,
         message: String,
     },
+    /// Changes the suspend nodes that `nodes` selects. With no `phase` they go on waiting.
+    SetNodes {
+        nodes: Selector,
+        phase: Option<NodePhase>,
+        message: String,
+        outputs: BTreeMap<String, String>,
+    },
     ShutDown(ShutdownStrategy),
 }
 
@@ -30,7 +43,7 @@ pub(crate) enum Change {
     SuspendWorkflow,
     ResumeWorkflow,
     ResumeNode { node: String, outputs: BTreeMap<String, String> },
-    FailNode { node: String, message: String },
+    SetNode { node: String, setting: NodeSetting },
     ShutDown(ShutdownStrategy),
 }
 
@@ -44,12 +57,40 @@ impl Edit {
             Self::Suspend => Ok(vec![Change::SuspendWorkflow]),
             Self::Resume { nodes, answers } => suspension::plan_resume(workflow, nodes, answers)
                 .map_err(|source| Error::Suspension { verb: "resume", name, source }),
-            Self::Reject { nodes, message } => suspension::plan_rejection(workflow, nodes, message)
-                .map_err(|source| Error::Suspension { verb: "stop", name, source }),
+            Self::Reject { nodes, message } => {
+                let setting =
+                    NodeSetting { phase: Some(NodePhase::Failed), message: message.clone(), ..<_>::default() };
+                suspension::plan_setting(workflow, nodes, &setting).map_err(|source| Error::Suspension {
+                    verb: "stop",
+                    name,
+                    source,
+                })
+            }
+            Self::SetNodes { nodes, phase, message, outputs } => {
+                let setting = NodeSetting { phase: *phase, message: message.clone(), outputs: outputs.clone() };
+                suspension::plan_setting(workflow, nodes, &setting).map_err(|source| Error::Suspension {
+                    verb: "set a node of",
+                    name,
+                    source,
+                })
+            }
             // A stop must not bring back the exit handlers that a termination has cancelled.
             Self::ShutDown(_) if workflow.spec.shutdown == Some(ShutdownStrategy::Terminate) => Ok(Vec::new()),
             Self::ShutDown(strategy) => Ok(vec![Change::ShutDown(*strategy)]),
         }
+    }
+
+    /// A local run reads its requests a moment later. A `resume` before then would take the outputs for unanswered.
+    pub(super) async fn await_effect(&self, workflows: &Workflows, key: &Key) -> Result<(), Error> {
+        let Self::SetNodes { nodes, outputs, .. } = self else { return Ok(()) };
+        for _ in 0..MAX_LOOKS {
+            if !outputs.is_empty() && suspension::asks_for_any(&workflows.get(key).await?.workflow, nodes, outputs) {
+                tokio::time::sleep(LOOK_INTERVAL).await;
+            } else {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ mod edit;
 mod follow;
 pub(crate) mod logs;
 mod record;
+mod rerun;
 
 use self::backend::Backend;
 pub(crate) use self::backend::Plan;
@@ -13,6 +14,8 @@ pub use self::edit::Edit;
 pub(crate) use self::follow::News;
 pub use self::logs::{LogEvent, LogQuery};
 pub use self::record::{Detail, Key, Listing, Liveness, Record};
+pub(crate) use self::rerun::refusal;
+pub use self::rerun::{Resubmit, Retry};
 use crate::cluster::Cluster;
 use crate::local::Runs;
 use crate::{Error, Filter};
@@ -89,7 +92,8 @@ impl Workflows {
 
     /// Returns once the workflow's controller, or its process, has been asked.
     pub async fn edit(&self, key: &Key, edit: &Edit) -> Result<(), Error> {
-        self.backend.change(key, &|record| edit.plan(record)).await
+        self.backend.change(key, &|record| edit.plan(record)).await?;
+        if matches!(self.backend, Backend::Local(_)) { edit.await_effect(self, key).await } else { Ok(()) }
     }
 
     pub async fn delete(&self, key: &Key, finalizers: Finalizers) -> Result<(), Error> {

@@ -1,12 +1,13 @@
-//! `tiphys suspend`, `resume`, `stop` and `terminate`.
+//! `tiphys suspend`, `resume`, `stop`, `terminate` and `node set`.
 
-use clap::Args;
-use tiphys_api::workflow::ShutdownStrategy;
+use clap::{Args, Subcommand};
+use tiphys_api::workflow::{NodePhase, ShutdownStrategy};
 use tiphys_operations::workflows::{Edit, Key};
 use tiphys_operations::{Filter, Selector};
 
 use super::filters::Filters;
 use super::flags::{name_and_value, node_selector};
+use super::get::node_phase;
 use super::target::{Target, find_all};
 use super::{act_on_each, choose};
 use crate::exit::{Failure, Verdict};
@@ -49,6 +50,36 @@ impl Resume {
     pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
         let (nodes, answers) = (self.node_field_selector.unwrap_or_default(), self.parameter.into_iter().collect());
         self.named.edit(Edit::Resume { nodes, answers }, "resumed").await
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Node {
+    /// Supply the outputs of suspended steps, give them a message, or end them
+    Set {
+        /// The steps, as in displayName=approve
+        #[arg(long, value_name = "SELECTOR", value_parser = node_selector)]
+        node_field_selector: Option<Selector>,
+        /// End them as Succeeded, Failed or Error
+        #[arg(long, value_parser = node_phase)]
+        phase: Option<NodePhase>,
+        /// Their new message
+        #[arg(short, long)]
+        message: Option<String>,
+        /// Supply an output that they ask for
+        #[arg(short = 'p', long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+        output_parameter: Vec<(String, String)>,
+        #[command(flatten)]
+        named: Named,
+    },
+}
+
+impl Node {
+    pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        let Self::Set { node_field_selector, phase, message, output_parameter, named } = self;
+        let (nodes, message) = (node_field_selector.unwrap_or_default(), message.unwrap_or_default());
+        let outputs = output_parameter.into_iter().collect();
+        named.edit(Edit::SetNodes { nodes, phase, message, outputs }, "values set").await
     }
 }
 

@@ -7,17 +7,11 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Args, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
 use tiphys_operations::local::{Runtime, Settings};
-use tiphys_operations::{Selector, nodes};
+pub(super) use tiphys_operations::nodes::selector as node_selector;
 
 use crate::print::Syntax;
 
 /// A misspelt field after `!=` would match every step.
-pub(super) fn node_selector(text: &str) -> Result<Selector, String> {
-    let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
-    let unknown = selector.keys().find(|key| !nodes::is_field(key)).map(str::to_owned);
-    unknown.map_or(Ok(selector), |key| Err(format!("a step has no field {key}; try displayName or templateName")))
-}
-
 pub(super) fn time_ago(text: &str) -> Result<Timestamp, &'static str> {
     const SECONDS_A_DAY: i64 = 24 * 60 * 60;
     let duration = match text.strip_suffix('d') {
@@ -50,9 +44,6 @@ pub(super) struct Machine {
     /// Pass this variable of your environment to every step
     #[arg(long, value_name = "NAME", value_parser = variable_name)]
     share_env: Vec<String>,
-    /// The kubeconfig context that resource templates act on; without it they fail
-    #[arg(long)]
-    context: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -68,7 +59,15 @@ enum RuntimeFlag {
 }
 
 impl Machine {
-    pub(super) fn apply(&self, settings: &mut Settings) {
+    pub(super) fn is_given(&self) -> bool {
+        let Self { runtime, allow_process, jobs, share, share_writable, share_env } = self;
+        runtime.is_some()
+            || *allow_process
+            || jobs.is_some()
+            || share.len() + share_writable.len() + share_env.len() > 0
+    }
+
+    pub(super) fn apply(&self, context: Option<String>, settings: &mut Settings) {
         settings.runtime = self.runtime.map_or(settings.runtime, |flag| match flag {
             RuntimeFlag::Auto => Runtime::Auto,
             RuntimeFlag::Docker => Runtime::Docker,
@@ -77,7 +76,7 @@ impl Machine {
         });
         settings.allow_process |= self.allow_process;
         settings.jobs = self.jobs.or(settings.jobs);
-        settings.kube_context = self.context.clone().or(settings.kube_context.take());
+        settings.kube_context = context.or(settings.kube_context.take());
         replace_if_given(&mut settings.readable_paths, &self.share);
         replace_if_given(&mut settings.writable_paths, &self.share_writable);
         replace_if_given(&mut settings.shared_env, &self.share_env);

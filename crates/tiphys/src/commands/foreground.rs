@@ -23,13 +23,13 @@ use crate::{display, signals};
 pub(super) struct Foreground {
     /// Print the final Workflow, and nothing else, on standard output
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Syntax>,
+    pub(super) output: Option<Syntax>,
     /// Unpack the output artifacts into this folder
     #[arg(long, value_name = "DIR")]
-    artifacts: Option<PathBuf>,
+    pub(super) artifacts: Option<PathBuf>,
     /// Show no progress and no logs
     #[arg(short, long)]
-    quiet: bool,
+    pub(super) quiet: bool,
 }
 
 impl Foreground {

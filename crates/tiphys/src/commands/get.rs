@@ -72,7 +72,7 @@ impl Get {
     }
 }
 
-fn node_phase(text: &str) -> Result<NodePhase, &'static str> {
+pub(super) fn node_phase(text: &str) -> Result<NodePhase, &'static str> {
     let phase = NodePhase::ALL.iter().find(|phase| phase.as_str().eq_ignore_ascii_case(text));
     phase.copied().ok_or("expected Pending, Running, Succeeded, Skipped, Failed, Error or Omitted")
 }

@@ -1,9 +1,9 @@
-//! `tiphys run` and `tiphys retry`.
+//! `tiphys run`.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use tiphys_operations::local::{self, Settings, Submission};
+use tiphys_operations::local::{Settings, Submission};
 use tiphys_operations::workflows::Workflows;
 use tiphys_operations::{Error, inputs};
 
@@ -28,6 +28,9 @@ pub(crate) struct Run {
     namespace: Option<String>,
     #[command(flatten)]
     machine: Machine,
+    /// The kubeconfig context that resource templates act on; without it they fail
+    #[arg(long, help_heading = "How steps run")]
+    context: Option<String>,
     #[command(flatten)]
     foreground: Foreground,
 }
@@ -39,46 +42,10 @@ impl Run {
         let inputs = inputs::load(&request).map_err(Error::from)?;
         diagnostics::report(&inputs.warnings);
         let mut settings = Settings::default();
-        self.machine.apply(&mut settings);
+        self.machine.apply(self.context, &mut settings);
 
         let workflows = Workflows::local(None)?;
         let runs = workflows.runs("run")?;
         self.foreground.through(&workflows, |console| runs.run(Submission { inputs, settings }, console))
-    }
-}
-
-#[derive(Debug, Args)]
-pub(crate) struct Retry {
-    /// The workflow's name, or @latest
-    #[arg(value_name = "WORKFLOW")]
-    name: String,
-    /// Use the workflows that ran on this machine; those of a cluster cannot be retried yet
-    #[arg(long)]
-    local: bool,
-    /// Look only in this namespace
-    #[arg(short, long, value_parser = namespace)]
-    namespace: Option<String>,
-    /// A file or folder of WorkflowTemplates, ConfigMaps and Secrets, in place of those with the same names
-    #[arg(long, value_name = "PATH")]
-    with: Vec<PathBuf>,
-    /// Wait for the end and show steps and logs, as a local retry always does
-    #[arg(short, long, visible_aliases = ["watch", "log"], overrides_with = "wait")]
-    wait: bool,
-    #[command(flatten)]
-    machine: Machine,
-    #[command(flatten)]
-    foreground: Foreground,
-}
-
-impl Retry {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
-        if !self.local {
-            return Err(Error::OnlyLocal("retry").into());
-        }
-        let workflows = Workflows::local(self.namespace)?;
-        let runs = workflows.runs("retry")?;
-        let changes = local::Retry { with: &self.with, adjust: &|settings| self.machine.apply(settings) };
-        let retry = async |console| runs.retry(&workflows.find(&self.name).await?, changes, console).await;
-        self.foreground.through(&workflows, retry)
     }
 }

@@ -4,18 +4,16 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tiphys_operations::cluster::{Cluster, Delivery, Origin, Stored};
-use tiphys_operations::workflows::{Key, LogQuery, Workflows};
+use tiphys_operations::workflows::{Key, Workflows};
 
 use super::adjustments::AdjustmentFlags;
 use super::flags::Format;
 use super::get::Printer;
-use super::logs::LogPrinter;
+use super::staying::Staying;
 use super::target::InCluster;
-use super::watch;
 use crate::diagnostics;
-use crate::display::{Hints, summary};
 use crate::exit::{Failure, Verdict};
-use crate::print::{Line, Stream};
+use crate::print::Stream;
 
 #[derive(Debug, Args)]
 pub(crate) struct Submit {
@@ -96,32 +94,7 @@ impl Submit {
     async fn stay_with(&self, cluster: Cluster, keys: &[Key]) -> Result<Verdict, Failure> {
         let Some(first) = keys.first() else { return Ok(Verdict::Success) };
         let hints = self.cluster.hints(Some(first.namespace.as_str()).filter(|it| *it != cluster.namespace()));
-        let workflows = Workflows::in_cluster(cluster);
-        // What a program asked for is alone on standard output.
-        let is_for_program = self.output.is_some_and(Format::is_for_programs);
-        let mut result = if is_for_program { Stream::stderr() } else { Stream::stdout() };
-        let verdict = if self.watch {
-            watch::watch(&workflows, first, hints, &mut result).await?
-        } else if self.wait || self.log {
-            let query = LogQuery { follow: true, ..LogQuery::default() };
-            for key in keys.iter().filter(|_| self.log) {
-                // The exit status is that of the workflows, whatever becomes of their logs.
-                if let Err(error) = LogPrinter::default().print(&workflows, key, &query, &mut result).await {
-                    Failure::from(error).report();
-                }
-            }
-            watch::wait(&workflows, keys, &mut result).await
-        } else {
-            if keys.len() == 1 && !is_for_program {
-                Stream::stderr().lines(next_commands(&hints, &first.name));
-            }
-            Verdict::Success
-        };
-        result.finish().map(|()| verdict)
+        let staying = Staying { wait: self.wait, watch: self.watch, log: self.log, output: self.output };
+        staying.with(&Workflows::in_cluster(cluster), keys, hints).await
     }
-}
-
-fn next_commands(hints: &Hints, name: &str) -> [Line; 3] {
-    let hint = |purpose, verb| summary::hint(purpose, hints.command(verb, name));
-    [Line::default(), hint("Watch", "watch"), hint("Logs", "logs -f")]
 }

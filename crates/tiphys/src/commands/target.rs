@@ -73,11 +73,19 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) async fn open(&self) -> Result<Workflows, Error> {
-        if self.local {
-            Workflows::local(self.cluster.namespace.clone())
-        } else {
-            self.cluster.open().await.map(Workflows::in_cluster)
-        }
+        if self.local { self.open_local() } else { self.cluster.open().await.map(Workflows::in_cluster) }
+    }
+
+    pub(super) fn open_local(&self) -> Result<Workflows, Error> {
+        Workflows::local(self.cluster.namespace.clone())
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.local
+    }
+
+    pub(super) fn context(&self) -> Option<String> {
+        self.cluster.kubeconfig.context.clone()
     }
 
     pub(super) fn hints(&self, key: &Key) -> Hints {

@@ -34,7 +34,7 @@ fn with_no_kubeconfig_a_verb_points_to_local() {
     for verb in ["list", "get x", "logs x", "delete x", "resume x", "stop x", "watch x", "submit x", "template list"] {
         home.tiphys(verb).exits(2).says("no kubeconfig").says("--local");
     }
-    home.tiphys("retry x").exits(2).says("retry works only with --local");
+    home.tiphys("retry x").exits(2).says("no kubeconfig").says("--local");
     home.tiphys("submit --local x").exits(2).says("tiphys run");
 }
 

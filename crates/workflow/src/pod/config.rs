@@ -18,6 +18,8 @@ pub struct PodConfig {
     pub instance_id: Option<String>,
     /// Whether commands are wrapped in the launcher. A cluster needs that; a local runtime does its work itself.
     pub launcher: bool,
+    /// How often a step gets a new pod because the cluster ended one before the step began.
+    pub max_restarts: i32,
 }
 
 impl Default for PodConfig {
@@ -29,6 +31,7 @@ impl Default for PodConfig {
             artifact_repository: ArtifactLocation { plugin: Some(Box::new(folder)), ..ArtifactLocation::default() },
             instance_id: None,
             launcher: false,
+            max_restarts: 0,
         }
     }
 }

@@ -103,8 +103,9 @@ fn over_defaults(main: &Container, defaults: &Container) -> Result<Container, Bu
 
 pub(super) fn executor(name: &str, verb: &str, template: &Template, config: &PodConfig) -> Container {
     let configured = &config.executor;
-    // The pod of a resource or HTTP template holds no image of the user's, so it can be locked down without asking.
-    let locked_down = || (template.resource.is_some() || template.http.is_some()).then(least_privilege);
+    // The pod of a resource, HTTP or plugin template shares no files with the user's image, so it can be locked down without asking.
+    let locked_down =
+        || (template.resource.is_some() || template.http.is_some() || template.plugin.is_some()).then(least_privilege);
     Container {
         name: name.into(),
         command: Some(vec!["tiphys".into(), "executor".into(), verb.into()]),

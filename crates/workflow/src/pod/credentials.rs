@@ -10,7 +10,7 @@ use super::build::Tags;
 use super::{BuildError, PodRequest, mounts, settings};
 
 const TOKEN_VOLUME: &str = "exec-sa-token";
-const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub(super) const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Adds the mounts, and returns the volumes that they need.
 pub(super) fn mount(

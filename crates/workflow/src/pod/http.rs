@@ -27,6 +27,11 @@ pub struct HttpPodRequest<'a> {
 /// Builds a pod of one container, named by the node's id. Like Argo's agent, it takes the workflow's pod settings,
 /// and none of the template's.
 pub fn build_http(request: &HttpPodRequest<'_>, http: &Http) -> Result<Pod, BuildError> {
+    build_errand(request, "http", Template { http: Some(Box::new(http.clone())), ..Template::default() })
+}
+
+/// The pod in which the executor alone carries out `template`, in this role.
+pub(super) fn build_errand(request: &HttpPodRequest<'_>, role: &str, template: Template) -> Result<Pod, BuildError> {
     let HttpPodRequest { workflow, spec, node_id, node_name, config } = *request;
     let globals = globals(request);
     let mut evaluator = Evaluator::new();
@@ -34,11 +39,9 @@ pub fn build_http(request: &HttpPodRequest<'_>, http: &Http) -> Result<Pod, Buil
         evaluator.substitute_json(value, &globals, Strictness::Lenient).map_err(|error| error.to_string())
     };
     let mut tags = Tags(&mut substitute);
-    let template = Template {
-        http: Some(Box::new(http.clone())),
-        metadata: tags.fill("podMetadata", spec.pod_metadata.clone().unwrap_or_default())?,
-        ..Template::default()
-    };
+    let metadata = tags.fill("podMetadata", spec.pod_metadata.clone().unwrap_or_default())?;
+    let (task, template) =
+        (template.clone(), Template { metadata, http: template.http, plugin: template.plugin, ..Template::default() });
     let request = PodRequest {
         workflow,
         spec,
@@ -55,15 +58,15 @@ pub fn build_http(request: &HttpPodRequest<'_>, http: &Http) -> Result<Pod, Buil
         claims: &[],
         config,
     };
-    assemble(&request, &mut tags)
+    assemble(&request, role, &task, &mut tags)
 }
 
-fn assemble(request: &PodRequest<'_>, tags: &mut Tags<'_, '_>) -> Result<Pod, BuildError> {
-    let mut main = containers::executor(MAIN, "http", request.template, request.config);
+fn assemble(request: &PodRequest<'_>, role: &str, task: &Template, tags: &mut Tags<'_, '_>) -> Result<Pod, BuildError> {
+    let mut main = containers::executor(MAIN, role, request.template, request.config);
     let identity = [literal(env::NODE_ID, request.node_id), literal(env::WORKFLOW_NAME, request.workflow_name())];
     main.env.get_or_insert_default().extend(identity);
     environment::identify(request, &mut main);
-    environment::hand_over(request, request.template, &mut main);
+    environment::hand_over(request, task, &mut main);
     let volumes = credentials::mount(request, request.template, vec![&mut main], tags)?;
 
     // These warnings are about the workflow, so lint and its other pods give them.

@@ -15,6 +15,7 @@ mod metadata;
 mod mounts;
 mod naming;
 mod patch;
+mod plugin;
 mod repository;
 mod settings;
 mod volumes;
@@ -27,6 +28,7 @@ pub use self::http::{HttpPodRequest, build_http};
 pub use self::metadata::{initial_progress, owner_reference};
 pub use self::naming::{name, node_id};
 pub use self::patch::{PatchError, PatchWarning, PatchWarningKind, check_patch};
+pub use self::plugin::build_plugin;
 pub use self::repository::repository_location;
 
 #[cfg(test)]

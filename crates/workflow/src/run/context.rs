@@ -75,6 +75,7 @@ pub(super) struct Context {
     pub(super) spec: Arc<WorkflowSpec>,
     pub(super) library: Arc<Library>,
     pub(super) config: Arc<PodConfig>,
+    pub(super) baseline: Option<Arc<super::Baseline>>,
     pub(super) catalog: Catalog,
     /// The global variables that never change.
     pub(super) globals: Variables,
@@ -115,6 +116,7 @@ impl Context {
             spec: Arc::default(),
             library,
             config,
+            baseline: None,
             catalog: Catalog::default(),
             globals: Variables::new(),
             evaluator: RefCell::new(Evaluator::new()),
@@ -231,6 +233,7 @@ impl Context {
         let boundary = site.boundary.map(|id| self.boundary(id));
         status.id = self.node_id(&status.name);
         status.started_at = Some(Time(self.now));
+        status.estimated_duration = self.baseline.as_ref().map_or(0, |it| it.of_node(self.head.name(), &status.name));
         if status.boundary_id.is_empty() {
             status.boundary_id = boundary.map(|it| self.nodes[it.node].id.clone()).unwrap_or_default();
         }

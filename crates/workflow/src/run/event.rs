@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use tiphys_api::k8s::{PersistentVolumeClaim, Pod};
-use tiphys_api::workflow::{Http, NodeResult, ShutdownStrategy, WorkflowTaskResult};
+use tiphys_api::workflow::{Http, NodePhase, NodeResult, ShutdownStrategy, Template, WorkflowTaskResult};
 
 /// A fact from outside. Repeating one changes nothing.
 #[derive(Clone, Debug)]
@@ -38,6 +38,20 @@ pub enum Event {
         node_id: String,
         outputs: Vec<(String, String)>,
     },
+    /// The user changed a suspend node with `node set`, or rejected it.
+    NodeSet {
+        node_id: String,
+        setting: NodeSetting,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeSetting {
+    /// `None` leaves it waiting.
+    pub phase: Option<NodePhase>,
+    /// Empty leaves it as it is.
+    pub message: String,
+    pub outputs: std::collections::BTreeMap<String, String>,
 }
 
 /// Work for the driver, in order. Each is safe to repeat.
@@ -56,6 +70,11 @@ pub enum Effect {
     SendHttp {
         node_id: String,
         request: Box<Http>,
+    },
+    /// Its answer comes as [`Event::HttpAnswered`].
+    CallPlugin {
+        node_id: String,
+        template: Box<Template>,
     },
     CreateClaim(Box<PersistentVolumeClaim>),
     DeleteClaim {

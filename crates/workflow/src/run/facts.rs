@@ -19,6 +19,7 @@ pub(super) struct Seen {
     pub(super) result: Option<Box<WorkflowTaskResult>>,
     pub(super) answer: Option<Box<NodeResult>>,
     pub(super) supplied: Option<Vec<(String, String)>>,
+    pub(super) settings: Vec<super::NodeSetting>,
 }
 
 impl Seen {

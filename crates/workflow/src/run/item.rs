@@ -13,7 +13,7 @@ use tiphys_template::{Value, Variables, go};
 const MAX_ITEMS: usize = 1_000_000;
 
 /// Compact JSON.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Item(Arc<str>);
 
 impl Item {

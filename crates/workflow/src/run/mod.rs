@@ -11,6 +11,8 @@ mod arguments;
 mod boundary;
 mod catalog;
 mod context;
+pub(crate) mod dependents;
+mod estimate;
 mod event;
 mod facts;
 mod frames;
@@ -22,6 +24,7 @@ pub(crate) mod nodes;
 mod plan;
 mod scheduler;
 mod spec;
+pub(crate) mod usage;
 mod variables;
 
 use std::sync::Arc;
@@ -30,7 +33,8 @@ use jiff::Timestamp;
 use tiphys_api::workflow::{NodeStatus, Workflow, WorkflowSpec};
 
 use self::context::Context;
-pub use self::event::{Decision, Effect, Event};
+pub use self::estimate::Baseline;
+pub use self::event::{Decision, Effect, Event, NodeSetting};
 use self::frames::Root;
 pub use self::nodes::pod_name;
 use self::scheduler::{FrameId, Signal};
@@ -66,6 +70,11 @@ impl Run {
         self
     }
 
+    /// Gives the nodes that are made from now on the durations of their namesakes as estimates.
+    pub fn estimate_from(&mut self, baseline: Arc<Baseline>) {
+        self.cx.baseline = Some(baseline);
+    }
+
     /// Later decisions use these snapshots. Templates that the run has already stored stay as they were.
     pub fn update(&mut self, library: Arc<Library>, config: Arc<PodConfig>) {
         (self.cx.library, self.cx.config) = (library, config);
@@ -92,6 +101,7 @@ impl Run {
                 self.cx.note(id, |seen| seen.result = Some(result));
             }
             Event::HttpAnswered { node_id, result } => self.cx.note(node_id, |seen| seen.answer = Some(result)),
+            Event::NodeSet { node_id, setting } => self.cx.note(node_id, |seen| seen.settings.push(setting)),
             Event::Resumed { node_id, outputs } => self.cx.note(node_id, |seen| seen.supplied = Some(outputs)),
         }
     }

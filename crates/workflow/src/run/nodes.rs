@@ -182,6 +182,17 @@ impl Nodes {
         ids.into_iter().find(|id| !self.by_id.contains_key(id) && !is_claimed(id)).unwrap_or_else(|| name.to_owned())
     }
 
+    /// The ids that nodes have in another workflow, by their present ones, given the names that they have there.
+    pub(crate) fn ids_under(workflow: &str, nodes: impl Iterator<Item = (String, String)>) -> HashMap<String, String> {
+        let (empty, mut taken) = (Self::load(workflow, BTreeMap::new()), BTreeSet::new());
+        let ids = nodes.map(|(old, name)| {
+            let id = empty.free_id(&name, |id| taken.contains(id));
+            taken.insert(id.clone());
+            (old, id)
+        });
+        ids.collect()
+    }
+
     /// From the nearest outwards.
     pub(crate) fn owners(&self, node: NodeIx) -> impl Iterator<Item = NodeIx> {
         std::iter::successors(self.entries[node.0].owner, |owner| self.entries[owner.0].owner)

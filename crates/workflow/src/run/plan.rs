@@ -92,6 +92,11 @@ impl Step {
         }
     }
 
+    /// Under which name a group's inputs hold the step's items, if a rebuilt run could not make them again.
+    pub(super) fn list_key(&self) -> String {
+        format!("tiphys.dev/items/{}", self.name)
+    }
+
     pub(super) fn has_hooks(&self) -> bool {
         self.exit.is_some() || !self.hooks.is_empty()
     }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tiphys_api::workflow::{NodePhase, ShutdownStrategy, Workflow, WorkflowPhase};
-use tiphys_workflow::retry::{RetryError, rewind};
+use tiphys_workflow::retry::{Options, RetryError, rewind};
 use tiphys_workflow::run::Event;
 
 use crate::rebuild::for_each_seed;
@@ -11,7 +11,7 @@ use crate::{generate, invariants};
 
 /// Retries in a world where `flaky-once` now works. Returns the end, and the nodes whose pods were made anew.
 fn retry(world: &mut World, mut failed: Workflow) -> (Workflow, Vec<String>) {
-    let rewound = rewind(&mut failed).unwrap();
+    let rewound = rewind(&mut failed, Options::default()).unwrap();
     world.forget_pods(&rewound.removed);
     (world.healed, world.shutdown) = (true, None);
     let kept: Vec<_> = world.pods.keys().cloned().collect();
@@ -99,7 +99,7 @@ fn a_failed_exit_handler_is_retried_alone() {
     let failed = world.run("{onExit: bye, templates: [{name: main, container: {image: i, args: [ok]}}, {name: bye, container: {image: i, args: [flaky-once]}}]}");
     let (mut ended, rerun) = retry(&mut world, failed);
     assert_eq!(rerun, ["w.onExit"]);
-    assert_eq!(rewind(&mut ended).unwrap_err(), RetryError::Succeeded("w".to_owned()));
+    assert_eq!(rewind(&mut ended, Options::default()).unwrap_err(), RetryError::Succeeded("w".to_owned()));
 }
 
 #[test]

@@ -252,6 +252,7 @@ impl World {
                 // A driver does not send again what is still in flight.
                 self.requests.entry(node_id).or_insert(request.url);
             }
+            Effect::CallPlugin { node_id, template } => drop(self.requests.entry(node_id).or_insert(template.name)),
             Effect::CreateClaim(claim) => self.claims.extend(claim.metadata.name),
             Effect::DeleteClaim { name } => self.claims.retain(|claim| *claim != name),
             Effect::Warn { message, .. } => self.warnings.push(message),

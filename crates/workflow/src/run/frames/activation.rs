@@ -35,15 +35,14 @@ pub(super) struct Activation {
 }
 
 impl Activation {
-    pub(super) fn into_frame(self) -> Result<Box<dyn Frame>, String> {
-        Ok(match (&self.definition.body, self.definition.kind) {
+    pub(super) fn into_frame(self) -> Box<dyn Frame> {
+        match (&self.definition.body, self.definition.kind) {
             (Body::Flow(plan), _) if plan.graph().is_some() => Box::new(Dag::new(Arc::clone(plan), self)),
             (Body::Flow(plan), _) => Box::new(Steps::new(Arc::clone(plan), self)),
             (Body::Leaf(..), TemplateKind::Suspend) => Box::new(Suspend::new(self)),
-            (Body::Leaf(..), TemplateKind::Http) => Box::new(Http::new(self)),
-            (Body::Leaf(..), TemplateKind::Plugin) => return Err("executor plugins are not supported yet".to_owned()),
+            (Body::Leaf(..), TemplateKind::Http | TemplateKind::Plugin) => Box::new(Http::new(self)),
             (Body::Leaf(..), _) => Box::new(Pod::new(self)),
-        })
+        }
     }
 
     /// What the template's own text sees.

@@ -6,7 +6,7 @@ use tiphys_api::workflow::NodePhase;
 
 use super::activation::Activation;
 use super::flow::{FAIL_FAST_MESSAGE, Opened, blame};
-use super::{Flow, Frame};
+use super::{Flow, Frame, kept};
 use crate::run::context::{Context, Stop};
 use crate::run::nodes::NodeIx;
 use crate::run::plan::{Graph, Plan};
@@ -65,8 +65,9 @@ impl Frame for Dag {
         let Some(opened) = &self.opened else { return Flow::Continue };
         self.running += ready.len();
         for task in ready {
-            let frame =
-                opened.request(cx, task, self.activation.node, self.parents(cx, opened, graph, task)).into_frame(cx);
+            let request = opened.request(cx, task, self.activation.node, self.parents(cx, opened, graph, task));
+            kept::review_task(cx, &request);
+            let frame = request.into_frame(cx);
             cx.scheduler.spawn(me, task, frame);
         }
         if self.running > 0 { Flow::Continue } else { self.close(cx, me, opened, graph) }

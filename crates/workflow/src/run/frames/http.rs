@@ -1,4 +1,4 @@
-//! An HTTP template: one request, which the driver sends.
+//! An HTTP or plugin template: one request, which the driver sends.
 
 use jiff::Timestamp;
 use tiphys_api::workflow::NodePhase;
@@ -45,7 +45,10 @@ impl Http {
         let node_id = cx.nodes[self.activation.node].id.clone();
         cx.facts.subscribe(&node_id, me);
         cx.store_first();
-        cx.effects.push(Effect::SendHttp { node_id, request: template.http.unwrap_or_default() });
+        cx.effects.push(match template.http {
+            Some(request) => Effect::SendHttp { node_id, request },
+            None => Effect::CallPlugin { node_id, template: Box::new(template) },
+        });
         self.activation.mark_running(cx, me);
         cx.busy += 1;
         self.is_sent = true;
@@ -54,7 +57,11 @@ impl Http {
 
     fn ending(&self, cx: &mut Context) -> Option<(NodePhase, String)> {
         let node = self.activation.node;
-        if let Some(answer) = cx.facts.take(&cx.nodes[node].id).answer {
+        let seen = cx.facts.take(&cx.nodes[node].id);
+        if let Some(message) = seen.delay.filter(|_| self.is_sent) {
+            cx.nodes.advance(node, NodePhase::Running, &message);
+        }
+        if let Some(answer) = seen.answer {
             cx.nodes.edit(node).outputs = answer.outputs;
             return Some((
                 answer.phase.filter(|phase| phase.is_completed()).unwrap_or(NodePhase::Error),

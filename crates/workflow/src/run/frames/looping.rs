@@ -58,8 +58,8 @@ impl Loop {
             return self.refuse(cx, me, refusal);
         }
         let known_group = if is_task { existing } else { request.owner };
-        let stored =
-            known_group.and_then(|group| cx.nodes[group].inputs.as_ref()?.parameter(&self.list_key())?.value.as_ref());
+        let key = request.step.list_key();
+        let stored = known_group.and_then(|group| cx.nodes[group].inputs.as_ref()?.parameter(&key)?.value.as_ref());
         let (items, volatility) = cx.trial(|| stored.map_or_else(|| self.expand(cx), |list| Item::parse_list(list)));
         cx.depends_on(volatility);
         let items = match items {
@@ -72,7 +72,7 @@ impl Loop {
         let group = known_group.unwrap_or_else(|| request.add_node(cx, NodeType::TaskGroup));
         if volatility.any() {
             // Items that wait for room have no nodes, so only this tells a rebuilt run what they are.
-            let list = Parameter::new(self.list_key(), Item::list_to_json(&items));
+            let list = Parameter::new(key, Item::list_to_json(&items));
             cx.nodes.edit(group).inputs.get_or_insert_default().parameters.push(list);
         }
         if is_task && cx.nodes[group].phase == NodePhase::Pending {
@@ -91,10 +91,6 @@ impl Loop {
         }
         cx.nodes.add_unstarted(group, unstarted);
         Flow::Continue
-    }
-
-    fn list_key(&self) -> String {
-        format!("tiphys.dev/items/{}", self.request.step.name)
     }
 
     fn item_request(&self, group: NodeIx, index: usize, item: Item) -> Request {

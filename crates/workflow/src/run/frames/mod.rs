@@ -13,11 +13,13 @@ mod dag;
 mod flow;
 mod hooked;
 mod http;
+mod kept;
 mod looping;
 mod pod;
 mod pod_report;
 mod pod_spec;
 mod request;
+mod restart;
 mod retry;
 mod root;
 mod steps;
@@ -26,6 +28,9 @@ mod suspend;
 pub(super) use self::root::Root;
 use super::context::Context;
 use super::scheduler::{FrameId, Signal};
+
+/// How deep templates may call one another.
+pub(super) const MAX_DEPTH: u32 = 100;
 
 #[must_use]
 pub(super) enum Flow {

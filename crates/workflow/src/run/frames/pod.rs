@@ -6,7 +6,7 @@ use tiphys_api::workflow::{NodePhase, WorkflowTaskResult};
 
 use super::activation::Activation;
 use super::pod_report::Reports;
-use super::{Flow, Frame, pod_spec};
+use super::{Flow, Frame, pod_spec, restart};
 use crate::pod::{self, Assessment, Expectation};
 use crate::run::catalog::Body;
 use crate::run::context::{Context, Stop, later};
@@ -14,6 +14,7 @@ use crate::run::event::Effect;
 use crate::run::facts::Seen;
 use crate::run::nodes::{NOT_STARTED, NodeIx};
 use crate::run::scheduler::{FrameId, Report, Signal};
+use crate::run::usage::Meter;
 
 /// How long an ended pod's report may lag behind it, and a stopped pod may take to end.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
@@ -24,6 +25,7 @@ pub(super) struct Pod {
     /// It counts against the limit on pods, and the run is waiting for it.
     is_counted: bool,
     reports: Reports,
+    meter: Meter,
     containers: Vec<NodeIx>,
 }
 
@@ -65,7 +67,8 @@ impl Frame for Pod {
 
 impl Pod {
     pub(super) fn new(activation: Activation) -> Self {
-        Self { activation, stage: Stage::New, is_counted: false, reports: Reports::default(), containers: Vec::new() }
+        let (reports, meter, containers) = Default::default();
+        Self { activation, stage: Stage::New, is_counted: false, reports, meter, containers }
     }
 
     fn name(&self) -> &str {
@@ -119,12 +122,17 @@ impl Pod {
         self.absorb(cx, me, seen)
     }
 
-    fn absorb(&mut self, cx: &mut Context, me: FrameId, seen: Seen) -> Option<Ending> {
+    fn absorb(&mut self, cx: &mut Context, me: FrameId, mut seen: Seen) -> Option<Ending> {
         if let Some(pod) = &seen.pod {
             self.exists(cx, me, &pod.metadata);
             self.reports.pod_seen(pod);
+            self.meter = Meter::of(pod);
         }
-        if let Some(result) = seen.result {
+        if seen.pod.take_if(|pod| restart::replaces(cx, &self.activation, pod)).is_some() {
+            (self.reports, self.meter) = Default::default();
+        }
+        if let Some(result) = seen.result.filter(|it| !restart::is_of_replaced_pod(it, &cx.nodes[self.activation.node]))
+        {
             self.absorb_result(cx, *result);
         }
         if let Some(pod) = &seen.pod {
@@ -356,6 +364,8 @@ impl Pod {
     fn finish(&mut self, cx: &mut Context, me: FrameId, (phase, message): Ending) -> Flow {
         let node = self.activation.node;
         self.leave(cx, me);
+        self.meter.charge(cx, node);
+        cx.nodes.edit(node).restarting_pod_uid.clear();
         if self.is_stopping(cx) {
             cx.nodes.edit(node).task_result_synced = None;
         } else {

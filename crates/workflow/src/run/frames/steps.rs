@@ -7,7 +7,7 @@ use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
 
 use super::activation::Activation;
 use super::flow::{FAIL_FAST_MESSAGE, Opened, blame, is_setup_error};
-use super::{Flow, Frame};
+use super::{Flow, Frame, kept};
 use crate::run::context::Context;
 use crate::run::nodes::NodeIx;
 use crate::run::plan::{Plan, Shape};
@@ -95,8 +95,11 @@ impl Steps {
         if existing.is_none() && cx.is_halted(opened.site) {
             return Some((NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned()));
         }
+        let parents = self.group.map_or_else(|| vec![template], |(_, previous)| cx.nodes.outbound(previous));
+        if let Some(group) = existing.filter(|&group| kept::is_kept(cx, group)) {
+            kept::rejoin(cx, group, &parents);
+        }
         let group = existing.unwrap_or_else(|| {
-            let parents = self.group.map_or_else(|| vec![template], |(_, previous)| cx.nodes.outbound(previous));
             let status = NodeStatus {
                 name,
                 display_name: format!("[{index}]"),

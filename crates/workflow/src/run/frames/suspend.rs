@@ -5,6 +5,7 @@ use tiphys_api::workflow::{NodePhase, Outputs, Parameter, Template};
 
 use super::activation::Activation;
 use super::{Flow, Frame};
+use crate::run::NodeSetting;
 use crate::run::context::Context;
 use crate::run::scheduler::{FrameId, Signal};
 
@@ -48,7 +49,10 @@ impl Suspend {
         if cx.nodes[node].outputs.is_none() && !template.outputs.parameters.is_empty() {
             cx.nodes.edit(node).outputs = Some(Box::new(asked_for(&template)));
         }
-        self.activation.mark_running(cx, me);
+        // One that waits already may have been given a message.
+        if cx.nodes[node].phase != NodePhase::Running {
+            self.activation.mark_running(cx, me);
+        }
         cx.facts.subscribe(&cx.nodes[node].id, me);
         match self.until {
             Some(until) => cx.scheduler.wake_at(me, until),
@@ -61,9 +65,13 @@ impl Suspend {
 
     fn ending(&self, cx: &mut Context) -> Option<(NodePhase, String)> {
         let node = self.activation.node;
-        if let Some(values) = cx.facts.take(&cx.nodes[node].id).supplied {
+        let seen = cx.facts.take(&cx.nodes[node].id);
+        if let Some(phase) = seen.settings.into_iter().find_map(|setting| self.set(cx, setting)) {
+            return Some((phase, cx.nodes[node].message.clone()));
+        }
+        if let Some(values) = seen.supplied {
             match self.supply(cx, values) {
-                Ok(()) => return Some((NodePhase::Succeeded, String::new())),
+                Ok(()) => return Some((NodePhase::Succeeded, cx.nodes[node].message.clone())),
                 Err(why) => cx.warn(Some(node), format!("not resumed: {why}")),
             }
         }
@@ -74,6 +82,22 @@ impl Suspend {
             );
         }
         cx.stop(self.activation.site).map(|stop| (NodePhase::Failed, stop.message()))
+    }
+
+    /// Returns the phase that it ends in, if it does.
+    fn set(&self, cx: &mut Context, NodeSetting { phase, message, mut outputs }: NodeSetting) -> Option<NodePhase> {
+        cx.store_first();
+        let status = cx.nodes.edit(self.activation.node);
+        if !message.is_empty() {
+            status.message = message;
+        }
+        for output in status.outputs.iter_mut().flat_map(|outputs| &mut outputs.parameters) {
+            if let Some(value) = outputs.remove(&output.name) {
+                (output.value, output.value_from) = (Some(value), None);
+            }
+        }
+        cx.export_outputs(self.activation.node);
+        phase
     }
 
     /// Sets all the outputs, or none.

@@ -145,7 +145,7 @@ impl Begun {
                 return self.end(request, cx, me);
             }
         }
-        let Some(strategy) = self.retry_strategy() else { return self.spawn(request, cx, me, self.activation.clone()) };
+        let Some(strategy) = self.retry_strategy() else { return self.spawn(cx, me, self.activation.clone()) };
         if retry::depends_on_start(strategy) {
             cx.store_first();
         }
@@ -163,18 +163,9 @@ impl Begun {
         flow
     }
 
-    fn spawn(&mut self, request: &Request, cx: &mut Context, me: FrameId, activation: Activation) -> Flow {
-        let node = activation.node;
-        match activation.into_frame() {
-            Ok(frame) => {
-                self.stage = Stage::Running(cx.scheduler.spawn(me, 0, frame));
-                Flow::Continue
-            }
-            Err(why) => {
-                cx.nodes.finish(node, NodePhase::Error, why.clone(), cx.now);
-                self.fail(request, cx, me, NodePhase::Error, why)
-            }
-        }
+    fn spawn(&mut self, cx: &mut Context, me: FrameId, activation: Activation) -> Flow {
+        self.stage = Stage::Running(cx.scheduler.spawn(me, 0, activation.into_frame()));
+        Flow::Continue
     }
 
     /// Starts or adopts the next attempt.
@@ -219,7 +210,7 @@ impl Begun {
             cx.add_node(status, request.site, Some(outer), &[outer])
         });
         cx.nodes.advance(outer, NodePhase::Running, "");
-        self.spawn(request, cx, me, activation)
+        self.spawn(cx, me, activation)
     }
 
     fn body_settled(&mut self, request: &Request, cx: &mut Context, me: FrameId, body: NodeIx) -> Flow {

@@ -6,14 +6,13 @@ use tiphys_api::workflow::{Inputs, NodeType};
 
 use crate::run::catalog::Definition;
 use crate::run::context::Context;
+use crate::run::frames::MAX_DEPTH;
 use crate::run::frames::activation::{Activation, render_policy};
 use crate::run::frames::request::Request;
 use crate::run::frames::root::METRICS_WARNING;
 use crate::run::locks::Lock;
 use crate::run::variables::{Locals, Rigour, View};
 use crate::run::{arguments, nodes};
-
-const MAX_DEPTH: u32 = 100;
 
 pub(super) fn attempt_name(name: &str, number: usize) -> String {
     format!("{name}({number})")
@@ -38,8 +37,10 @@ pub(super) fn activate(request: &Request, cx: &mut Context) -> Result<(Activatio
     let existing = cx.nodes.by_name(&request.name);
     let (bound, volatility) = cx.trial(|| bind_inputs(request, cx, &definition, &locals));
     let inputs = match existing {
-        // What was stored is what the body has been running with.
-        Some(node) if volatility.any() || bound.is_err() => cx.nodes[node].inputs.clone(),
+        // What was stored is what the body has been running with. A retry takes it away if it is to change.
+        Some(node) if (volatility.any() || bound.is_err()) && cx.nodes[node].inputs.is_some() => {
+            cx.nodes[node].inputs.clone()
+        }
         _ => {
             cx.depends_on(volatility);
             Some(Box::new(bound?)).filter(|inputs| !inputs.is_empty())

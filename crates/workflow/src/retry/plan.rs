@@ -1,69 +1,28 @@
-//! What `retry` does to a run's status: it takes away what failed or was cut off, and reopens what contained it.
-//!
-//! A run rebuilt from the result does that work again and keeps the rest.
+//! Which nodes a retry removes, and which it reopens.
 
 use std::collections::{BTreeMap, HashSet};
 
-use tiphys_api::names::label;
-use tiphys_api::workflow::{Condition, NodePhase, NodeStatus, NodeType, Workflow, WorkflowPhase};
+use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
 
+use super::{KEPT_MESSAGE, SHUTDOWN_MESSAGE};
+use crate::run::dependents::Dependents;
 use crate::run::nodes::{NodeIx, Nodes, does_work, is_finished, is_named_within, was_daemon};
 
-/// How the message of a pod that a stop cut off begins. The two spaces are Argo's.
-pub(crate) const SHUTDOWN_MESSAGE: &str = "workflow shutdown with strategy:  ";
-
-#[derive(Debug, Default)]
-pub struct Rewound {
-    /// The ids of the nodes whose pods, results and logs no longer belong to the run.
-    pub removed: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RetryError {
-    #[error("workflow {0} succeeded, so there is nothing to retry")]
-    Succeeded(String),
-}
-
-/// Makes a failed, stopped or killed run ready to go on. No process may be running it.
-pub fn rewind(workflow: &mut Workflow) -> Result<Rewound, RetryError> {
-    if workflow.status.phase == WorkflowPhase::Succeeded {
-        return Err(RetryError::Succeeded(workflow.name().to_owned()));
-    }
-    let stored = std::mem::take(&mut workflow.status.nodes);
-    let nodes = Nodes::load(workflow.name(), stored);
-    let plan = Rewind::plan(&nodes, workflow.name());
-    workflow.status.nodes = plan.apply();
-    let mut removed: Vec<_> = plan.removed.union(&plan.restarted).map(|&node| nodes[node].id.clone()).collect();
-    removed.sort();
-
-    workflow.spec.shutdown = None;
-    let status = &mut workflow.status;
-    if status.phase != WorkflowPhase::Unknown {
-        status.phase = WorkflowPhase::Running;
-    }
-    // With a new start, `activeDeadlineSeconds` counts again.
-    (status.started_at, status.finished_at, status.synchronization) = (None, None, None);
-    status.message.clear();
-    status.conditions.retain(|condition| condition.type_ != Condition::COMPLETED);
-    if let Some(labels) = &mut workflow.metadata.labels {
-        labels.remove(label::COMPLETED);
-        labels.insert(label::PHASE.to_owned(), WorkflowPhase::Running.to_string());
-    }
-    Ok(Rewound { removed })
-}
-
-struct Rewind<'a> {
+pub(super) struct Rewind<'a> {
     nodes: &'a Nodes,
     removed: HashSet<NodeIx>,
     reopened: HashSet<NodeIx>,
     /// Daemons that ended with a template that is now reopened. They keep their place in the graph and run again.
     restarted: HashSet<NodeIx>,
+    dependents: Dependents,
 }
 
 impl<'a> Rewind<'a> {
-    fn plan(nodes: &'a Nodes, workflow: &str) -> Self {
-        let mut plan = Self { nodes, removed: HashSet::new(), reopened: HashSet::new(), restarted: HashSet::new() };
-        let passed = passed(nodes);
+    /// What failed or was cut off, what `is_chosen`, and all that follows either.
+    pub(super) fn of_failures(nodes: &'a Nodes, workflow: &str, is_chosen: &dyn Fn(&NodeStatus) -> bool) -> Self {
+        let (removed, reopened, restarted, dependents) = Default::default();
+        let mut plan = Self { nodes, removed, reopened, restarted, dependents };
+        let passed = passed(nodes, is_chosen);
         let is_open = |node: NodeIx| {
             let status = &nodes[node];
             let went_well = is_finished(status) && matches!(status.phase, NodePhase::Succeeded | NodePhase::Skipped);
@@ -71,15 +30,62 @@ impl<'a> Rewind<'a> {
         };
         for (node, status) in nodes.iter() {
             let is_due = is_open(node) && nodes.owners(node).all(is_open) && !plan.is_hook_of_settled(node, workflow);
-            if was_daemon(status) {
+            if is_chosen(status) {
+                plan.choose(node);
+            } else if was_daemon(status) {
                 continue;
             } else if is_due || status.message.starts_with(SHUTDOWN_MESSAGE) {
                 plan.redo(node);
             }
         }
         plan.remove_what_follows(workflow);
-        plan.restart_daemons();
         plan
+    }
+
+    /// Adds what reads a changed parameter. What merely follows that is kept.
+    pub(super) fn add(&mut self, dependents: Dependents, workflow: &str) {
+        let nodes = self.nodes;
+        let owners = dependents.removed.iter().chain(&dependents.reopened).flat_map(|&node| nodes.owners(node));
+        let reopened: HashSet<_> = owners.chain(dependents.reopened.iter().copied()).collect();
+        let mut unvisited: Vec<_> = dependents.removed.iter().map(|&node| (node, node)).collect();
+        for &node in reopened.iter().filter(|&&node| is_finished(&nodes[node])) {
+            let hooks = nodes.children(node).filter(|&child| is_hook_of(&nodes[child], &nodes[node]));
+            unvisited.extend(hooks.map(|hook| (hook, hook)));
+        }
+        if nodes.by_name(workflow).is_some_and(|it| reopened.contains(&it) || dependents.removed.contains(&it)) {
+            unvisited.extend(nodes.by_name(&format!("{workflow}.onExit")).map(|exit| (exit, exit)));
+        }
+        while let Some((node, whole)) = unvisited.pop() {
+            if self.removed.insert(node) {
+                let parts = nodes.children(node).filter(|&it| is_named_within(&nodes[it].name, &nodes[whole].name));
+                unvisited.extend(parts.map(|part| (part, whole)));
+            }
+        }
+        self.reopened.extend(reopened);
+        self.dependents = dependents;
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.removed.is_empty() && self.reopened.is_empty()
+    }
+
+    /// The nodes whose pods are of no more use.
+    pub(super) fn discarded(&self) -> impl Iterator<Item = &NodeStatus> {
+        self.removed.union(&self.restarted).map(|&node| &self.nodes[node])
+    }
+
+    /// The nodes that lose their outputs.
+    pub(super) fn undone(&self) -> impl Iterator<Item = &NodeStatus> {
+        self.discarded().chain(self.reopened.iter().map(|&node| &self.nodes[node]))
+    }
+
+    fn choose(&mut self, node: NodeIx) {
+        let nodes = self.nodes;
+        let whole = whole_of(nodes, node);
+        if !nodes.owners(whole).any(|owner| is_old_attempt(nodes, owner)) {
+            self.removed.insert(whole);
+            self.reopened.extend(nodes.owners(whole));
+        }
     }
 
     /// A hook that failed did not fail its step, so it runs again only if the step does. The workflow's exit handler is
@@ -95,12 +101,8 @@ impl<'a> Rewind<'a> {
 
     fn redo(&mut self, node: NodeIx) {
         let nodes = self.nodes;
-        let is_leaf = |node: NodeIx| does_work(nodes[node].type_) || nodes[node].type_ == NodeType::Skipped;
-        // A leaf goes with its retry node, so that it has all its attempts again. A container goes with its pod.
-        let is_whole = |&owner: &NodeIx| is_leaf(owner) || nodes[owner].type_ == NodeType::Retry;
-        if is_leaf(node) || nodes[node].synchronization_status.is_some() {
-            let whole = nodes.owners(node).take_while(is_whole).last().unwrap_or(node);
-            self.removed.insert(whole);
+        if is_leaf(&nodes[node]) || nodes[node].synchronization_status.is_some() {
+            self.removed.insert(whole_of(nodes, node));
         } else {
             self.reopened.insert(node);
         }
@@ -132,7 +134,7 @@ impl<'a> Rewind<'a> {
         }
     }
 
-    fn restart_daemons(&mut self) {
+    pub(super) fn restart_daemons(&mut self) {
         let nodes = self.nodes;
         for (node, status) in nodes.iter().filter(|(_, status)| was_daemon(status)) {
             let boundary = nodes.by_id(&status.boundary_id);
@@ -144,7 +146,7 @@ impl<'a> Rewind<'a> {
         }
     }
 
-    fn apply(&self) -> BTreeMap<String, NodeStatus> {
+    pub(super) fn apply(&self) -> BTreeMap<String, NodeStatus> {
         let is_kept = |id: &String| self.nodes.by_id(id).is_some_and(|node| !self.removed.contains(&node));
         let kept = self.nodes.iter().filter(|(node, _)| !self.removed.contains(node)).map(|(node, status)| {
             let mut status = status.clone();
@@ -158,10 +160,33 @@ impl<'a> Rewind<'a> {
                 status.pod_ip.clear();
                 status.outbound_nodes.clear();
             }
+            if self.dependents.rebound.contains(&node) {
+                status.inputs = None;
+            }
+            if let Some((inputs, keys)) = status.inputs.as_mut().zip(self.dependents.relisted.get(&node)) {
+                inputs.parameters.retain(|list| !keys.contains(&list.name));
+            }
+            if self.dependents.following.contains(&node) && !status.message.starts_with(KEPT_MESSAGE) {
+                status.message.insert_str(0, KEPT_MESSAGE);
+            }
             (status.id.clone(), status)
         });
         kept.collect()
     }
+}
+
+fn is_leaf(node: &NodeStatus) -> bool {
+    does_work(node.type_) || node.type_ == NodeType::Skipped
+}
+
+/// A leaf goes with its retry node, so that it has all its attempts again. A container goes with its pod.
+fn whole_of(nodes: &Nodes, node: NodeIx) -> NodeIx {
+    let is_whole = |&owner: &NodeIx| is_leaf(&nodes[owner]) || nodes[owner].type_ == NodeType::Retry;
+    nodes.owners(node).take_while(is_whole).last().unwrap_or(node)
+}
+
+fn is_hook_of(hook: &NodeStatus, subject: &NodeStatus) -> bool {
+    hook.is_hook() && !hook.is_attempt() && is_named_within(&hook.name, &subject.name)
 }
 
 fn is_old_attempt(nodes: &Nodes, node: NodeIx) -> bool {
@@ -171,7 +196,7 @@ fn is_old_attempt(nodes: &Nodes, node: NodeIx) -> bool {
 
 /// The nodes that the run got past: some step after them has succeeded. Their failure was allowed for, and running
 /// them again would mean repeating that step.
-fn passed(nodes: &Nodes) -> HashSet<NodeIx> {
+fn passed(nodes: &Nodes, is_chosen: &dyn Fn(&NodeStatus) -> bool) -> HashSet<NodeIx> {
     let mut parents = BTreeMap::<NodeIx, Vec<NodeIx>>::new();
     for (node, _) in nodes.iter() {
         nodes.children(node).for_each(|child| parents.entry(child).or_default().push(node));
@@ -179,7 +204,11 @@ fn passed(nodes: &Nodes) -> HashSet<NodeIx> {
     let is_success = |node: &NodeStatus| {
         does_work(node.type_) && node.type_ != NodeType::Container && node.phase == NodePhase::Succeeded
     };
-    let mut unvisited: Vec<_> = nodes.iter().filter(|(_, status)| is_success(status)).map(|(node, _)| node).collect();
+    // An omitted node has parts only if an earlier retry kept it, and then what it depends on failed.
+    let counts =
+        |node: NodeIx| !is_chosen(&nodes[node]) && nodes.owners(node).all(|it| nodes[it].phase != NodePhase::Omitted);
+    let successes = nodes.iter().filter(|&(node, status)| is_success(status) && counts(node));
+    let mut unvisited: Vec<_> = successes.map(|(node, _)| node).collect();
     let (mut leads_to_success, mut passed) = (HashSet::new(), HashSet::new());
     while let Some(node) = unvisited.pop() {
         let status = &nodes[node];

@@ -1,0 +1,121 @@
+//! `retry` and `resubmit`.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tiphys_api::workflow::{NodeStatus, Workflow};
+use tiphys_workflow::retry::{self, Options, RetryError, Rewound};
+
+use super::{Key, Record, Workflows};
+use crate::{Error, Selector, identity, nodes};
+
+#[derive(Clone, Debug, Default)]
+pub struct Retry {
+    /// Also runs again the nodes that `nodes` selects. As in Argo, neither does anything without the other.
+    pub restart_successful: bool,
+    pub nodes: Selector,
+    /// Each as `NAME=VALUE`.
+    pub parameters: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Resubmit {
+    /// Begins with the nodes that a retry would keep.
+    pub memoized: bool,
+    /// Each as `NAME=VALUE`.
+    pub parameters: Vec<String>,
+    pub priority: Option<i32>,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Retry {
+    /// What in the request has no effect on this workflow, and so looks like a mistake.
+    pub fn doubts(&self, workflow: &Workflow) -> Vec<String> {
+        let doubt = match (self.restart_successful, self.nodes.is_empty()) {
+            (true, true) => Some("--restart-successful has no effect without --node-field-selector"),
+            (false, false) => Some("--node-field-selector has no effect without --restart-successful"),
+            (true, false) if !workflow.status.nodes.values().any(|node| self.restarts(node)) => {
+                Some("no step matches --node-field-selector")
+            }
+            _ => None,
+        };
+        doubt.map(str::to_owned).into_iter().chain(undeclared(&self.parameters, workflow)).collect()
+    }
+
+    pub(crate) fn rewind(&self, workflow: &mut Workflow) -> Result<Rewound, Error> {
+        let restart = |node: &NodeStatus| self.restarts(node);
+        let rewound = retry::parse_parameters(&self.parameters)
+            .and_then(|given| retry::rewind(workflow, Options { restart: Some(&restart), parameters: &given }));
+        rewound.map_err(refusal("retry", workflow.name()))
+    }
+
+    fn restarts(&self, node: &NodeStatus) -> bool {
+        self.restart_successful && !self.nodes.is_empty() && self.nodes.matches(|name| nodes::field(node, name))
+    }
+}
+
+impl Resubmit {
+    /// What in the request looks like a mistake.
+    pub fn doubts(&self, workflow: &Workflow) -> Vec<String> {
+        undeclared(&self.parameters, workflow)
+    }
+
+    pub(crate) fn copy(&self, original: &Workflow) -> Result<Workflow, Error> {
+        let copy = retry::parse_parameters(&self.parameters).and_then(|given| match self.memoized {
+            true => retry::memoized_copy(original, &given, identity::generate_name, Timestamp::now()),
+            false => Ok(retry::copy(original, &given)),
+        });
+        let mut copy = copy.map_err(refusal("resubmit", original.name()))?;
+        for spec in [&mut copy.spec].into_iter().chain(copy.status.stored_workflow_template_spec.as_deref_mut()) {
+            spec.priority = self.priority.or(spec.priority);
+        }
+        copy.metadata.labels.get_or_insert_default().extend(self.labels.clone());
+        Ok(copy)
+    }
+}
+
+/// These are for a cluster. A local run needs a process to run in, so [`Runs`](crate::local::Runs) has its own.
+impl Workflows {
+    pub async fn retry(&self, key: &Key, how: &Retry) -> Result<Record, Error> {
+        self.in_cluster_only("retry in the background")?.retry_workflow(key, how).await
+    }
+
+    pub async fn resubmit(&self, key: &Key, how: &Resubmit) -> Result<Record, Error> {
+        let cluster = self.in_cluster_only("resubmit in the background")?;
+        cluster.resubmit_workflow(cluster.workflow(key).await?, how).await
+    }
+
+    /// Brings it back to the cluster under its own name, unless a workflow has that name.
+    pub async fn retry_archived(&self, workflow: Workflow, how: &Retry) -> Result<Record, Error> {
+        self.in_cluster_only("retry of an archived workflow")?.revive_workflow(workflow, how).await
+    }
+
+    pub async fn resubmit_archived(&self, workflow: Workflow, how: &Resubmit) -> Result<Record, Error> {
+        let cluster = self.in_cluster_only("resubmit of an archived workflow")?;
+        cluster.resubmit_workflow(Record::new(workflow, super::Liveness::Finished), how).await
+    }
+
+    fn in_cluster_only(&self, feature: &'static str) -> Result<&crate::cluster::Cluster, Error> {
+        match &self.backend {
+            super::Backend::Cluster(cluster) => Ok(cluster),
+            super::Backend::Local(_) => Err(Error::OnlyInCluster(feature)),
+        }
+    }
+}
+
+pub(crate) fn refusal(verb: &'static str, name: &str) -> impl FnOnce(RetryError) -> Error + use<> {
+    let name = name.to_owned();
+    move |source| Error::Retry { verb, name, source }
+}
+
+fn undeclared(parameters: &[String], workflow: &Workflow) -> Vec<String> {
+    let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
+    let inputs = spec.template(&spec.entrypoint).into_iter().flat_map(|entry| &entry.inputs.parameters);
+    let declared: Vec<_> = spec.arguments.parameters.iter().chain(inputs).map(|it| it.name.as_str()).collect();
+    let names = parameters.iter().filter_map(|text| Some(text.split_once('=')?.0));
+    let doubt = |name| {
+        let hint = tiphys_api::suggest(name, declared.iter().copied()).map(|it| format!("; did you mean {it}?"));
+        format!("{} has no parameter '{name}'{}", workflow.name(), hint.unwrap_or_default())
+    };
+    names.filter(|name| !declared.contains(name)).map(doubt).collect()
+}
