@@ -5,7 +5,7 @@ use tiphys_api::json::Json;
 use tiphys_api::names::label;
 use tiphys_api::workflow::Workflow;
 use tiphys_cluster::seam::{Controller, Kind, Request};
-use tiphys_workflow::retry::rewind;
+use tiphys_workflow::retry::{Options, rewind};
 
 use crate::world::{World, address, chain, in_rough_weather, message, node, nodes};
 
@@ -85,7 +85,7 @@ fn nothing_from_before_a_retry_decides_the_new_attempt() {
         let mut workflow = Workflow::from_json(world.ends("w", "Failed")).unwrap();
         world.dawdle(8);
         // Argo's verb also deletes the pods, but not the results. Others do neither.
-        rewind(&mut workflow).unwrap();
+        rewind(&mut workflow, Options::default()).unwrap();
         world.kubelet.healed = true;
         world.model.server.write(&address("w"), workflow.to_json()).unwrap();
         if world.model.random.bool() {
