@@ -57,7 +57,7 @@ pub fn is_waiting(node: &NodeStatus) -> bool {
 }
 
 /// Whether a node waits with no end in sight, as far as the workflow's templates tell.
-pub(crate) fn awaits_person(workflow: &Workflow, node: &NodeStatus) -> bool {
+pub fn awaits_person(workflow: &Workflow, node: &NodeStatus) -> bool {
     let templates = workflow.spec.templates.iter().chain(workflow.status.stored_templates.values());
     let mut pauses = templates.filter(|it| it.name == template_name(node)).filter_map(|it| it.suspend.as_ref());
     is_waiting(node) && pauses.next().is_none_or(|pause| pause.duration.is_empty())

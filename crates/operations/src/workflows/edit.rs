@@ -17,6 +17,8 @@ const MAX_LOOKS: usize = 200;
 #[derive(Clone, Debug)]
 pub enum Edit {
     Suspend,
+    /// Takes back [`Edit::Suspend`], and lets no suspend node go on.
+    Unsuspend,
     /// Lets the suspend nodes that `nodes` selects go on, with `answers` for the outputs that they ask for.
     Resume {
         nodes: Selector,
@@ -55,6 +57,7 @@ impl Edit {
         }
         match self {
             Self::Suspend => Ok(vec![Change::SuspendWorkflow]),
+            Self::Unsuspend => Ok(vec![Change::ResumeWorkflow]),
             Self::Resume { nodes, answers } => suspension::plan_resume(workflow, nodes, answers)
                 .map_err(|source| Error::Suspension { verb: "resume", name, source }),
             Self::Reject { nodes, message } => {
