@@ -1,5 +1,6 @@
 //! The HTTP server and its routes.
 
+mod argocd;
 mod body;
 mod config;
 mod cookies;

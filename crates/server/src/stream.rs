@@ -9,11 +9,11 @@ use axum::response::Response;
 use hyper::body::Frame;
 use tiphys_operations::{Caller, Code};
 
+use crate::argocd::web_trailers;
 use crate::{Failure, Shared};
 
 /// An answer that is ready in so few frames is no stream, and arrives even if the request itself ended the token.
 const FREE_FRAMES: usize = 3;
-const GRPC_WEB_TRAILERS_FLAG: u8 = 0x80;
 
 /// How a client is told.
 #[derive(Clone, Copy)]
@@ -84,15 +84,7 @@ impl Ending {
     fn last_frame(self, failure: Failure) -> Polled {
         match self {
             Self::Trailers => Some(Ok(Frame::trailers(failure.grpc_trailers()))),
-            Self::TrailersInBody => {
-                let trailers = failure.grpc_trailers();
-                let lines = trailers
-                    .iter()
-                    .map(|(name, value)| [name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
-                let text = lines.collect::<Vec<_>>().concat();
-                let length = u32::try_from(text.len()).ok()?.to_be_bytes();
-                Some(Ok(Frame::data([&[GRPC_WEB_TRAILERS_FLAG][..], &length, &text].concat().into())))
-            }
+            Self::TrailersInBody => Some(Ok(Frame::data(web_trailers(&failure.grpc_trailers())))),
             Self::Quiet => None,
             Self::Abort => Some(Err(axum::Error::new(failure))),
         }

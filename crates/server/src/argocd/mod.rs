@@ -1,0 +1,14 @@
+//! The Argo CD API.
+
+#[allow(dead_code, unused_imports, reason = "not every kind of method has a service yet")]
+mod wire;
+
+use self::wire::Service;
+pub(crate) use self::wire::web_trailers;
+use crate::Routes;
+
+const SERVICES: &[fn() -> Service] = &[];
+
+pub(crate) fn routes(routes: &mut Routes) {
+    SERVICES.iter().for_each(|service| service().register(routes));
+}

@@ -1,0 +1,158 @@
+//! The REST form of a method: its request from a path, a query and a body, and its replies as JSON.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::{HeaderMap, Method};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::call::{Listing, Outcome, Replies};
+use super::conform::{conform, from_text};
+use super::decode::Malformed;
+use super::schema::{Field, Form, Kind, Message};
+use crate::Failure;
+
+const EVENT_STREAM: &str = "text/event-stream";
+/// Proxies close a connection that has been silent for a minute or so.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+pub(super) struct Binding {
+    pub(super) method: Method,
+    /// With its parameters numbered, since methods that share a path name them differently.
+    pub(super) path: String,
+    /// The field that each of those fills.
+    parameters: Vec<&'static str>,
+    /// The field that the body fills, or `*` for the whole request.
+    body: Option<&'static str>,
+}
+
+/// The texts of one request.
+pub(super) struct Given<'a> {
+    pub(super) path: Vec<String>,
+    pub(super) query: Vec<(String, String)>,
+    pub(super) body: &'a [u8],
+}
+
+impl Binding {
+    /// From `METHOD /path/{field} [BODY]`.
+    pub(super) fn parse(text: &'static str, request: &Message) -> Option<Self> {
+        let mut words = text.split(' ');
+        let (method, mut parameters) = (words.next()?.parse().ok()?, Vec::new());
+        let segments = words.next()?.split('/').map(|segment| match segment.strip_prefix('{') {
+            Some(name) => {
+                parameters.push(name.trim_end_matches('}'));
+                format!("{{{}}}", parameters.len())
+            }
+            None => segment.to_owned(),
+        });
+        let (path, body) = (segments.collect::<Vec<_>>().join("/"), words.next());
+        let mut named = parameters.iter().copied().chain(body.filter(|name| *name != "*"));
+        named.all(|name| request.path(name).is_some()).then_some(Self { method, path, parameters, body })
+    }
+
+    /// The path wins over the query, and that over the body. What is not declared is added to `unknown`.
+    pub(super) fn read(&self, message: &Message, given: Given, unknown: &mut Vec<String>) -> Result<Value, Failure> {
+        let mut request = match self.body.filter(|_| !given.body.trim_ascii().is_empty()) {
+            None => json!({}),
+            Some(field) => {
+                let body = serde_json::from_slice(given.body).map_err(not_json)?;
+                conform(message, if field == "*" { body } else { Value::from_iter([(field, body)]) }, unknown)?
+            }
+        };
+        for (name, text) in given.query {
+            if !set(&mut request, message, &name, text)? {
+                unknown.push(name);
+            }
+        }
+        for (name, text) in self.parameters.iter().zip(given.path) {
+            set(&mut request, message, name, text)?;
+        }
+        Ok(request)
+    }
+}
+
+/// The messages of a client's stream follow each other in the body.
+pub(super) fn read_stream(message: &Message, body: &[u8], unknown: &mut Vec<String>) -> Result<Value, Failure> {
+    let values = serde_json::Deserializer::from_slice(body).into_iter();
+    values.map(|value| Ok(conform(message, value.map_err(not_json)?, unknown)?)).collect()
+}
+
+fn not_json(error: serde_json::Error) -> Failure {
+    Failure::invalid(format!("the body is not JSON: {error}"))
+}
+
+/// Returns whether there is such a field.
+fn set(request: &mut Value, message: &Message, name: &str, text: String) -> Result<bool, Malformed> {
+    let Some(fields) = message.path(name).or_else(|| seconds_of_time(message, name)) else { return Ok(false) };
+    let Some(field) = fields.last() else { return Ok(false) };
+    if text.is_empty() && !matches!(field.kind, Kind::Text) {
+        return Ok(true);
+    }
+    let text = match text.parse().ok().filter(|_| matches!(field.kind, Kind::Time)).map(jiff::Timestamp::from_second) {
+        Some(Ok(time)) => time.to_string(),
+        _ => text,
+    };
+    let value = from_text(&field.kind, text).map_err(|error| error.within(field))?;
+    match (field.form, fields.iter().fold(request, |place, field| &mut place[field.name])) {
+        (Form::List, Value::Array(items)) => items.push(value),
+        (Form::List, place) => *place = vec![value].into(),
+        (Form::Map, _) => return Err(Malformed::new("a map cannot be given in a URL").within(field)),
+        (Form::One | Form::Inline, place) => *place = value,
+    }
+    Ok(true)
+}
+
+/// A query gives a time as `sinceTime.seconds`, after the message that it is in protobuf.
+fn seconds_of_time<'a>(message: &'a Message, name: &str) -> Option<Vec<&'a Field>> {
+    let fields = message.path(name.strip_suffix(".seconds")?)?;
+    matches!(fields.last()?.kind, Kind::Time).then_some(fields)
+}
+
+pub(super) fn respond(request_headers: &HeaderMap, outcome: Outcome) -> Response {
+    let text = match outcome {
+        Outcome::One(value) => value.to_string(),
+        Outcome::Listing(Listing { metadata, items }) => {
+            let mut text = format!(r#"{{"metadata":{metadata},"items":["#);
+            for (at, item) in items.enumerate() {
+                text += if at > 0 { "," } else { "" };
+                text += &item.to_string();
+            }
+            text + "]}"
+        }
+        Outcome::Stream(replies) => {
+            let accepted = request_headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+            return streamed(replies, accepted.is_some_and(|types| types.contains(EVENT_STREAM)));
+        }
+    };
+    ([(CONTENT_TYPE, "application/json")], text).into_response()
+}
+
+/// A line of JSON for each reply, or a server-sent event. A failure is the last.
+fn streamed(replies: Replies, as_events: bool) -> Response {
+    let lines = stream::unfold(Some(replies), move |replies| async move {
+        let mut replies = replies?;
+        let reply = loop {
+            match timeout(HEARTBEAT, replies.next()).await {
+                Ok(reply) => break reply?,
+                Err(_) if as_events => return Some((":\n\n".to_owned(), Some(replies))),
+                Err(_) => {}
+            }
+        };
+        let (line, rest) = match reply {
+            Ok(value) => (format!(r#"{{"result":{value}}}"#), Some(replies)),
+            Err(Failure { code, message, status }) => {
+                let error = json!({"grpc_code": code as u16, "http_code": status.as_u16(), "message": message});
+                (json!({ "error": error }).to_string(), None)
+            }
+        };
+        Some((if as_events { format!("data: {line}\n\n") } else { line + "\n" }, rest))
+    });
+    let content_type = if as_events { EVENT_STREAM } else { "application/json" };
+    let body = Body::from_stream(lines.map(Ok::<_, Infallible>));
+    ([(CONTENT_TYPE, content_type), (CACHE_CONTROL, "no-cache")], body).into_response()
+}
