@@ -37,7 +37,7 @@ pub struct SecretProblem {
     pub secret_name: String,
     server: String,
     name: String,
-    cause: String,
+    pub cause: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

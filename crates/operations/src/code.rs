@@ -84,7 +84,9 @@ impl Error {
                 | apps::Error::Differs(_),
             )
             | Self::Set(sets::Error::Invalid { .. } | sets::Error::Differs(_) | sets::Error::Duplicates(_))
-            | Self::Registry(registry::Error::Unfit(_) | registry::Error::Differs { .. }) => Code::InvalidArgument,
+            | Self::Registry(registry::Error::Unfit(_) | registry::Error::Rerouted | registry::Error::Differs { .. }) => {
+                Code::InvalidArgument
+            }
             Self::Project(projects::Error::Unfit(_)) => Code::FailedPrecondition,
             Self::Project(_) => Code::InvalidArgument,
             Self::App(apps::Error::Window(_)) => Code::PermissionDenied,

@@ -77,8 +77,18 @@ pub enum Error {
 impl Error {
     /// Whether the same would befall any other object that a verb went on to.
     pub fn stops_everything(&self) -> bool {
-        use cluster::Error::{Credentials, NoDefinition, Unauthorized, Unreachable};
-        matches!(self, Self::Cluster(Unreachable { .. } | Credentials(_) | Unauthorized { .. } | NoDefinition { .. }))
+        use cluster::Error::{Credentials, NoDefinition, ServerLogin, ServerUnreachable, Unauthorized, Unreachable};
+        matches!(
+            self,
+            Self::Cluster(
+                Unreachable { .. }
+                    | Credentials(_)
+                    | Unauthorized { .. }
+                    | NoDefinition { .. }
+                    | ServerUnreachable { .. }
+                    | ServerLogin { .. }
+            )
+        )
     }
 
     pub(crate) fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {

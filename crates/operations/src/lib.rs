@@ -18,6 +18,7 @@ mod plane;
 pub mod preview;
 pub mod projects;
 pub mod registry;
+pub mod remote;
 pub mod roll;
 mod rules;
 mod selector;

@@ -6,9 +6,11 @@ use tiphys_api::cd::names::config_map::{KNOWN_HOSTS, PARAMETERS, SETTINGS, TLS_C
 use tiphys_api::cd::names::label;
 use tiphys_api::json::Json;
 use tiphys_api::k8s::{ConfigMap, Secret};
+use tiphys_gitops::settings::Settings;
 
 use crate::Error;
 use crate::cluster::{self, Cluster, Collection, Kind, Part};
+use crate::remote::Server;
 
 /// Argo CD's namespace in a cluster, as one caller sees it.
 #[derive(Clone)]
@@ -46,6 +48,15 @@ impl ControlPlane {
 
     pub(crate) async fn object<T: Json>(&self, kind: Kind, name: &str) -> Result<Option<T>, Error> {
         Ok(self.collection(kind)?.get(name, Part::Everything).await?.map(understood))
+    }
+
+    pub async fn settings(&self) -> Result<Settings, Error> {
+        Ok(Settings::from_config_maps(&self.config_maps().await?)?.settings)
+    }
+
+    /// The one that stands in for Kubernetes, if any does.
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.cluster.server()
     }
 
     pub(crate) fn cluster(&self) -> &Cluster {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tiphys_operations::cluster::Cluster;
-use tiphys_operations::{Code, ControlPlane};
+use tiphys_operations::projects::Projects;
+use tiphys_operations::registry::{Registrar, Registry};
+use tiphys_operations::{Caller, Code, ControlPlane};
 use tokio::sync::watch;
 
 use crate::config::LiveConfig;
@@ -34,6 +36,7 @@ struct Parts {
     guard: Guard,
     config: Arc<LiveConfig>,
     webhooks: Option<crate::webhook::Queue>,
+    registrar: Registrar,
     prefix: String,
     transport: Transport,
     is_stopping: watch::Sender<bool>,
@@ -46,12 +49,31 @@ impl Shared {
         let config = Arc::new(LiveConfig::load(plane.clone(), transport).await?);
         let webhooks = plane.clone().map(crate::webhook::Queue::start);
         let is_stopping = watch::Sender::new(false);
-        Ok(Self(Arc::new(Parts { plane, workflows, guard, config, webhooks, prefix, transport, is_stopping })))
+        Ok(Self(Arc::new(Parts {
+            plane,
+            workflows,
+            guard,
+            config,
+            webhooks,
+            registrar: Registrar::default(),
+            prefix,
+            transport,
+            is_stopping,
+        })))
     }
 
     /// The Argo CD half, with the server's own client.
     pub fn plane(&self) -> Result<&ControlPlane, Failure> {
         self.0.plane.as_ref().ok_or_else(|| absent("Argo CD"))
+    }
+
+    pub fn projects(&self, caller: &Caller) -> Result<Projects, Failure> {
+        Ok(Projects::new(self.plane()?.clone(), caller.clone()))
+    }
+
+    /// The repositories, the clusters and the certificates.
+    pub fn registry(&self, caller: &Caller) -> Result<Registry, Failure> {
+        Ok(self.0.registrar.serve(self.plane()?.clone(), caller.clone()))
     }
 
     pub fn workflows(&self) -> Result<&WorkflowsHalf, Failure> {

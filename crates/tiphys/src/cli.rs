@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tiphys_workflow::Reach;
 
+use crate::commands::{account, proj, registry};
 use crate::commands::{block_on, completion, control, delete, get, install, list, logs, run, submit, template, watch};
-use crate::commands::{proj, registry};
 use crate::lint;
 
 /// Runs Argo workflows on this machine or on Kubernetes
@@ -71,6 +71,14 @@ enum Verb {
     Repocreds(registry::RepoCreds),
     /// Manage the clusters that apps deploy to
     Cluster(registry::Cluster),
+    /// Manage the host keys and certificates of repositories' servers
+    Cert(registry::Cert),
+    /// Manage a server's accounts and their tokens
+    Account(account::Account),
+    /// Log in to a server, through which app, appset, proj, repo, cluster and cert then go
+    Login(account::Login),
+    /// End a login, and go straight to Kubernetes again
+    Logout(account::Logout),
     /// Make many apps from one template: manage ApplicationSets
     #[command(aliases = ["appsets", "applicationset", "applicationsets"])]
     Appset(Box<crate::commands::app::sets::AppSet>),
@@ -118,6 +126,10 @@ impl Cli {
             Verb::Repo(repo) => block_on(repo.execute()),
             Verb::Repocreds(credentials) => block_on(credentials.execute()),
             Verb::Cluster(cluster) => block_on(cluster.execute()),
+            Verb::Cert(cert) => block_on(cert.execute()),
+            Verb::Account(account) => block_on(account.execute()),
+            Verb::Login(login) => block_on(login.execute()),
+            Verb::Logout(logout) => block_on(logout.execute()),
             Verb::Appset(set) => block_on(set.execute()),
             Verb::Preview(preview) => block_on(preview.execute()),
             Verb::Completion(completion) => completion.execute(),

@@ -38,17 +38,10 @@ impl Catalog<'_> {
         let clusters = self.clusters.all().iter().filter(|cluster| cluster.project == name);
         project.spec.destinations.extend(clusters.flat_map(|cluster| destinations_of(cluster)));
 
-        let no_labels = BTreeMap::new();
-        let labels = project.metadata.labels.as_ref().unwrap_or(&no_labels);
-        for global in &self.settings.global_projects {
-            if global.project_name != name && selector::matches(&global.label_selector, labels) {
-                // Going on without it would lift its denials.
-                let inherited = (self.projects)(&global.project_name).ok_or_else(|| Refusal::NoSuchGlobalProject {
-                    project: name.to_owned(),
-                    global: global.project_name.clone(),
-                })?;
-                inherit(&mut project.spec, inherited.spec.clone());
-            }
+        for global in global_projects(self.settings, &project) {
+            // Going on without it would lift its denials.
+            let missing = || Refusal::NoSuchGlobalProject { project: name.to_owned(), global: global.to_owned() };
+            inherit(&mut project.spec, (self.projects)(global).ok_or_else(missing)?.spec.clone());
         }
         Ok(project)
     }
@@ -99,6 +92,14 @@ impl Catalog<'_> {
         }
         result.map(|()| Arc::clone(cluster))
     }
+}
+
+/// The names of the projects that `project` inherits from.
+pub fn global_projects<'a>(settings: &'a Settings, project: &AppProject) -> Vec<&'a str> {
+    let no_labels = BTreeMap::new();
+    let labels = project.metadata.labels.as_ref().unwrap_or(&no_labels);
+    let selecting = settings.global_projects.iter().filter(|global| selector::matches(&global.label_selector, labels));
+    selecting.map(|global| global.project_name.as_str()).filter(|name| *name != project.name()).collect()
 }
 
 fn destinations_of(cluster: &Cluster) -> impl Iterator<Item = ApplicationDestination> {

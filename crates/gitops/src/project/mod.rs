@@ -14,7 +14,7 @@ use tiphys_api::cd::names::DEFAULT_PROJECT;
 use tiphys_api::cd::{AppProject, AppProjectSpec, ApplicationDestination, ClusterResourceRestrictionItem};
 use tiphys_api::k8s::ObjectMeta;
 
-pub use self::catalog::{Admitted, Catalog};
+pub use self::catalog::{Admitted, Catalog, global_projects};
 pub use self::refusal::Refusal;
 pub use self::rules::{
     check_destination, check_resource, check_source, permits_kind, reports_orphan, takes_apps_of, warns_of_orphans,

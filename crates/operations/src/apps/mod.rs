@@ -3,6 +3,7 @@
 //! Those that change an app make the edits that Argo CD's server makes, so either controller acts on them. Those that
 //! need manifests or live objects work them out for the one app, with the caller's own rights.
 
+mod actions;
 mod choice;
 mod create;
 mod error;

@@ -36,7 +36,7 @@ impl Connection {
         let address = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config).map_err(|error| Error::Credentials(error.to_string()))?;
-        Ok(Cluster { client, address, namespace, instance_id: self.instance_id })
+        Ok(Cluster { client, address, namespace, instance_id: self.instance_id, server: None })
     }
 
     /// `None` if there is no file.

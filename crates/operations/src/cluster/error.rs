@@ -31,6 +31,12 @@ pub enum Error {
     Forbidden(String),
     #[error("the cluster at {address} has no CRD for {plural}\n`tiphys install` adds the CRDs and the controller.")]
     NoDefinition { address: String, plural: &'static str },
+    #[error("cannot reach the server at {address}: {cause}\n{advice}")]
+    ServerUnreachable { address: String, cause: String, advice: &'static str },
+    #[error("{message}\n{advice}")]
+    ServerLogin { message: String, advice: &'static str },
+    #[error("{0} cannot go through a server\nGive --kubeconfig or --context to do it with Kubernetes itself.")]
+    NotServed(String),
     /// The API server's own words, as are those of the next three.
     #[error("{0}")]
     Missing(String),
@@ -80,7 +86,10 @@ impl Error {
 
     /// Whether the same request may well succeed later.
     pub(super) fn is_passing(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Refused { code: 410 | 429 | 500.., .. })
+        matches!(
+            self,
+            Self::Unreachable { .. } | Self::ServerUnreachable { .. } | Self::Refused { code: 410 | 429 | 500.., .. }
+        )
     }
 
     /// Without the advice.

@@ -14,6 +14,8 @@ mod templates;
 mod watch;
 mod workflows;
 
+use std::sync::Arc;
+
 use kube::Client;
 use serde_json::Value;
 use tiphys_api::names::label;
@@ -25,8 +27,9 @@ pub(crate) use self::error::root_cause;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
 pub use self::submit::{Delivery, Origin, Prepared, Stored};
 pub use self::templates::{Template, Templates};
-pub(crate) use self::watch::Seen;
+pub(crate) use self::watch::{Patience, Seen};
 use crate::Selector;
+use crate::remote::{Objects, Server};
 
 /// A cluster as one user sees it.
 #[derive(Clone)]
@@ -37,9 +40,20 @@ pub struct Cluster {
     namespace: String,
     /// Objects with another instance ID belong to another controller, and are left alone.
     instance_id: Option<String>,
+    /// Takes every request in place of Kubernetes, and knows its own instance ID.
+    server: Option<Arc<Server>>,
 }
 
 impl Cluster {
+    pub(crate) fn through(server: Server, namespace: String) -> Self {
+        let (client, address) = server.connection();
+        Self { client, address, namespace, instance_id: None, server: Some(Arc::new(server)) }
+    }
+
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.server.as_deref()
+    }
+
     pub fn client(&self) -> &Client {
         &self.client
     }
@@ -51,7 +65,9 @@ impl Cluster {
 
     /// The objects of a kind in one namespace, or in all.
     pub(crate) fn collection(&self, kind: Kind, namespace: Option<&str>) -> Result<Collection, Error> {
-        Collection::new(self.client.clone(), &self.address, kind, namespace)
+        let mut collection = Collection::new(self.client.clone(), &self.address, kind, namespace)?;
+        collection.served = self.server().cloned().map(|server| Objects::new(server, kind, namespace));
+        Ok(collection)
     }
 
     /// A label selector for those of our instance's objects that may match `labels`.
@@ -60,12 +76,12 @@ impl Cluster {
             Some(id) => format!("{}={id}", label::CONTROLLER_INSTANCE_ID),
             None => format!("!{}", label::CONTROLLER_INSTANCE_ID),
         };
-        labels.plain_terms().chain([instance]).collect::<Vec<_>>().join(",")
+        labels.plain_terms().chain(self.server.is_none().then_some(instance)).collect::<Vec<_>>().join(",")
     }
 
     fn require_ours(&self, object: &Value) -> Result<(), Error> {
         let owner = object["metadata"]["labels"][label::CONTROLLER_INSTANCE_ID].as_str();
-        if owner == self.instance_id.as_deref() {
+        if owner == self.instance_id.as_deref() || self.server.is_some() {
             return Ok(());
         }
         Err(Error::OtherInstance { name: document::metadata(object, "name").to_owned(), id: owner.map(str::to_owned) })

@@ -14,6 +14,7 @@ use tiphys_workflow::Reach;
 
 use super::{Error, document};
 use crate::names;
+use crate::remote::Objects;
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE_SIZE: u32 = 250;
@@ -99,6 +100,8 @@ pub(crate) struct Collection {
     pub(super) namespace: Option<String>,
     pub(super) request: Request,
     address: String,
+    /// Takes the requests in place of `client`.
+    pub(super) served: Option<Objects>,
 }
 
 impl Collection {
@@ -108,13 +111,23 @@ impl Collection {
             return Err(Error::BadName { what: "a namespace", name: name.to_owned() });
         }
         let request = Request::new(DynamicObject::url_path(&kind.resource(), namespace));
-        Ok(Self { client, kind, namespace: namespace.map(str::to_owned), request, address: address.to_owned() })
+        Ok(Self {
+            client,
+            kind,
+            namespace: namespace.map(str::to_owned),
+            request,
+            address: address.to_owned(),
+            served: None,
+        })
     }
 
     /// `None` also for what cannot be a name, which thus never becomes part of a URL.
     pub(crate) async fn get(&self, name: &str, part: Part) -> Result<Option<Value>, Error> {
         if !names::is_object_name(name) {
             return Ok(None);
+        }
+        if let Some(served) = &self.served {
+            return served.get(name).await;
         }
         let request = match part {
             Part::Metadata => self.request.get_metadata(name, &GetParams::default()),
@@ -136,11 +149,15 @@ impl Collection {
         self.list("", Part::Metadata, &mut |object| names.push(document::key(&object).name)).await.ok();
         let suggestion = tiphys_api::suggest(name, names.iter().map(String::as_str)).map(str::to_owned);
         let place = self.namespace.as_ref().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
-        Err(crate::Error::NotFound { what: format!("{} named {name}{place}", self.kind.name()), suggestion })
+        let seen = if self.served.as_ref().is_some_and(Objects::hides_absence) { " that you may see" } else { "" };
+        Err(crate::Error::NotFound { what: format!("{} named {name}{place}{seen}", self.kind.name()), suggestion })
     }
 
     /// Reads in pages, so that only what `each` keeps stays in memory.
     pub(crate) async fn list(&self, labels: &str, part: Part, each: &mut dyn FnMut(Value)) -> Result<(), Error> {
+        if let Some(served) = &self.served {
+            return served.list(labels, part, each).await;
+        }
         let unreadable = |error: serde_json::Error| Error::Unreadable(error.to_string());
         let mut params = ListParams::default().labels(labels).limit(PAGE_SIZE);
         loop {
@@ -164,22 +181,34 @@ impl Collection {
     }
 
     pub(crate) async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {
+        if let Some(served) = &self.served {
+            return served.create(object, dry_run).await;
+        }
         let params = PostParams { dry_run, ..PostParams::default() };
         self.object(self.request.create(&params, object.to_string().into())).await
     }
 
     /// Fails with a conflict unless `object` has the stored one's `resourceVersion`.
     pub(crate) async fn replace(&self, object: &Value) -> Result<Value, Error> {
+        if let Some(served) = &self.served {
+            return served.replace(object).await;
+        }
         let name = document::metadata(object, "name");
         self.object(self.request.replace(name, &PostParams::default(), object.to_string().into())).await
     }
 
     pub(crate) async fn merge(&self, name: &str, patch: &Value) -> Result<Value, Error> {
+        if let Some(served) = &self.served {
+            return served.merge(name, patch).await;
+        }
         self.object(self.request.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await
     }
 
     /// Leaves alone a later object of the same name. One that has gone already is no error.
     pub(crate) async fn delete(&self, name: &str, uid: &str) -> Result<(), Error> {
+        if let Some(served) = &self.served {
+            return served.delete(name, uid).await;
+        }
         let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
         match self.send(self.request.delete(name, &DeleteParams::background().preconditions(preconditions))).await {
             Ok(_) | Err(Error::Missing(_) | Error::Conflict(_)) => Ok(()),
@@ -207,6 +236,9 @@ impl Collection {
     }
 
     async fn send(&self, request: Built) -> Result<String, Error> {
+        if let Some(served) = &self.served {
+            return Err(served.unserved());
+        }
         self.in_time(async { self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await }).await
     }
 }

@@ -124,7 +124,7 @@ impl Cluster {
                 match self.collection(kind, Some(&namespace))?.get(&reference.1, Part::Everything).await {
                     Ok(Some(object)) => pending.extend(found.add(&format!("{}/{}", kind.name(), reference.1), object)),
                     Ok(None) => {}
-                    Err(super::Error::Forbidden(_)) => found.is_partial = true,
+                    Err(super::Error::Forbidden(_) | super::Error::NotServed(_)) => found.is_partial = true,
                     Err(error) => return Err(error.into()),
                 }
             }

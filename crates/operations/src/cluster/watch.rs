@@ -35,19 +35,19 @@ pub(crate) enum Seen<T = Value> {
 
 /// Spaces the attempts at something that fails, and says when to give up.
 #[derive(Default)]
-pub(super) struct Patience {
+pub(crate) struct Patience {
     /// When the present run of failures began, and the next pause.
     failing: Option<(Instant, Duration)>,
     refused_since: Option<Instant>,
 }
 
 impl Patience {
-    pub(super) fn is_failing(&self) -> bool {
+    pub(crate) fn is_failing(&self) -> bool {
         self.failing.is_some()
     }
 
     /// Pauses before the next attempt, or returns `error` if there has been enough of it.
-    pub(super) async fn bear(&mut self, error: Error) -> Result<(), Error> {
+    pub(crate) async fn bear(&mut self, error: Error) -> Result<(), Error> {
         let now = Instant::now();
         let (since, pause) = self.failing.unwrap_or((now, FIRST_PAUSE));
         self.refused_since = (!error.is_passing()).then(|| self.refused_since.unwrap_or(now));
@@ -74,6 +74,9 @@ struct Watch<T> {
 impl Collection {
     /// The objects that `config` selects. It never ends; after an error it should be dropped.
     pub(crate) fn watch(&self, config: watcher::Config) -> BoxStream<'static, Result<Seen, Error>> {
+        if let Some(served) = &self.served {
+            return served.watch(config.field_selector.as_deref());
+        }
         self.watch_as(config, std::convert::identity)
     }
 

@@ -3,13 +3,15 @@
 use tiphys_api::cd::{AppProject, Application};
 use tiphys_gitops::destination::Clusters;
 use tiphys_gitops::project;
-use tiphys_gitops::repository::{Repositories, without_password};
+use tiphys_gitops::repository::Repositories;
 use tiphys_gitops::settings::Settings;
 
-use super::Projects;
+use super::{PROJECTS, Projects};
 use crate::Error;
 use crate::cluster::{self, Kind};
 use crate::plane::unless_forbidden;
+use crate::registry::{ClusterEntry, ConnectionState, RepositoryEntry};
+use crate::remote::Route;
 use crate::rules::Configuration;
 
 /// What names a project in its Secret, as far as the caller may see.
@@ -18,20 +20,50 @@ pub struct Scoped {
     pub clusters: Vec<String>,
 }
 
+/// The same, with all that may be shown of each.
+pub struct Members {
+    pub repositories: Vec<RepositoryEntry>,
+    pub clusters: Vec<ClusterEntry>,
+}
+
 impl Projects {
     pub async fn scoped(&self, name: &str) -> Result<Scoped, Error> {
+        if let Some(server) = self.plane.server() {
+            let details = server.get(Route::of(&["projects", name, "detailed"])).await?;
+            let all = |list: &str, key: &str| {
+                let entries = details[list].as_array().into_iter().flatten();
+                entries.filter_map(|entry| entry[key].as_str()).map(str::to_owned).collect()
+            };
+            return Ok(Scoped { repositories: all("repositories", "repo"), clusters: all("clusters", "server") });
+        }
+        let Members { repositories, clusters } = self.members(name).await?;
+        Ok(Scoped {
+            repositories: repositories.into_iter().map(|entry| entry.url).collect(),
+            clusters: clusters.into_iter().map(|entry| entry.cluster.server).collect(),
+        })
+    }
+
+    /// For the project's readers. No connection is tried.
+    pub async fn members(&self, name: &str) -> Result<Members, Error> {
+        self.caller.permit(PROJECTS, "get", name)?;
         let secrets = unless_forbidden(self.plane.secrets().await)?;
         let (repositories, clusters) = (Repositories::new(&secrets, []), Clusters::new(&secrets, &Settings::default()));
-        let repositories = repositories.all().iter().filter(|repository| repository.project == name);
-        let clusters = clusters.all().iter().filter(|cluster| cluster.project == name);
-        Ok(Scoped {
-            repositories: repositories.map(|repository| without_password(&repository.url)).collect(),
-            clusters: clusters.map(|cluster| cluster.server.clone()).collect(),
+        let is_member = |project: &str| project == name && !name.is_empty();
+        let repositories = repositories.all().iter().filter(|repository| is_member(&repository.project));
+        let clusters = clusters.all().iter().filter(|cluster| is_member(&cluster.project));
+        let untried = || ConnectionState::Unknown(String::new());
+        Ok(Members {
+            repositories: repositories.map(|repository| RepositoryEntry::new(repository.clone(), untried())).collect(),
+            clusters: clusters.map(|cluster| ClusterEntry::new(cluster, 0, untried(), String::new())).collect(),
         })
     }
 
     /// Those of other namespaces too, if the project takes any and the caller may list them.
     pub(super) async fn apps_of(&self, project: &AppProject) -> Result<Vec<Application>, cluster::Error> {
+        // A server makes the checks that need them, with its own rights.
+        if self.plane.server().is_some() {
+            return Ok(Vec::new());
+        }
         let mut apps: Vec<Application> = self.plane.collection(Kind::Application)?.all("").await?;
         if !project.spec.source_namespaces.is_empty() {
             let everywhere = self.plane.cluster().collection(Kind::Application, None)?;

@@ -4,29 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
 use kube::Client;
-use tiphys_api::cd::names::secret_type;
-use tiphys_api::cd::{Application, ApplicationDestination};
+use serde_json::Value;
+use tiphys_api::cd::ApplicationDestination;
+use tiphys_api::cd::names::{annotation, secret_type};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::Secret;
 use tiphys_cluster::driver::Destination;
 use tiphys_gitops::destination::{Cluster, Clusters, DestinationError};
+use tiphys_gitops::repository::without_password;
 use tiphys_gitops::settings::Settings;
 
+use super::changes::updated_config;
 use super::secrets::{Draft, Metadata, flag, fnv1a, has_type, text};
-use super::{CHECKS_AT_ONCE, Check, ClusterEntry, ConnectionState, Error, Listing, Registry, in_time};
-use crate::cluster::{self, Kind, root_cause};
+use super::{CHECKS_AT_ONCE, Check, ClusterChanges, ClusterEntry, ConnectionState, Error, Existing, Listing, Registry};
+use crate::access::Resource::Clusters as CLUSTERS;
+use crate::access::denied;
+use crate::cluster::{self, Kind, Part, root_cause};
 use crate::names;
-use crate::plane::unless_forbidden;
-
-/// What is `None` stays as it is.
-#[derive(Default)]
-pub struct ClusterChanges {
-    pub name: Option<String>,
-    pub namespaces: Option<Vec<String>>,
-    pub labels: Option<BTreeMap<String, String>>,
-    pub annotations: Option<BTreeMap<String, String>>,
-}
+use crate::plane::understood;
 
 pub(super) struct Known {
     secrets: Vec<Secret>,
@@ -64,53 +61,145 @@ impl Known {
         }
         let mut others =
             self.clusters.all().iter().filter(|it| it.server != cluster.server && !it.secret_name.is_empty());
-        match others.find(|other| other.name == cluster.name) {
-            Some(other) => Err(Error::Unfit(format!("{} has the name {} already", other.server, other.name)).into()),
+        match others.find(|other| other.name == cluster.name && !cluster.name.is_empty()) {
+            Some(other) => Err(Error::Unfit(format!("another cluster has the name {} already", other.name)).into()),
             None => Ok(()),
         }
     }
 }
 
 impl Registry {
-    /// Those with these servers or names, or all.
+    /// Those with these servers or names, or all that the caller may see.
     pub async fn clusters(&self, keys: &[String], check: Check) -> Result<Listing<ClusterEntry>, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.clusters(keys).await;
+        }
         let known = self.known_clusters().await?;
         let chosen: Vec<_> = match keys {
-            [] => known.clusters.all().iter().collect(),
-            _ => keys.iter().map(|key| known.find(key)).collect::<Result<_, _>>().map_err(Error::from)?,
+            [] => known.clusters.all().iter().filter(|it| self.may(CLUSTERS, "get", &it.project, &it.server)).collect(),
+            _ => keys.iter().map(|key| self.cluster_for("get", key, &known)).collect::<Result<_, _>>()?,
         };
-        let apps: Vec<Application> = match self.plane.collection(Kind::Application)?.all("").await {
-            Err(cluster::Error::NoDefinition { .. }) => Vec::new(),
-            listed => unless_forbidden(listed)?,
-        };
-        let used: Vec<_> = apps.iter().filter_map(|app| known.clusters.resolve(&app.spec.destination).ok()).collect();
+        let used = self.count_apps(&known).await?;
         let entry = async |cluster: &Cluster| {
             let (connection, version) = self.try_cluster(cluster, check).await;
-            let applications = used.iter().filter(|it| it.server == cluster.server).count();
-            ClusterEntry::new(cluster, applications, connection, version)
+            ClusterEntry::new(cluster, used.get(&cluster.server).copied().unwrap_or_default(), connection, version)
         };
         Ok(Listing {
             entries: stream::iter(chosen).map(|cluster| entry(cluster)).buffered(CHECKS_AT_ONCE).collect().await,
-            problems: known.clusters.problems().iter().map(ToString::to_string).collect(),
+            problems: self.problems(CLUSTERS, known.clusters.problems()),
         })
+    }
+
+    /// Stores a cluster whose credentials are at hand.
+    pub async fn register_cluster(
+        &self,
+        mut cluster: Cluster,
+        existing: Existing,
+        check: Check,
+    ) -> Result<(), crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.register_cluster(&cluster, existing).await;
+        }
+        self.permit(CLUSTERS, "create", &cluster.project, &cluster.server)?;
+        require_address(&cluster.server)?;
+        if cluster.name.is_empty() {
+            cluster.name.clone_from(&cluster.server);
+        }
+        let known = self.known_clusters().await?;
+        let (stored, before) = (known.secret_for(&cluster.server), known.find(&cluster.server).ok().map(Arc::as_ref));
+        let changed = stored.map(|stored| differences(&cluster, stored, |_| {}));
+        existing.permit("cluster", changed.clone().unwrap_or_default())?;
+        // The controller's own cluster is there without a Secret too, and is not anybody's to take for a project.
+        if changed.map_or(cluster.is_in_cluster(), |keys| !keys.is_empty()) {
+            self.permit(CLUSTERS, "update", stored.map_or("", |it| text(it, "project")), &cluster.server)?;
+        }
+        self.vet_cluster(&cluster, before)?;
+        known.check(&cluster)?;
+        self.require_reachable(&cluster, check).await?;
+        self.store(&draft(&cluster), stored).await
     }
 
     /// The controller's own cluster gets a Secret if it has none.
     pub async fn set_cluster(&self, key: &str, changes: ClusterChanges) -> Result<(), crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.set_cluster(key, changes).await;
+        }
         let known = self.known_clusters().await?;
-        let before = Cluster::clone(known.find(key).map_err(Error::from)?);
-        let cluster = Cluster {
-            name: changes.name.unwrap_or(before.name),
-            namespaces: changes.namespaces.unwrap_or(before.namespaces),
-            labels: changes.labels.unwrap_or(before.labels),
-            annotations: changes.annotations.unwrap_or(before.annotations),
-            ..before
-        };
+        let before = self.cluster_for("update", key, &known)?;
+        let config = changes.config.clone().map(|given| updated_config(&before.config, given)).transpose()?;
+        let cluster = ClusterChanges { config, ..changes }.applied_to(Cluster::clone(before));
+        if cluster.project != before.project {
+            self.permit(CLUSTERS, "update", &cluster.project, &cluster.server)?;
+        }
+        self.vet_cluster(&cluster, Some(before))?;
         known.check(&cluster)?;
         let (mut draft, stored) = (draft(&cluster), known.secret_named(&cluster.secret_name));
-        // It may have fields that we do not know.
-        draft.data.retain(|(key, _)| *key != "config" || stored.is_none());
+        if cluster.config == before.config {
+            // It may have fields that we do not know.
+            draft.data.retain(|(key, _)| *key != "config" || stored.is_none());
+        } else {
+            self.require_reachable(&cluster, Check::Connect).await?;
+        }
         self.store(&draft, stored).await
+    }
+
+    /// Asks the controller to forget what it has seen of a cluster, and to list it again.
+    pub async fn invalidate_cluster(&self, key: &str) -> Result<(), crate::Error> {
+        let mut annotations = self.cluster_for("update", key, &self.known_clusters().await?)?.annotations.clone();
+        annotations.insert(annotation::REFRESH.to_owned(), format!("{:.0}", Timestamp::now()));
+        self.set_cluster(key, ClusterChanges { annotations: Some(annotations), ..ClusterChanges::default() }).await
+    }
+
+    /// Removes only the entry. Returns the name of the Secret if that was kept.
+    pub async fn unregister_cluster(&self, key: &str) -> Result<Option<String>, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.unregister_cluster(key).await.map(|()| None);
+        }
+        let known = self.known_clusters().await?;
+        let name = match known.find(key) {
+            Err(DestinationError::Unreadable(problem)) if !self.is_served => problem.secret_name,
+            _ => self.cluster_for("delete", key, &known)?.secret_name.clone(),
+        };
+        let secret = known.secret_named(&name).ok_or_else(|| {
+            let hint = "to turn it off, set cluster.inClusterEnabled to \"false\" in argocd-cm";
+            Error::Unfit(format!("the controller's own cluster has no Secret to remove; {hint}"))
+        })?;
+        self.discard(secret).await
+    }
+
+    pub(super) fn cluster_for<'a>(
+        &self,
+        action: &str,
+        key: &str,
+        known: &'a Known,
+    ) -> Result<&'a Arc<Cluster>, crate::Error> {
+        let cluster = known.find(key).map_err(|error| self.missing(Error::from(error)))?;
+        if !self.may(CLUSTERS, action, &cluster.project, &cluster.server) {
+            return Err(denied());
+        }
+        self.permit(CLUSTERS, action, &cluster.project, &cluster.server).map(|()| cluster)
+    }
+
+    /// By server.
+    async fn count_apps(&self, known: &Known) -> Result<BTreeMap<String, usize>, crate::Error> {
+        let mut counts = BTreeMap::new();
+        let mut count = |mut app: Value| {
+            let destination = app.pointer_mut("/spec/destination").map(Value::take).unwrap_or_default();
+            if let Ok(cluster) = known.clusters.resolve(&understood(destination)) {
+                *counts.entry(cluster.server.clone()).or_default() += 1;
+            }
+        };
+        match self.plane.collection(Kind::Application)?.list("", Part::Everything, &mut count).await {
+            Ok(()) | Err(cluster::Error::NoDefinition { .. } | cluster::Error::Forbidden(_)) => Ok(counts),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) async fn require_reachable(&self, cluster: &Cluster, check: Check) -> Result<(), Error> {
+        match self.try_cluster(cluster, check).await {
+            (ConnectionState::Failed(cause), _) => Err(Error::Unreachable { address: cluster.server.clone(), cause }),
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn known_clusters(&self) -> Result<Known, crate::Error> {
@@ -123,19 +212,15 @@ impl Registry {
     /// Also gives the cluster's version.
     pub(super) async fn try_cluster(&self, cluster: &Cluster, check: Check) -> (ConnectionState, String) {
         let config = &cluster.config;
-        if check == Check::Skip {
-            return (ConnectionState::Unknown(""), String::new());
+        // Whoever wrote the Secret must not get a program run, or a cloud's identity used, on this machine.
+        if check != Check::Skip && (config.exec_provider_config.is_some() || config.aws_auth_config.is_some()) {
+            return (ConnectionState::Unknown("only the controller obtains its credentials".to_owned()), String::new());
         }
-        // Whoever wrote the Secret must not get a program run, or a cloud's identity used, on the caller's machine.
-        if config.exec_provider_config.is_some() || config.aws_auth_config.is_some() {
-            return (ConnectionState::Unknown("only the controller obtains its credentials"), String::new());
-        }
-        let version = in_time(async {
+        let attempt = async {
             let version = self.client_of(cluster).await?.apiserver_version().await;
             version.map(|version| version.git_version).map_err(|error| root_cause(&error))
-        })
-        .await;
-        (ConnectionState::of(&version), version.unwrap_or_default())
+        };
+        self.probes.try_once((&cluster.server, config.to_json_string()), check, attempt).await
     }
 
     pub(super) async fn client_of(&self, cluster: &Cluster) -> Result<Client, String> {
@@ -159,6 +244,25 @@ pub(super) fn draft(cluster: &Cluster) -> Draft {
         ],
         metadata: Some(Metadata { labels: cluster.labels.clone(), annotations: cluster.annotations.clone() }),
     }
+}
+
+/// The keys that storing `new` would change. `adjust` takes out of the stored entry what is not to count.
+pub(super) fn differences(new: &Cluster, stored: &Secret, adjust: impl FnOnce(&mut Cluster)) -> Vec<&'static str> {
+    let Ok(mut old) = Cluster::from_secret(stored) else { return vec!["config"] };
+    adjust(&mut old);
+    let mut keys = draft(new).differences(stored);
+    keys.retain(|key| *key != "config" || old.config != new.config);
+    keys.extend((old.labels != new.labels).then_some("labels"));
+    keys.extend((old.annotations != new.annotations).then_some("annotations"));
+    keys
+}
+
+fn require_address(server: &str) -> Result<(), Error> {
+    let uri = server.parse::<http::Uri>().unwrap_or_default();
+    if matches!(uri.scheme_str(), Some("http" | "https")) && without_password(server) == server {
+        return Ok(());
+    }
+    Err(Error::Unfit(format!("{:?} is not the URL of an API server", without_password(server))))
 }
 
 fn secret_name(server: &str) -> String {

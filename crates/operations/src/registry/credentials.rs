@@ -1,12 +1,14 @@
 //! Credentials, and the entries that give them to every repository whose URL has a prefix.
 
 use serde_json::{Value, json};
-use tiphys_api::cd::names::secret_type;
+use tiphys_api::cd::names::secret_type::REPO_CREDS;
 use tiphys_api::k8s::Secret;
-use tiphys_gitops::repository::{Repository, RepositoryKind, normalize_url, without_password};
+use tiphys_gitops::repository::{Credentials, Repository, RepositoryKind, Sensitive, normalize_url, without_password};
 
 use super::secrets::{Draft, flag, fnv1a, has_type, text};
 use super::{Error, Existing, Registry, without_empty};
+use crate::access::Resource::Repositories;
+use crate::access::denied;
 
 /// Ways to log in that are not built. They are cleared when other credentials take their place.
 const UNBUILT_KEYS: [&str; 3] =
@@ -15,8 +17,9 @@ const UNBUILT_KEYS: [&str; 3] =
 pub struct CredentialsEntry {
     pub url: String,
     pub username: String,
-    pub has_ssh_key: bool,
-    pub has_client_certificate: bool,
+    /// A server tells its clients neither this nor the next.
+    pub has_ssh_key: Option<bool>,
+    pub has_client_certificate: Option<bool>,
 }
 
 impl CredentialsEntry {
@@ -27,45 +30,124 @@ impl CredentialsEntry {
 }
 
 impl Registry {
+    /// Those that the caller may see.
     pub async fn credentials(&self) -> Result<Vec<CredentialsEntry>, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.credentials().await;
+        }
         let secrets = self.plane.secrets().await?;
-        let entries =
-            secrets.iter().filter(|secret| has_type(secret, secret_type::REPO_CREDS)).map(|secret| CredentialsEntry {
-                url: without_password(text(secret, "url")),
-                username: text(secret, "username").to_owned(),
-                has_ssh_key: !text(secret, "sshPrivateKey").is_empty(),
-                has_client_certificate: !text(secret, "tlsClientCertData").is_empty(),
-            });
+        let is_visible = |it: &&Secret| has_type(it, REPO_CREDS) && self.may(Repositories, "get", "", text(it, "url"));
+        let entries = secrets.iter().filter(is_visible).map(|secret| CredentialsEntry {
+            url: without_password(text(secret, "url")),
+            username: text(secret, "username").to_owned(),
+            has_ssh_key: Some(!text(secret, "sshPrivateKey").is_empty()),
+            has_client_certificate: Some(!text(secret, "tlsClientCertData").is_empty()),
+        });
         Ok(entries.collect())
     }
 
     /// The template's URL is the prefix.
     pub async fn add_credentials(&self, template: &Repository, existing: Existing) -> Result<(), crate::Error> {
+        self.permit(Repositories, "create", "", &template.url)?;
         check(template)?;
-        let draft = Draft {
-            what: "repository credentials",
-            secret_type: secret_type::REPO_CREDS,
-            secret_name: format!("creds-{}", fnv1a(&template.url)),
-            data: data(template),
-            metadata: None,
-        };
+        let draft = draft(template);
+        if let Some(remote) = self.remote() {
+            return remote.add_credentials(&draft, existing).await;
+        }
         let secrets = self.plane.secrets().await?;
-        let stored = with_url(&secrets, secret_type::REPO_CREDS, &template.url).next();
-        existing.permit(draft.what, stored.map(|stored| draft.differences(stored)).unwrap_or_default())?;
+        let stored = with_url(&secrets, REPO_CREDS, &template.url).next();
+        let differences = stored.map(|stored| draft.differences(stored)).unwrap_or_default();
+        if !differences.is_empty() && existing == Existing::Replace {
+            self.permit(Repositories, "update", "", &template.url)?;
+        }
+        existing.permit(draft.what, differences)?;
         self.store(&draft, stored).await
+    }
+
+    /// If `template` has no credential, the stored one stays.
+    pub async fn update_credentials(&self, template: &Repository) -> Result<(), crate::Error> {
+        let stored = self.template_for("update", &template.url).await?;
+        let template = updated(&read(&stored)?, template.clone())?;
+        let mut draft = draft(&template);
+        spare_unbuilt(&mut draft, &template);
+        self.store(&draft, Some(&stored)).await
     }
 
     /// Returns the name of the Secret if that was kept.
     pub async fn remove_credentials(&self, url: &str) -> Result<Option<String>, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.remove_credentials(url).await.map(|()| None);
+        }
+        self.discard(&self.template_for("delete", url).await?).await
+    }
+
+    /// The policy is asked about the URL as it is stored, which another spelling must not get round.
+    async fn template_for(&self, action: &str, url: &str) -> Result<Secret, crate::Error> {
         let secrets = self.plane.secrets().await?;
-        let missing = || not_found("entry of credentials for", url, &secrets, secret_type::REPO_CREDS);
-        self.discard(with_url(&secrets, secret_type::REPO_CREDS, url).next().ok_or_else(missing)?).await
+        let missing = || self.missing(not_found("entry of credentials for", url, &secrets, REPO_CREDS));
+        let stored = with_url(&secrets, REPO_CREDS, url).next().ok_or_else(missing)?;
+        if !self.may(Repositories, action, "", text(stored, "url")) {
+            return Err(denied());
+        }
+        self.permit(Repositories, action, "", text(stored, "url")).map(|()| stored.clone())
     }
 }
 
+fn draft(template: &Repository) -> Draft {
+    Draft {
+        what: "repository credentials",
+        secret_type: REPO_CREDS,
+        secret_name: format!("creds-{}", fnv1a(&template.url)),
+        data: data(template),
+        metadata: None,
+    }
+}
+
+pub(super) fn read(secret: &Secret) -> Result<Repository, Error> {
+    Repository::from_secret(secret).map_err(|problem| Error::Unfit(problem.to_string()))
+}
+
+/// A URL that holds a password is also found as it is shown.
 pub(super) fn with_url<'a>(secrets: &'a [Secret], type_: &str, url: &str) -> impl Iterator<Item = &'a Secret> {
     let url = normalize_url(url);
-    secrets.iter().filter(move |secret| has_type(secret, type_) && normalize_url(text(secret, "url")) == url)
+    let is_it = move |stored: &str| normalize_url(stored) == url || normalize_url(&without_password(stored)) == url;
+    secrets.iter().filter(move |secret| has_type(secret, type_) && is_it(text(secret, "url")))
+}
+
+/// What decides who gets to see a repository's credentials, besides its URL.
+pub(super) fn route(repository: &Repository) -> (&str, &str, bool, bool) {
+    (repository.proxy.expose(), &repository.no_proxy, repository.insecure, repository.plain_http)
+}
+
+/// What a client sends back lacks what it was not shown. The stored credential stays only if its route does too.
+pub(super) fn updated(stored: &Repository, mut given: Repository) -> Result<Repository, Error> {
+    given.url.clone_from(&stored.url);
+    if given.proxy.expose() == without_password(stored.proxy.expose()) {
+        given.proxy.clone_from(&stored.proxy);
+    }
+    let Credentials { username, force_basic_auth, .. } = given.credentials.clone();
+    let has_secret = !Credentials { username: Sensitive::default(), ..given.credentials.clone() }.is_empty();
+    let keeps = !has_secret && !stored.credentials.is_empty();
+    if keeps || without_password(&stored.url) != stored.url {
+        let is_safer = |new: bool, old: bool| old || !new;
+        let has_same_proxy = given.proxy == stored.proxy && given.no_proxy == stored.no_proxy;
+        if !(has_same_proxy
+            && is_safer(given.insecure, stored.insecure)
+            && is_safer(given.plain_http, stored.plain_http))
+        {
+            return Err(Error::Rerouted);
+        }
+    }
+    if keeps {
+        let username = if username.is_empty() { stored.credentials.username.clone() } else { username };
+        given.credentials = Credentials { username, force_basic_auth, ..stored.credentials.clone() };
+    }
+    check(&given).map(|()| given)
+}
+
+/// A way to log in that is not built cannot be written back, so its keys are left alone.
+pub(super) fn spare_unbuilt(draft: &mut Draft, repository: &Repository) {
+    draft.data.retain(|(key, _)| repository.credentials.unsupported.is_none() || !UNBUILT_KEYS.contains(key));
 }
 
 pub(super) fn not_found(what: &str, url: &str, secrets: &[Secret], type_: &str) -> crate::Error {
@@ -125,4 +207,25 @@ pub(super) fn check(repository: &Repository) -> Result<(), Error> {
         (repository.plain_http && !is_registry, "forcing HTTP needs the type oci, or the type helm with OCI enabled"),
     ];
     faults.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, fault)| Err(Error::Unfit(fault.to_owned())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_password_stays_unless_it_would_go_another_way() {
+        let bare = Repository { url: "https://git.example.com/a".to_owned(), ..Repository::default() };
+        let login =
+            |password: &str| Credentials { username: "u".into(), password: password.into(), ..Credentials::default() };
+        let stored = Repository { credentials: login("old"), ..bare.clone() };
+        assert_eq!(updated(&stored, bare.clone()).unwrap(), stored);
+        assert_eq!(updated(&stored, Repository { credentials: login(""), ..bare.clone() }).unwrap(), stored);
+        let proxied = Repository { proxy: "http://proxy.test".into(), ..bare.clone() };
+        for other in [proxied.clone(), Repository { insecure: true, ..bare }] {
+            assert!(matches!(updated(&stored, other), Err(Error::Rerouted)));
+        }
+        let anew = Repository { credentials: login("new"), ..proxied };
+        assert_eq!(updated(&stored, anew.clone()).unwrap(), anew);
+    }
 }

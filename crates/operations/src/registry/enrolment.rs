@@ -1,13 +1,14 @@
 //! Registering and removing a cluster, with the service account that the controller has there.
 
-use tiphys_api::k8s::Secret;
-use tiphys_gitops::destination::{Cluster, DestinationError};
+use tiphys_gitops::destination::Cluster;
 
-use super::clusters::draft;
+use super::clusters::{differences, draft};
 use super::manager::{self, Login, TokenSecret};
+use super::rights::object;
 use super::{Check, ConnectionState, Endpoint, Error, Existing, Registry, contexts};
 use crate::cluster::Connection;
 use crate::install::Progress;
+use crate::remote::unsupported;
 
 /// A cluster to be registered.
 pub struct Enrolment {
@@ -60,10 +61,24 @@ impl Registry {
                 "reaching a cluster through a proxy is not built yet; --skip-check stores the entry for Argo CD";
             return Err(Error::Unfit(fault.to_owned()).into());
         }
-        let known = self.known_clusters().await?;
-        known.check(&cluster)?;
-        let stored = known.secret_for(&cluster.server);
-        existing.permit("cluster", stored.map(|stored| differences(&cluster, &login, stored)).unwrap_or_default())?;
+        let known = match self.plane.server() {
+            Some(_) if check == Check::Skip => return Err(unsupported("--skip-check")),
+            Some(server) => server
+                .require_right("clusters", "create", &object(&cluster.project, &cluster.server))
+                .await
+                .map(|()| None)?,
+            None => Some(self.known_clusters().await?),
+        };
+        known.iter().try_for_each(|known| known.check(&cluster))?;
+        let stored = known.as_ref().and_then(|known| known.secret_for(&cluster.server));
+        // A token that is yet to be issued is taken to be the stored one, if that is of the same account.
+        let forget_token = |old: &mut Cluster| {
+            if TokenSecret::of_token(&old.config.bearer_token).is_some_and(|token| token.serves(&login)) {
+                old.config.bearer_token.clear();
+            }
+        };
+        existing
+            .permit("cluster", stored.map(|stored| differences(&cluster, stored, forget_token)).unwrap_or_default())?;
 
         let token_secret = match &login {
             Login::Manager { namespace } => {
@@ -75,9 +90,10 @@ impl Registry {
         if let Some(secret) = token_secret {
             cluster.config.bearer_token = secret.issue(target.client()).await?;
         }
-        if let (ConnectionState::Failed(cause), _) = self.try_cluster(&cluster, check).await {
-            return Err(Error::Unreachable { address: cluster.server, cause }.into());
+        if let Some(remote) = self.remote() {
+            return remote.register_cluster(&cluster, existing).await.map(|()| cluster.server);
         }
+        self.require_reachable(&cluster, check).await?;
         self.store(&draft(&cluster), stored).await.map(|()| cluster.server)
     }
 
@@ -88,18 +104,13 @@ impl Registry {
         connection: &Connection,
         report: &mut dyn FnMut(Progress),
     ) -> Result<Leftovers, crate::Error> {
+        if self.remote().is_some() {
+            let cause = "a server does not say which account it is; delete it there if `cluster add` made it";
+            return Ok(Leftovers { secret: self.unregister_cluster(key).await?, manager: Some(cause.to_owned()) });
+        }
         let known = self.known_clusters().await?;
-        let (secret_name, cluster) = match known.find(key) {
-            Ok(cluster) => (cluster.secret_name.clone(), Some(cluster)),
-            Err(DestinationError::Unreadable(problem)) => (problem.secret_name, None),
-            Err(error) => return Err(Error::from(error).into()),
-        };
-        let secret = known.secret_named(&secret_name).ok_or_else(|| {
-            let hint = "to turn it off, set cluster.inClusterEnabled to \"false\" in argocd-cm";
-            Error::Unfit(format!("the controller's own cluster has no Secret to remove; {hint}"))
-        })?;
-        let mut leftovers = Leftovers { secret: self.discard(secret).await?, manager: None };
-        if let Some(cluster) = cluster
+        let mut leftovers = Leftovers { secret: self.unregister_cluster(key).await?, manager: None };
+        if let Ok(cluster) = known.find(key)
             && let Some(token) = TokenSecret::of_token(&cluster.config.bearer_token).filter(TokenSecret::is_managers)
         {
             let removed = remove_manager(cluster, &token, connection, report).await;
@@ -110,8 +121,11 @@ impl Registry {
 
     /// The old token is revoked only once the new one works and is stored.
     pub async fn rotate_token(&self, key: &str) -> Result<(), crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.rotate_token(key).await;
+        }
         let known = self.known_clusters().await?;
-        let mut cluster = Cluster::clone(known.find(key).map_err(Error::from)?);
+        let mut cluster = Cluster::clone(self.cluster_for("update", key, &known)?);
         let has_issuer = cluster.config.exec_provider_config.is_some() || cluster.config.aws_auth_config.is_some();
         let old = TokenSecret::of_token(&cluster.config.bearer_token).filter(|_| !has_issuer);
         let old =
@@ -125,19 +139,6 @@ impl Registry {
         self.store(&draft(&cluster), known.secret_named(&cluster.secret_name)).await?;
         old.revoke(&connect(&cluster).await?).await
     }
-}
-
-/// A token that is yet to be issued is taken to be the stored one, if that is of the same account.
-fn differences(new: &Cluster, login: &Login, stored: &Secret) -> Vec<&'static str> {
-    let Ok(mut old) = Cluster::from_secret(stored) else { return vec!["config"] };
-    if TokenSecret::of_token(&old.config.bearer_token).is_some_and(|token| token.serves(login)) {
-        old.config.bearer_token.clear();
-    }
-    let mut keys = draft(new).differences(stored);
-    keys.retain(|key| *key != "config" || old.config != new.config);
-    keys.extend((old.labels != new.labels).then_some("labels"));
-    keys.extend((old.annotations != new.annotations).then_some("annotations"));
-    keys
 }
 
 async fn remove_manager(

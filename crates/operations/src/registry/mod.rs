@@ -3,32 +3,43 @@
 //! Each is a Secret, with the name, the labels and the keys that Argo CD would give it. Nothing that these verbs
 //! return holds a credential.
 
+mod browse;
+mod certificates;
+mod changes;
 mod clusters;
 mod context;
 mod credentials;
+mod declaration;
 mod enrolment;
 mod entry;
 mod manager;
+mod probes;
+mod remote;
 mod repositories;
+mod rights;
 mod secrets;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tiphys_gitops::destination::DestinationError;
 use tiphys_gitops::render::SourceError;
+pub use tiphys_source::{Details, Revisions};
 
-pub use self::clusters::ClusterChanges;
+pub use self::browse::Purpose;
+pub use self::certificates::{Certificate, CertificateQuery, Protocol};
+pub use self::changes::ClusterChanges;
 pub use self::context::{Context, Endpoint, contexts};
 pub use self::credentials::CredentialsEntry;
+pub use self::declaration::Declaration;
 pub use self::enrolment::{Enrolment, Leftovers};
-pub use self::entry::ClusterEntry;
+pub use self::entry::{ClusterEntry, Logins, cluster_from_json};
 pub use self::manager::Login;
-pub use self::repositories::{Declaration, RepositoryEntry};
-use crate::ControlPlane;
+use self::probes::Probes;
+pub use self::repositories::RepositoryEntry;
+use crate::{Caller, ControlPlane};
 
-const CHECK_TIMEOUT: Duration = Duration::from_secs(20);
 const CHECKS_AT_ONCE: usize = 16;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +55,8 @@ pub enum Error {
     Occupied(String),
     #[error("cannot connect to {address}: {cause}\nIf only the controller can reach it, give --skip-check.")]
     Unreachable { address: String, cause: String },
+    #[error("the stored credential cannot be kept when the proxy or the checks of the server change; give it again")]
+    Rerouted,
     #[error("Kubernetes put no token into the Secret {0}")]
     NoToken(String),
     #[error(transparent)]
@@ -59,10 +72,12 @@ pub enum Existing {
     Replace,
 }
 
-/// Whether a verb tries the connection, which it does from the caller's machine.
+/// Whether a verb tries the connection, which it does from this machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
     Connect,
+    /// An attempt of the last minute will do.
+    Recent,
     Skip,
 }
 
@@ -71,7 +86,7 @@ pub enum ConnectionState {
     Successful,
     Failed(String),
     /// It was not tried, for this reason if there is one.
-    Unknown(&'static str),
+    Unknown(String),
 }
 
 pub struct Listing<T> {
@@ -80,13 +95,30 @@ pub struct Listing<T> {
     pub problems: Vec<String>,
 }
 
+/// The entries of one control plane, as one caller sees them.
 pub struct Registry {
     plane: ControlPlane,
+    caller: Caller,
+    /// Whether this process acts for a caller of its API.
+    is_served: bool,
+    probes: Arc<Probes>,
 }
 
+/// What a server keeps from one request to the next.
+#[derive(Clone, Default)]
+pub struct Registrar(Arc<Probes>);
+
 impl Registry {
+    /// For the command line, which has only the rights of its own credentials.
     pub fn new(plane: ControlPlane) -> Self {
-        Self { plane }
+        Self { plane, caller: Caller::unbound(None), is_served: false, probes: Arc::default() }
+    }
+}
+
+impl Registrar {
+    /// `plane` has the server's rights.
+    pub fn serve(&self, plane: ControlPlane, caller: Caller) -> Registry {
+        Registry { plane, caller, is_served: true, probes: Arc::clone(&self.0) }
     }
 }
 
@@ -102,24 +134,23 @@ impl ConnectionState {
     pub fn message(&self) -> &str {
         match self {
             Self::Successful => "",
-            Self::Failed(cause) => cause,
-            Self::Unknown(reason) => reason,
+            Self::Failed(cause) | Self::Unknown(cause) => cause,
         }
     }
 
-    fn of<T>(attempt: &Result<T, String>) -> Self {
-        attempt.as_ref().map_or_else(|cause| Self::Failed(cause.clone()), |_| Self::Successful)
+    fn from_json(state: &Value) -> Self {
+        let message = state["message"].as_str().unwrap_or_default().to_owned();
+        match state["status"].as_str() {
+            Some("Successful") => Self::Successful,
+            Some("Failed") => Self::Failed(message),
+            _ => Self::Unknown(message),
+        }
     }
 
     fn to_json(&self) -> Value {
         let time = (!matches!(self, Self::Unknown(_))).then(|| format!("{:.0}", Timestamp::now()));
         json!({"status": self.status(), "message": self.message(), "attemptedAt": time})
     }
-}
-
-async fn in_time<T>(attempt: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let outcome = tokio::time::timeout(CHECK_TIMEOUT, attempt).await;
-    outcome.unwrap_or_else(|_| Err(format!("no answer within {CHECK_TIMEOUT:?}")))
 }
 
 /// An object without the fields that Go leaves out when they are empty.

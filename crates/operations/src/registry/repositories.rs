@@ -5,21 +5,11 @@ use serde_json::{Value, json};
 use tiphys_api::cd::names::secret_type::REPOSITORY;
 use tiphys_api::k8s::Secret;
 use tiphys_gitops::repository::{Repositories, Repository, RepositoryKind, without_password};
-use tiphys_source::{Options, Sources};
 
 use super::credentials::{self, not_found, with_url};
-use super::secrets::{Draft, flag, fnv1a, text};
-use super::{CHECKS_AT_ONCE, Check, ConnectionState, Error, Existing, Listing, Registry, in_time, without_empty};
-
-/// A repository to be stored.
-pub struct Declaration {
-    pub repository: Repository,
-    /// The older spelling of `repository.insecure`.
-    pub ignores_host_key: bool,
-    /// This and the next are kept for Argo CD, and have no effect here.
-    pub depth: Option<u32>,
-    pub skips_cache_warming: bool,
-}
+use super::secrets::text;
+use super::{CHECKS_AT_ONCE, Check, ConnectionState, Declaration, Error, Existing, Listing, Registry, without_empty};
+use crate::access::Resource::Repositories as REPOSITORIES;
 
 pub struct RepositoryEntry {
     pub kind: RepositoryKind,
@@ -29,7 +19,8 @@ pub struct RepositoryEntry {
     pub insecure: bool,
     pub enable_oci: bool,
     pub enable_lfs: bool,
-    pub has_credentials: bool,
+    /// A server does not tell its clients.
+    pub has_credentials: Option<bool>,
     pub inherits_credentials: bool,
     pub connection: ConnectionState,
     /// The other fields of Argo CD's API.
@@ -37,18 +28,19 @@ pub struct RepositoryEntry {
 }
 
 impl RepositoryEntry {
-    fn new(repository: Repository, connection: ConnectionState) -> Self {
+    pub(crate) fn new(repository: Repository, connection: ConnectionState) -> Self {
         let app = repository.credentials.github_app.as_ref();
         Self {
             details: json!({
                 "proxy": without_password(repository.proxy.expose()), "noProxy": repository.no_proxy,
                 "forceHttpBasicAuth": repository.credentials.force_basic_auth,
+                "insecureOCIForceHttp": repository.plain_http,
                 "githubAppID": app.map(|app| app.id), "githubAppInstallationID": app.map(|app| app.installation_id),
                 "githubAppEnterpriseBaseUrl": app.map(|app| &app.enterprise_url),
             }),
             kind: repository.kind,
             url: without_password(&repository.url),
-            has_credentials: !repository.credentials.is_empty(),
+            has_credentials: Some(!repository.credentials.is_empty()),
             inherits_credentials: repository.inherits_credentials,
             name: repository.name,
             project: repository.project,
@@ -57,6 +49,14 @@ impl RepositoryEntry {
             enable_lfs: repository.enable_lfs,
             connection,
         }
+    }
+
+    pub(super) fn from_json(object: Value) -> Result<Self, crate::Error> {
+        let shown = ["repo", "type", "name", "project", "insecure", "enableLfs", "enableOCI"];
+        let repository = Declaration::from_json(&shown.into_iter().map(|key| (key, object[key].clone())).collect())?;
+        let entry = Self::new(repository.repository, ConnectionState::from_json(&object["connectionState"]));
+        let inherits_credentials = object["inheritedCreds"] == true;
+        Ok(Self { has_credentials: None, inherits_credentials, details: object, ..entry })
     }
 
     /// As Argo CD's API gives it.
@@ -73,36 +73,31 @@ impl RepositoryEntry {
     }
 }
 
-impl Declaration {
-    fn draft(&self) -> Draft {
-        let repository = &self.repository;
-        let mut data = credentials::data(repository);
-        data.extend([
-            ("name", repository.name.clone()),
-            ("project", repository.project.clone()),
-            ("insecure", flag(repository.insecure)),
-            ("insecureIgnoreHostKey", flag(self.ignores_host_key)),
-            ("enableLfs", flag(repository.enable_lfs)),
-            ("depth", self.depth.filter(|depth| *depth > 0).map(|depth| depth.to_string()).unwrap_or_default()),
-            ("webhookManifestCacheWarmDisabled", flag(self.skips_cache_warming)),
-        ]);
-        let secret_name = format!("repo-{}", fnv1a(&format!("{}{}", repository.url, repository.project)));
-        Draft { what: "repository", secret_type: REPOSITORY, secret_name, data, metadata: None }
-    }
-}
-
 impl Registry {
+    /// Those that the caller may see.
     pub async fn repositories(&self, check: Check) -> Result<Listing<RepositoryEntry>, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.repositories(check).await;
+        }
         let (_, known) = self.known_repositories().await?;
-        let entries = entries(known.all(), &known, check).await?;
-        Ok(Listing { entries, problems: known.problems().iter().map(ToString::to_string).collect() })
+        let visible = known.all().iter().filter(|it| self.may(REPOSITORIES, "get", &it.project, &it.url));
+        let entries = stream::iter(visible).map(|it| self.entry(it, &known, check)).buffered(CHECKS_AT_ONCE);
+        Ok(Listing { entries: entries.collect().await, problems: self.problems(REPOSITORIES, known.problems()) })
     }
 
     pub async fn repository(&self, url: &str, project: &str, check: Check) -> Result<RepositoryEntry, crate::Error> {
+        if let Some(remote) = self.remote() {
+            return remote.repository(url, project, check).await;
+        }
         let (secrets, known) = self.known_repositories().await?;
-        let repository = Repository::from_secret(choose(&secrets, url, project)?);
-        let repository = repository.map_err(|problem| Error::Unfit(problem.to_string()))?;
-        Ok(entries(&[repository], &known, check).await?.remove(0))
+        Ok(self.entry(&credentials::read(self.choose(&secrets, url, project)?)?, &known, check).await)
+    }
+
+    /// Whether a repository could be reached if it were added.
+    pub async fn try_repository(&self, new: &Declaration) -> Result<(), crate::Error> {
+        self.permit(REPOSITORIES, "create", &new.repository.project, &new.repository.url)?;
+        credentials::check(&new.repository)?;
+        self.require_usable(new, &self.known_repositories().await?.1, Check::Connect).await
     }
 
     pub async fn add_repository(
@@ -112,62 +107,102 @@ impl Registry {
         check: Check,
     ) -> Result<(), crate::Error> {
         let repository = &new.repository;
+        self.permit(REPOSITORIES, "create", &repository.project, &repository.url)?;
         credentials::check(repository)?;
-        if repository.kind == RepositoryKind::Helm && repository.name.is_empty() {
-            return Err(Error::Unfit("a repository of type helm needs a name".to_owned()).into());
+        require_name(repository)?;
+        if let Some(remote) = self.remote() {
+            return remote.add_repository(new, existing, check).await;
         }
         let (draft, (secrets, known)) = (new.draft(), self.known_repositories().await?);
-        let stored =
-            with_url(&secrets, REPOSITORY, &repository.url).find(|it| text(it, "project") == repository.project);
-        existing.permit(draft.what, stored.map(|stored| draft.differences(stored)).unwrap_or_default())?;
-
-        let tried = Repository { insecure: repository.insecure || new.ignores_host_key, ..repository.clone() };
-        let RepositoryEntry { url, connection, .. } = entries(&[tried], &known, check).await?.remove(0);
-        if let ConnectionState::Failed(cause) = connection {
-            return Err(Error::Unreachable { address: url, cause }.into());
+        let stored = exactly(&secrets, repository);
+        let differences = stored.map(|stored| draft.differences(stored)).unwrap_or_default();
+        if !differences.is_empty() && existing == Existing::Replace {
+            self.permit(REPOSITORIES, "update", &repository.project, &repository.url)?;
         }
+        existing.permit(draft.what, differences)?;
+        self.require_usable(new, &known, check).await?;
         self.store(&draft, stored).await
+    }
+
+    /// Changes the entry with the same URL and project. If `new` has no credential, the stored one stays.
+    pub async fn update_repository(&self, new: &Declaration) -> Result<(), crate::Error> {
+        let given = &new.repository;
+        self.permit(REPOSITORIES, "update", &given.project, &given.url)?;
+        let (secrets, known) = self.known_repositories().await?;
+        let missing = || self.missing(not_found("repository", &given.url, &secrets, REPOSITORY));
+        let stored = exactly(&secrets, given).ok_or_else(missing)?;
+        let before = credentials::read(stored)?;
+        let new = Declaration { repository: credentials::updated(&before, new.effective())?, ..*new };
+        require_name(&new.repository)?;
+        if credentials::route(&new.repository) != credentials::route(&before) {
+            self.vet_repository(&new.repository, &known)?;
+        }
+        let mut draft = new.draft();
+        credentials::spare_unbuilt(&mut draft, &new.repository);
+        self.store(&draft, Some(stored)).await
     }
 
     /// Returns the name of the Secret if that was kept.
     pub async fn remove_repository(&self, url: &str, project: &str) -> Result<Option<String>, crate::Error> {
-        self.discard(choose(&self.plane.secrets().await?, url, project)?).await
+        if let Some(remote) = self.remote() {
+            return remote.remove_repository(url, project).await.map(|()| None);
+        }
+        let secrets = self.plane.secrets().await?;
+        let secret = self.choose(&secrets, url, project)?;
+        self.permit(REPOSITORIES, "delete", text(secret, "project"), text(secret, "url").trim())?;
+        self.discard(secret).await
     }
 
-    async fn known_repositories(&self) -> Result<(Vec<Secret>, Repositories), crate::Error> {
+    pub(super) async fn known_repositories(&self) -> Result<(Vec<Secret>, Repositories), crate::Error> {
         let (secrets, config_maps) = tokio::try_join!(self.plane.secrets(), self.plane.config_maps())?;
         let known = Repositories::new(&secrets, &config_maps);
         Ok((secrets, known))
     }
-}
 
-/// The project need not be given for a URL that has only one entry.
-fn choose<'a>(secrets: &'a [Secret], url: &str, project: &str) -> Result<&'a Secret, crate::Error> {
-    let candidates: Vec<_> = with_url(secrets, REPOSITORY, url).collect();
-    match (candidates.iter().find(|secret| text(secret, "project") == project), &candidates[..]) {
-        (Some(secret), _) => Ok(secret),
-        (None, [only]) if project.is_empty() => Ok(only),
-        (None, []) => Err(not_found("repository", url, secrets, REPOSITORY)),
-        (None, _) => {
-            let projects: Vec<_> = candidates.iter().map(|secret| format!("{:?}", text(secret, "project"))).collect();
-            let (url, projects) = (without_password(url), projects.join(", "));
-            Err(Error::Unfit(format!("{url} is declared for the projects {projects}: choose with --project")).into())
+    /// Among those that the caller may see. The project need not be given for a URL that has only one entry.
+    fn choose<'a>(&self, secrets: &'a [Secret], url: &str, project: &str) -> Result<&'a Secret, crate::Error> {
+        let is_visible = |it: &&Secret| self.may(REPOSITORIES, "get", text(it, "project"), text(it, "url").trim());
+        let candidates: Vec<_> = with_url(secrets, REPOSITORY, url).filter(is_visible).collect();
+        match (candidates.iter().find(|secret| text(secret, "project") == project), &candidates[..]) {
+            (Some(secret), _) => Ok(secret),
+            (None, [only]) if project.is_empty() => Ok(only),
+            (None, []) => Err(self.missing(not_found("repository", url, secrets, REPOSITORY))),
+            (None, _) => {
+                let projects: Vec<_> = candidates.iter().map(|it| format!("{:?}", text(it, "project"))).collect();
+                let (url, projects) = (without_password(url), projects.join(", "));
+                Err(Error::Unfit(format!("{url} is declared for the projects {projects}: choose with --project"))
+                    .into())
+            }
         }
+    }
+
+    async fn require_usable(&self, new: &Declaration, known: &Repositories, check: Check) -> Result<(), crate::Error> {
+        let repository = new.effective();
+        self.vet_repository(&repository, known)?;
+        match self.entry(&repository, known, check).await {
+            RepositoryEntry { url, connection: ConnectionState::Failed(cause), .. } => {
+                Err(Error::Unreachable { address: url, cause }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn entry(&self, repository: &Repository, known: &Repositories, check: Check) -> RepositoryEntry {
+        let repository = known.with_inherited(repository.clone());
+        let attempt = async {
+            let sources = self.probes.sources().map_err(|error| error.to_string())?;
+            sources.check(&repository, known).await.map(|()| String::new()).map_err(|error| error.to_string())
+        };
+        let (connection, _) = self.probes.try_once(&repository, check, attempt).await;
+        RepositoryEntry::new(repository, connection)
     }
 }
 
-async fn entries(chosen: &[Repository], known: &Repositories, check: Check) -> Result<Vec<RepositoryEntry>, Error> {
-    let sources = (check == Check::Connect).then(|| Sources::new(Options::from_environment())).transpose()?;
-    let entry = async |repository: &Repository| {
-        let repository = known.with_inherited(repository.clone());
-        let connection = match &sources {
-            None => ConnectionState::Unknown(""),
-            Some(sources) => {
-                let attempt = async { sources.check(&repository, known).await.map_err(|error| error.to_string()) };
-                ConnectionState::of(&in_time(attempt).await)
-            }
-        };
-        RepositoryEntry::new(repository, connection)
-    };
-    Ok(stream::iter(chosen).map(entry).buffered(CHECKS_AT_ONCE).collect().await)
+fn exactly<'a>(secrets: &'a [Secret], repository: &Repository) -> Option<&'a Secret> {
+    with_url(secrets, REPOSITORY, &repository.url).find(|secret| text(secret, "project") == repository.project)
+}
+
+fn require_name(repository: &Repository) -> Result<(), Error> {
+    let is_unnamed = repository.kind == RepositoryKind::Helm && repository.name.is_empty();
+    if is_unnamed { Err(Error::Unfit("a repository of type helm needs a name".to_owned())) } else { Ok(()) }
 }

@@ -12,7 +12,7 @@ pub(super) fn has_keyboard() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-fn prompt(question: &str) -> Option<String> {
+pub(super) fn prompt(question: &str) -> Option<String> {
     let mut stderr = Stream::stderr();
     stderr.write(stderr.render(&Line::of(Tone::Strong, question)).replace('\n', " "));
     stderr.flush();

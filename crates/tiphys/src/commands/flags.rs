@@ -11,15 +11,22 @@ pub(super) use tiphys_operations::nodes::selector as node_selector;
 
 use crate::print::Syntax;
 
-/// A misspelt field after `!=` would match every step.
-pub(super) fn time_ago(text: &str) -> Result<Timestamp, &'static str> {
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     const SECONDS_A_DAY: i64 = 24 * 60 * 60;
     let duration = match text.strip_suffix('d') {
         Some(days) => days.parse::<u32>().ok().map(|days| SignedDuration::from_secs(i64::from(days) * SECONDS_A_DAY)),
         None => tiphys_api::duration::parse_go(text).ok().filter(|duration| !duration.is_negative()),
     };
-    let duration = duration.ok_or("expected a duration such as 90s, 10m, 3h or 1d")?;
-    Ok(Timestamp::now().checked_sub(duration).unwrap_or(Timestamp::MIN))
+    duration.ok_or("expected a duration such as 90s, 10m, 3h or 1d")
+}
+
+pub(super) fn time_ago(text: &str) -> Result<Timestamp, &'static str> {
+    Ok(Timestamp::now().checked_sub(duration(text)?).unwrap_or(Timestamp::MIN))
+}
+
+/// In seconds, rounded up, since none would mean for ever.
+pub(super) fn lifetime(text: &str) -> Result<i64, &'static str> {
+    duration(text).map(|it| it.as_secs().saturating_add((it.subsec_nanos() > 0).into()))
 }
 
 /// How steps are run. On a retry, a flag that is not given keeps its earlier value.

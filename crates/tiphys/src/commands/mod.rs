@@ -1,5 +1,6 @@
 //! Each verb's flags, and how its result is shown.
 
+pub(crate) mod account;
 mod adjustments;
 pub(crate) mod app;
 mod artifacts;
@@ -7,6 +8,7 @@ pub(crate) mod completion;
 pub(crate) mod control;
 pub(crate) mod delete;
 mod dialog;
+mod entrance;
 mod filters;
 mod flags;
 mod foreground;

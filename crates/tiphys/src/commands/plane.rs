@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tiphys_operations::cluster::{Cluster, Connection};
+use tiphys_operations::remote::Entrance;
 use tiphys_operations::{ControlPlane, Error};
 
+use super::entrance::ArgoCdServer;
 use super::target::namespace;
 use super::unbuilt::{Flags, Unbuilt};
 use crate::display::Hints;
@@ -29,26 +31,37 @@ pub(super) struct Plane {
     #[arg(long, global = true)]
     core: bool,
     #[command(flatten)]
+    server: ArgoCdServer,
+    #[command(flatten)]
     _unbuilt: Unbuilt<Self>,
 }
 
 impl Flags for Plane {
     const REFUSED: &[(&str, &str)] = &[
-        (
-            "server argocd-context auth-token client-crt client-crt-key config grpc-web grpc-web-root-path header \
-             http-retry-max insecure plaintext port-forward port-forward-namespace server-crt",
-            "Tiphys goes straight to Kubernetes, and takes --kubeconfig and --context",
-        ),
+        ("port-forward port-forward-namespace", "with a kubeconfig, Tiphys needs no server"),
         (
             "controller-name redis-compress redis-haproxy-name redis-name repo-server-name server-name",
             "Tiphys needs no other component for this command",
         ),
-        ("logformat loglevel prompts-enabled", "leave it out"),
+        ("http-retry-max logformat loglevel prompts-enabled", "leave it out"),
     ];
 }
 
 impl Plane {
+    /// The server to go through. A flag for a kubeconfig wins over a variable or a login.
+    pub(super) fn entrance(&self) -> Result<Option<Entrance>, Failure> {
+        let wants_kubeconfig = self.core || self.kubeconfig.is_some() || self.context.is_some();
+        match (wants_kubeconfig, self.server.is_given()) {
+            (true, false) => Ok(None),
+            (true, true) if self.core => Err(Failure::Usage("--core and the flags for a server exclude each other")),
+            _ => self.server.entrance(),
+        }
+    }
+
     pub(super) async fn open(&self) -> Result<ControlPlane, Failure> {
+        if let Some(entrance) = self.entrance()? {
+            return Ok(entrance.open_plane().await?);
+        }
         let cluster = self.cluster(self.context.clone()).await?;
         if let Some(namespace) = &self.argocd_namespace {
             return Ok(ControlPlane::new(cluster, namespace));
@@ -75,7 +88,9 @@ impl Plane {
     }
 
     pub(super) fn hints(&self) -> Hints {
-        Hints::cluster()
+        self.server
+            .hints(Hints::cluster())
+            .with_switch("--core", self.core)
             .with("--kubeconfig", self.kubeconfig.as_ref().and_then(|path| path.to_str()))
             .with("--context", self.context.as_deref())
             .with("--argocd-namespace", self.argocd_namespace.as_deref())

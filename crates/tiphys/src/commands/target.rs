@@ -6,8 +6,9 @@ use clap::Args;
 use futures_util::{StreamExt, stream};
 use tiphys_operations::cluster::{Cluster, Connection};
 use tiphys_operations::workflows::{Key, Workflows};
-use tiphys_operations::{Error, names};
+use tiphys_operations::{Code, Error, names};
 
+use super::entrance::{ArgoServer, variable};
 use crate::display::Hints;
 
 /// How many workflows are looked up or acted on at once.
@@ -39,22 +40,30 @@ pub(super) struct InCluster {
     /// The instance ID of the controller [default: $ARGO_INSTANCEID]
     #[arg(long, value_name = "ID", help_heading = "Where")]
     instanceid: Option<String>,
+    #[command(flatten)]
+    server: ArgoServer,
 }
 
 impl InCluster {
     pub(super) async fn open(&self) -> Result<Cluster, Error> {
-        let given = |flag: &Option<String>, variable| {
-            flag.clone().or_else(|| std::env::var(variable).ok()).filter(|value| !value.is_empty())
-        };
+        let given = |flag: &Option<String>, name| flag.clone().or_else(|| variable(name)).filter(|it| !it.is_empty());
         let (namespace, instance_id) =
             (given(&self.namespace, "ARGO_NAMESPACE"), given(&self.instanceid, "ARGO_INSTANCEID"));
-        Ok(Connection { namespace, instance_id, ..self.kubeconfig.connection() }.open().await?)
+        let Kubeconfig { kubeconfig, context } = &self.kubeconfig;
+        match self.server.entrance(kubeconfig.is_some() || context.is_some())? {
+            Some(_) if self.instanceid.is_some() => {
+                Err(Code::InvalidArgument.error("a server has its own instance ID"))
+            }
+            Some(entrance) => entrance.open_workflows(namespace).await,
+            None => Ok(Connection { namespace, instance_id, ..self.kubeconfig.connection() }.open().await?),
+        }
     }
 
     /// `namespace` is `None` for the one that goes without saying.
     pub(super) fn hints(&self, namespace: Option<&str>) -> Hints {
         let Kubeconfig { kubeconfig, context } = &self.kubeconfig;
-        Hints::cluster()
+        self.server
+            .hints(Hints::cluster())
             .with("-n", namespace.or(self.namespace.as_deref()))
             .with("--kubeconfig", kubeconfig.as_ref().and_then(|path| path.to_str()))
             .with("--context", context.as_deref())
@@ -67,7 +76,7 @@ pub(super) struct Target {
     #[command(flatten)]
     cluster: InCluster,
     /// Use the workflows that ran on this machine, in every namespace unless -n names one
-    #[arg(long, conflicts_with_all = ["kubeconfig", "context", "instanceid"], help_heading = "Where")]
+    #[arg(long, conflicts_with_all = ["kubeconfig", "context", "instanceid", "argo_server"], help_heading = "Where")]
     local: bool,
 }
 

@@ -25,6 +25,11 @@ impl Hints {
         self
     }
 
+    pub(crate) fn with_switch(mut self, flag: &str, is_given: bool) -> Self {
+        self.flags.extend(is_given.then(|| format!(" {flag}")));
+        self
+    }
+
     pub(crate) fn flags(&self) -> &str {
         &self.flags
     }

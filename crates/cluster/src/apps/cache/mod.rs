@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use tiphys_api::cd::names::annotation::REFRESH;
 use tiphys_gitops::destination::Cluster;
 use tiphys_gitops::discovery::Discovery;
 use tiphys_gitops::effect::{self, Answer, Cached, Effect};
@@ -153,8 +154,8 @@ impl Cache {
     pub(super) fn follow(&mut self, cluster: Option<&Arc<Cluster>>, rules: &Arc<Rules>, desk: &mut Desk) {
         let is_same = |new: &&Arc<Cluster>| {
             let old = &self.cluster;
-            (&old.config, &old.namespaces, old.cluster_resources)
-                == (&new.config, &new.namespaces, new.cluster_resources)
+            (&old.config, &old.namespaces, old.cluster_resources, old.annotations.get(REFRESH))
+                == (&new.config, &new.namespaces, new.cluster_resources, new.annotations.get(REFRESH))
         };
         let changed = cluster.filter(|new| !is_same(new));
         if changed.is_some() || !Arc::ptr_eq(&self.rules, rules) {

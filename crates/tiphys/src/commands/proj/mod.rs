@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use tiphys_api::cd::{AppProject, AppProjectSpec};
+use tiphys_operations::Caller;
 use tiphys_operations::projects::{self, Error, Projects};
 
 use self::flags::SpecFlags;
@@ -70,7 +71,7 @@ enum Verb {
     /// Manage the times at which a project's apps may be synced
     #[command(subcommand)]
     Windows(windows::Verb),
-    /// Manage a project's roles, which only Argo CD's API server uses
+    /// Manage a project's roles, which give rights on a server
     #[command(subcommand)]
     Role(roles::Verb),
     #[command(hide = true)]
@@ -88,7 +89,7 @@ struct Unread {
 
 impl Proj {
     pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
-        let projects = async || self.plane.open().await.map(Projects::new);
+        let projects = async || self.plane.open().await.map(|plane| Projects::new(plane, Caller::unbound(None)));
         match self.verb {
             Verb::Create { project, file, upsert, flags } => {
                 let mut project = described(project, file)?;
@@ -114,7 +115,7 @@ impl Proj {
             }
             Verb::Lists(verb) => update(&projects().await?, verb.project(), |spec| verb.apply(spec)).await,
             Verb::Windows(verb) => verb.execute(&projects().await?).await,
-            Verb::Role(verb) => verb.execute(&projects().await?).await,
+            Verb::Role(verb) => verb.execute(&projects().await?, &self.plane).await,
             Verb::Edit(_) => Err(Failure::Usage("`proj edit` is not built; `kubectl edit appproject` does the same")),
             Verb::SourceIntegrity(_) => {
                 Err(Failure::Usage("`proj source-integrity` is not built, since verifying signatures is not"))

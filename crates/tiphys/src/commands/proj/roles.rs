@@ -6,8 +6,11 @@ use tiphys_api::cd::{AppProject, AppProjectSpec, ProjectRole};
 use tiphys_operations::projects::{Error, Projects, Stored};
 
 use super::show::Format;
-use super::{Said, Unread, insert, remove, update};
-use crate::commands::dialog::{print_document, print_lines, print_table};
+use super::{Said, insert, remove, update};
+use crate::commands::account::accounts;
+use crate::commands::dialog::{announce, print_document, print_lines, print_table};
+use crate::commands::flags::lifetime;
+use crate::commands::plane::Plane;
 use crate::exit::{Failure, Verdict};
 
 #[derive(Debug, Subcommand)]
@@ -37,8 +40,29 @@ pub(super) enum Verb {
     AddGroup(Group),
     /// Take a role from the members of a group
     RemoveGroup(Group),
-    #[command(hide = true, aliases = ["delete-token", "list-tokens"])]
-    CreateToken(Unread),
+    /// List a role's tokens
+    ListTokens(Role),
+    /// Print a new token for a role; it needs a server
+    CreateToken {
+        #[command(flatten)]
+        role: Role,
+        /// How long it lasts, as in 12h or 30d [default: for ever]
+        #[arg(short, long, value_name = "DURATION", value_parser = lifetime)]
+        expires_in: Option<i64>,
+        /// [default: a random one]
+        #[arg(short, long)]
+        id: Option<String>,
+        /// It is all that is printed anyway.
+        #[arg(short, long, hide = true)]
+        token_only: bool,
+    },
+    /// Revoke a role's token; it needs a server
+    DeleteToken {
+        #[command(flatten)]
+        role: Role,
+        /// Its ID, or the second at which it was issued
+        token: String,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -73,7 +97,7 @@ pub(super) struct Group {
 }
 
 impl Verb {
-    pub(super) async fn execute(self, projects: &Projects) -> Result<Verdict, Failure> {
+    pub(super) async fn execute(self, projects: &Projects, plane: &Plane) -> Result<Verdict, Failure> {
         match self {
             Self::List { project, output } => list(&projects.get(&project).await?, output),
             Self::Get(role) => role.show(projects.get(&role.project).await?.project),
@@ -114,7 +138,16 @@ impl Verb {
                 })
                 .await
             }
-            Self::CreateToken(_) => Err(Failure::Usage("tokens are for Argo CD's API server, which is not built yet")),
+            Self::ListTokens(role) => role.show_tokens(projects.get(&role.project).await?.project),
+            Self::CreateToken { role, expires_in, id, .. } => {
+                let (accounts, id) = (accounts(plane.entrance()?)?, id.unwrap_or_default());
+                announce(accounts.create_role_token(&role.project, &role.name, &id, expires_in.unwrap_or(0)).await?)
+            }
+            Self::DeleteToken { role, token } => {
+                let (issued_at, id) = token.parse().map_or((0, token.as_str()), |second| (second, ""));
+                accounts(plane.entrance()?)?.delete_role_token(&role.project, &role.name, issued_at, id).await?;
+                Ok(Verdict::Success)
+            }
         }
     }
 }
@@ -154,12 +187,23 @@ impl Role {
         lines.extend(role.groups.is_empty().then(|| "<none>".to_owned()));
         lines.push("JWT Tokens:".to_owned());
         print_lines(lines)?;
+        self.show_tokens(stored)
+    }
+
+    fn show_tokens(&self, mut stored: AppProject) -> Result<Verdict, Failure> {
+        let in_spec = &self.find(&mut stored.spec).map_err(tiphys_operations::Error::from)?.jwt_tokens;
         let time = |seconds| Timestamp::from_second(seconds).ok().filter(|_| seconds > 0);
         let time = |seconds| time(seconds).map_or_else(|| "<none>".to_owned(), |time| time.to_string());
-        let tokens = stored.status.jwt_tokens_by_role.get(name).into_iter().flat_map(|tokens| &tokens.items);
+        let tokens = stored.status.jwt_tokens_by_role.get(&self.name).map_or(in_spec, |tokens| &tokens.items).iter();
         print_table(
             ["ID", "ISSUED-AT", "EXPIRES-AT"],
-            tokens.map(|it| [it.issued_at.to_string(), time(it.issued_at), time(it.expires_at)]),
+            tokens.map(|it| {
+                [
+                    if it.id.is_empty() { it.issued_at.to_string() } else { it.id.clone() },
+                    time(it.issued_at),
+                    time(it.expires_at),
+                ]
+            }),
         )
     }
 }

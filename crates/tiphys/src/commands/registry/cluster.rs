@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use tiphys_operations::registry::{ClusterChanges, ClusterEntry, Registry};
 
 use super::enrol::{Add, report};
-use super::{Checking, Format, after_warnings, note_kept};
+use super::{Checking, Format, after_warnings, if_known, note_kept};
 use crate::commands::dialog::{announce, ask, for_each, has_keyboard, print_document, print_lines, print_table};
 use crate::commands::flags::name_and_value;
 use crate::commands::plane::Plane;
@@ -98,6 +98,7 @@ impl Cluster {
                     namespaces: namespace.map(|names| if names == ["*"] { Vec::new() } else { names }),
                     labels: label.map(FromIterator::from_iter),
                     annotations: annotation.map(FromIterator::from_iter),
+                    ..ClusterChanges::default()
                 };
                 registry.set_cluster(&cluster, changes).await?;
                 announce(format!("Cluster '{cluster}' updated."))
@@ -122,7 +123,7 @@ async fn remove(registry: &Registry, plane: &Plane, key: &str, is_confirmed: boo
     let leftovers = registry.remove_cluster(key, &plane.connection(), &mut report).await?;
     note_kept(leftovers.secret);
     if let Some(cause) = leftovers.manager {
-        warn(format!("the service account argocd-manager is still in the cluster, with its rights: {cause}"));
+        warn(format!("the service account argocd-manager may still be in the cluster, with its rights: {cause}"));
     }
     announce(format!("Cluster '{key}' removed"))
 }
@@ -159,13 +160,13 @@ fn details(entry: &ClusterEntry) -> Vec<String> {
         ],
         vec!["TLS configuration".to_owned()],
         vec![
-            field("Client cert:", &entry.has_client_certificate),
+            field("Client cert:", &if_known(entry.logins.map(|logins| logins.client_certificate))),
             field("Cert validation:", &!config.tls_client_config.insecure),
         ],
         vec!["Authentication".to_owned()],
         vec![
-            field("Basic authentication:", &entry.has_password),
-            field("oAuth authentication:", &entry.has_token),
+            field("Basic authentication:", &if_known(entry.logins.map(|logins| logins.password))),
+            field("oAuth authentication:", &if_known(entry.logins.map(|logins| logins.token))),
             field("AWS authentication:", &config.aws_auth_config.is_some()),
         ],
         vec![format!("Disable compression: {}", config.disable_compression)],

@@ -1,6 +1,7 @@
-//! `tiphys repo`, `tiphys repocreds` and `tiphys cluster`.
+//! `tiphys repo`, `tiphys repocreds`, `tiphys cert` and `tiphys cluster`.
 
 mod access;
+mod cert;
 mod cluster;
 mod enrol;
 mod repo;
@@ -9,6 +10,7 @@ mod repocreds;
 use clap::{Args, ValueEnum};
 use tiphys_operations::registry::{Check, Existing, Listing};
 
+pub(crate) use self::cert::Cert;
 pub(crate) use self::cluster::Cluster;
 pub(crate) use self::repo::Repo;
 pub(crate) use self::repocreds::RepoCreds;
@@ -74,4 +76,9 @@ fn note_kept(secret: Option<String>) {
     if let Some(name) = secret {
         note(&format!("no command made the Secret {name}, so it has only lost its label"));
     }
+}
+
+/// A server does not tell which credentials an entry has.
+fn if_known(fact: Option<bool>) -> String {
+    fact.map_or_else(|| "unknown".to_owned(), |fact| fact.to_string())
 }

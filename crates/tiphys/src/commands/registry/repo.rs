@@ -5,7 +5,7 @@ use tiphys_gitops::repository::{Repository, without_password};
 use tiphys_operations::registry::{Declaration, Registry, RepositoryEntry};
 
 use super::access::Access;
-use super::{Checking, Format, Upsert, after_warnings, note_kept};
+use super::{Checking, Format, Upsert, after_warnings, if_known, note_kept};
 use crate::commands::dialog::{announce, for_each, print_document, print_lines, print_table};
 use crate::commands::plane::Plane;
 use crate::exit::{Failure, Verdict};
@@ -80,7 +80,7 @@ struct Showing {
     output: Format,
     #[command(flatten)]
     checking: Checking,
-    /// Taken because `argocd` has it: no answer is ever cached
+    /// Taken because `argocd` has it: every connection is tried anew
     #[arg(long, hide = true, value_parser = ["hard"])]
     refresh: Option<String>,
 }
@@ -146,7 +146,7 @@ fn show(entries: &[RepositoryEntry], format: Format) -> Result<Verdict, Failure>
             entry.insecure.to_string(),
             entry.enable_oci.to_string(),
             entry.enable_lfs.to_string(),
-            if entry.inherits_credentials { "inherited".to_owned() } else { entry.has_credentials.to_string() },
+            if entry.inherits_credentials { "inherited".to_owned() } else { if_known(entry.has_credentials) },
             entry.connection.status().to_owned(),
             entry.connection.message().replace('\n', " "),
             entry.project.clone(),

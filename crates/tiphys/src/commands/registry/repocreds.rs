@@ -5,7 +5,7 @@ use tiphys_gitops::repository::without_password;
 use tiphys_operations::registry::{CredentialsEntry, Registry};
 
 use super::access::Access;
-use super::{Format, Upsert, note_kept};
+use super::{Format, Upsert, if_known, note_kept};
 use crate::commands::dialog::{announce, for_each, print_document, print_lines, print_table};
 use crate::commands::plane::Plane;
 use crate::exit::{Failure, Verdict};
@@ -64,12 +64,7 @@ impl RepoCreds {
 fn show(entries: &[CredentialsEntry], format: Format) -> Result<Verdict, Failure> {
     let row = |entry: &CredentialsEntry| {
         let username = if entry.username.is_empty() { "-" } else { &entry.username };
-        [
-            entry.url.clone(),
-            username.to_owned(),
-            entry.has_ssh_key.to_string(),
-            entry.has_client_certificate.to_string(),
-        ]
+        [entry.url.clone(), username.to_owned(), if_known(entry.has_ssh_key), if_known(entry.has_client_certificate)]
     };
     match format.syntax() {
         Some(syntax) => print_document(syntax, &entries.iter().map(CredentialsEntry::to_json).collect()),
