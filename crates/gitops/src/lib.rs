@@ -24,7 +24,7 @@ pub mod rbac;
 pub mod render;
 pub mod repository;
 pub mod resource;
-mod selector;
+pub mod selector;
 pub mod sets;
 pub mod settings;
 mod shape;

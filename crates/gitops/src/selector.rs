@@ -9,7 +9,7 @@ use tiphys_api::k8s::{LabelSelector, LabelSelectorRequirement};
 pub(crate) struct UnknownOperator(String);
 
 /// An empty selector matches everything, and a requirement with an unknown operator nothing.
-pub(crate) fn matches(selector: &LabelSelector, labels: &BTreeMap<String, String>) -> bool {
+pub fn matches(selector: &LabelSelector, labels: &BTreeMap<String, String>) -> bool {
     selector.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
         && selector.match_expressions.iter().flatten().all(|requirement| holds(requirement, labels) == Ok(true))
 }

@@ -28,6 +28,8 @@ enum RoleName {
     Plugin,
     /// Write the tokens by which the plugins know the executor
     PluginTokens,
+    /// Delete stored artifacts, for artifact GC
+    DeleteArtifacts,
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -42,5 +44,6 @@ pub(crate) fn run(args: &Args) -> ExitCode {
         RoleName::Http => Role::Http,
         RoleName::Plugin => Role::Plugin,
         RoleName::PluginTokens => Role::PluginTokens,
+        RoleName::DeleteArtifacts => Role::DeleteArtifacts,
     }))
 }

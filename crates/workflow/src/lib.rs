@@ -1,5 +1,6 @@
 //! Validation, the run state machine and pod building.
 
+pub mod artifact_gc;
 pub mod cron;
 pub mod depends;
 mod library;

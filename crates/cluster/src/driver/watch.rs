@@ -62,6 +62,8 @@ pub(super) fn follow(api: &Api, watch: Watch) -> impl Stream<Item = Change> + us
     let config = watcher::Config {
         label_selector: Some(selection.labels.join(",")),
         field_selector: selection.name.as_ref().map(|name| format!("metadata.name={name}")),
+        // A page is in memory whole, and a Workflow may take a megabyte.
+        page_size: Some(if selection.kind == Kind::WORKFLOW { 100 } else { 500 }),
         ..watcher::Config::default()
     };
     let events = watcher::watcher(objects, config).boxed();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::Error as _;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -70,6 +70,11 @@ impl Object {
     pub fn field(&self, name: &str) -> Result<Value, String> {
         let parsed = self.fields.get(name).map(|text| serde_json::from_str(text.get())).transpose();
         parsed.map(Option::unwrap_or_default).map_err(|error| format!("{name}: {error}"))
+    }
+
+    /// A few parts of one top-level field, read without building the rest.
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.fields.get(name)?.get()).ok()
     }
 
     pub fn to_json(&self) -> Result<Value, String> {

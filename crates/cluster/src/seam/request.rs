@@ -23,6 +23,7 @@ impl Kind {
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
     pub const CLUSTER_TEMPLATE: Self = Self::new(ARGO, "ClusterWorkflowTemplate", "clusterworkflowtemplates");
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const CRON: Self = Self::new(ARGO, "CronWorkflow", "cronworkflows");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const POD: Self = Self::new("v1", "Pod", "pods");

@@ -1,5 +1,6 @@
 //! `workflow-controller-configmap`, as a snapshot that is parsed and validated whole.
 
+mod clean_up;
 mod database;
 mod persistence;
 
@@ -97,6 +98,7 @@ pub struct Config {
     pub(super) persistence: Option<Persistence>,
     /// Why no workflow may start.
     pub(super) refusal: Option<String>,
+    pub(super) clean_up: clean_up::CleanUp,
     /// What has no effect.
     pub(super) warnings: Vec<String>,
 }
@@ -143,6 +145,9 @@ impl Config {
             }
             "mainContainer" => self.main_container = Some(self.container(key, value)?),
             "artifactRepository" => self.artifact_repository = self.typed(key, value)?,
+            "podGCDeleteDelayDuration" => self.set_pod_delay(key, &value)?,
+            "podGCGracePeriodSeconds" => Self::check_pod_grace(key, &value)?,
+            "retentionPolicy" => self.set_retention(key, value)?,
             "instanceID" => self.instance_id = text(key, value)?,
             "namespace" => self.namespace = text(key, value)?,
             "persistence" => self.persistence = self.persistence(value)?,

@@ -63,6 +63,7 @@ pub(super) enum Purpose {
     /// Void once the stage that asked is over.
     Stage(Errand),
     Archive(archiving::Errand),
+    Upkeep(super::upkeep::Errand),
 }
 
 pub(super) enum Errand {

@@ -29,6 +29,7 @@ mod shelf;
 mod stowing;
 mod tracked;
 mod unbuilt;
+mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -42,6 +43,7 @@ use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
 use self::shelf::Shelf;
 pub use self::stowing::Stowing;
 use self::tracked::Tracked;
+use self::upkeep::Upkeep;
 use crate::events::Notice;
 use crate::seam::{
     Change, Controller, JobId, Kind, Lane, Object, Outbox, Plan, Reply, Report, RequestId, Selection, Watch, earliest,
@@ -80,6 +82,7 @@ pub struct Workflows {
     alarms: BTreeSet<(Timestamp, Key)>,
     touched: BTreeSet<Key>,
     archivist: Archivist,
+    upkeep: Upkeep,
     outbox: Outbox<Option<Ticket>>,
     is_winding_down: bool,
 }
@@ -97,6 +100,7 @@ impl Workflows {
             alarms: BTreeSet::new(),
             touched: BTreeSet::new(),
             archivist: Archivist::default(),
+            upkeep: Upkeep::default(),
             outbox: Outbox::new(),
             is_winding_down: false,
         }
@@ -222,6 +226,11 @@ impl Workflows {
         (&mut self.archivist, Desk { now, settings: &self.settings, config: &self.config, outbox: &mut self.outbox })
     }
 
+    fn upkeep(&mut self, now: Timestamp) -> (&mut Upkeep, upkeep::Desk<'_>) {
+        let Self { upkeep, settings, config, shelf, outbox, .. } = self;
+        (upkeep, upkeep::Desk { now, settings, config, shelf, outbox })
+    }
+
     fn give_turn(&mut self, key: &Key, now: Timestamp) {
         let turn = self.with_workflow(key, now, |tracked, cx| {
             let alarm = tracked.advance(cx);
@@ -241,13 +250,18 @@ impl Workflows {
 
 impl Controller for Workflows {
     fn watches(&self) -> Vec<Watch> {
-        SOURCES.into_iter().map(|source| self.watch(source)).collect()
+        SOURCES.into_iter().map(|source| self.watch(source)).chain(Upkeep::watches(&self.settings)).collect()
     }
 
     fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {
-        let Some(&source) = SOURCES.get(watch) else { return };
+        let Some(&source) = SOURCES.get(watch) else { return self.upkeep.changed(watch - SOURCES.len(), &change) };
         if matches!(change, Change::Listed(_)) && self.unlisted.remove(&source) && self.unlisted.is_empty() {
             tracing::info!("the controller is ready");
+        }
+        match source {
+            Source::Workflows => self.upkeep.unfinished_changed(&change),
+            Source::Shelf(_) | Source::Config => self.upkeep.library_changed(),
+            _ => {}
         }
         match source {
             Source::Config => self.config_changed(change, now),
@@ -263,11 +277,15 @@ impl Controller for Workflows {
                 let (archivist, mut desk) = self.archivist(now);
                 archivist.answered(&mut desk, key, errand, reply);
             }
+            Some(Some(Ticket { key, purpose: Purpose::Upkeep(errand), .. })) => {
+                let (upkeep, mut desk) = self.upkeep(now);
+                upkeep.answered(&mut desk, &key, errand, reply);
+            }
             Some(Some(Ticket { key, stage, purpose })) => {
                 self.with_workflow(&key, now, |tracked, cx| match purpose {
                     Purpose::Pod(node_id, errand) => tracked.facts.pod_answered(cx, &node_id, errand, reply),
                     Purpose::Stage(errand) => tracked.answered(cx, stage, errand, reply),
-                    Purpose::Archive(_) => {}
+                    Purpose::Archive(_) | Purpose::Upkeep(_) => {}
                 });
                 self.touched.insert(key);
             }
@@ -282,6 +300,10 @@ impl Controller for Workflows {
             (Purpose::Archive(errand), Report::Persisted(outcome)) => {
                 let (archivist, mut desk) = self.archivist(now);
                 archivist.reported(&mut desk, key, errand, outcome);
+            }
+            (Purpose::Upkeep(errand), report) => {
+                let (upkeep, mut desk) = self.upkeep(now);
+                upkeep.reported(&mut desk, &key, errand, report);
             }
             (Purpose::Stage(errand), Report::Persisted(outcome)) => {
                 self.with_workflow(&key, now, |tracked, cx| tracked.reported(cx, stage, errand, outcome));
@@ -303,9 +325,12 @@ impl Controller for Workflows {
             let (archivist, mut desk) = self.archivist(now);
             archive_at = archivist.advance(&mut desk);
         }
+        let is_working = self.unlisted.is_empty() && !self.is_winding_down;
+        let (upkeep, mut desk) = self.upkeep(now);
+        let upkeep_at = is_working.then(|| upkeep.advance(&mut desk)).flatten();
         let plan = self.outbox.release(now);
         let alarm = earliest(archive_at, self.alarms.first().map(|&(time, _)| time));
-        Plan { wake_at: earliest(plan.wake_at, alarm), ..plan }
+        Plan { wake_at: earliest(plan.wake_at, earliest(alarm, upkeep_at)), ..plan }
     }
 
     fn forget(&mut self) {

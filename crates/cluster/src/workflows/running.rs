@@ -20,6 +20,7 @@ use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Head, Record};
 use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
+use super::upkeep::{Guard, PodPolicy};
 use super::{notices, stowing, unbuilt};
 use crate::seam::{Failure, Kind, Reply, earliest};
 
@@ -70,6 +71,7 @@ pub(super) struct Running {
     effects: VecDeque<(u64, Effect)>,
     belongings: Belongings,
     doomed_claims: Vec<String>,
+    artifact_guard: Guard,
 
     record: Record,
     progress: Progress,
@@ -93,6 +95,7 @@ impl Running {
             effects: VecDeque::new(),
             belongings: Belongings::default(),
             doomed_claims: Vec::new(),
+            artifact_guard: Guard::default(),
             record,
             // Nothing is done until a write has shown that the version that the run was built from is the latest.
             progress: Progress { changed: 1, awaited: 1, ..Progress::default() },
@@ -199,6 +202,7 @@ impl Running {
 
     fn started(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
         let head = self.run.head();
+        facts.pods.gc = PodPolicy::new(self.run.spec().pod_gc.as_ref());
         if let Some(spec) = &self.run.spec().pod_disruption_budget {
             self.belongings.ensure(cx.address(Kind::BUDGET, head.name()), belongings::budget(&head.metadata, spec));
         }
@@ -261,6 +265,7 @@ impl Running {
             return Ok(Some(self.next_write_at));
         }
         let mut head = Head::of(self.run.head());
+        self.artifact_guard.apply(self.run.head(), &mut head);
         if self.run.is_finished() {
             head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &self.doomed_claims));
         }

@@ -14,6 +14,7 @@ use super::facts::Facts;
 use super::fetching::Fetching;
 use super::pods::Standing;
 use super::running::Running;
+use super::upkeep::PodPolicy;
 use crate::seam::{self, ApiError, Backoff, Change, Failure, Object, Reply, Request};
 
 /// A conflict is normal, so it is not paused for unless more than these come in a row.
@@ -195,7 +196,10 @@ impl Tracked {
                 Next::Stay(None)
             }
             Stage::Sighted(object) if is_leaving_its_pods(object) => Next::Become(Stage::Gone),
-            Stage::Sighted(object) => Next::Become(Admission::begin(object, cx.now)),
+            Stage::Sighted(object) => {
+                self.facts.pods.gc = PodPolicy::of(object);
+                Next::Become(Admission::begin(object, cx.now))
+            }
             Stage::Fetching(fetching) => fetching.advance(cx),
             Stage::Admitting(admission) => admission.advance(cx, &mut self.facts),
             Stage::Running(running) => running.advance(cx, &mut self.facts),

@@ -1,9 +1,9 @@
 //! Argo's features that the controller does not have yet. Asking for one gives a warning that names it.
 
 use serde_json::Value;
-use tiphys_api::workflow::{Template, Workflow};
+use tiphys_api::workflow::Workflow;
 
-pub(super) const CONFIG_KEYS: [&str; 22] = [
+pub(super) const CONFIG_KEYS: &[&str] = &[
     "artifactDrivers",
     "columns",
     "disableAgentPodCreation",
@@ -16,11 +16,8 @@ pub(super) const CONFIG_KEYS: [&str; 22] = [
     "namespaceParallelism",
     "navColor",
     "parallelism",
-    "podGCDeleteDelayDuration",
-    "podGCGracePeriodSeconds",
     "podSpecLogStrategy",
     "resourceRateLimit",
-    "retentionPolicy",
     "sso",
     "synchronization",
     "telemetryConfig",
@@ -58,11 +55,7 @@ pub(super) fn warning(features: &[impl AsRef<str>]) -> Option<String> {
 pub(super) fn asked_by(workflow: &Workflow) -> Vec<&'static str> {
     let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
     let templates = || spec.templates.iter().chain(workflow.status.stored_templates.values());
-    let collects = |template: &Template| template.outputs.artifacts.iter().any(|it| it.artifact_gc.is_some());
     let features = [
-        ("podGC", spec.pod_gc.is_some()),
-        ("ttlStrategy", spec.ttl_strategy.is_some()),
-        ("artifactGC", spec.artifact_gc.is_some() || templates().any(collects)),
         ("priority", spec.priority.is_some()),
         ("executorPlugins", !spec.executor_plugins.is_empty()),
         (

@@ -3,8 +3,10 @@
 #![expect(clippy::unwrap_used, reason = "the helpers of tests fail as the tests do")]
 
 mod apps;
+mod clean_up;
 mod config;
 mod crashes;
+mod cron;
 mod destination;
 mod edits;
 mod health_scripts;

@@ -90,13 +90,13 @@ fn a_controller_runs_only_the_workflows_of_its_instance() {
 fn events_tell_of_phases_and_name_what_has_no_effect_once() {
     let mut world = World::calm();
     let steps = "[[{name: a, template: ok}], [{name: b, template: fail}]]";
-    let settings = "podGC: {strategy: OnPodSuccess}, ttlStrategy: {secondsAfterSuccess: 1}, colour: red";
+    let settings = "colour: red";
     world.submit("w", &format!("{{{settings}, templates: [{{name: main, steps: {steps}}}]}}"));
     world.until_node("w", "a", "phase", "Succeeded");
     world.edit("w", &json!({"metadata": {"labels": {"edited": "yes"}}}));
     world.ends("w", "Failed");
     world.tidies_up();
-    let warnings = ["not built yet, so without effect: podGC, ttlStrategy", "unknown field spec.colour has no effect"];
+    let warnings = ["unknown field spec.colour has no effect"];
     let mut given = world.events("WorkflowWarning");
     given.sort_unstable();
     assert_eq!(given, warnings);

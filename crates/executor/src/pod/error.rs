@@ -18,6 +18,8 @@ pub(super) enum PodError {
     Superseded(String),
     #[error("failed to take the step's outputs from its container: {0}")]
     Handover(#[source] io::Error),
+    #[error("{count} of {of} artifacts could not be deleted, such as {first}")]
+    NotDeleted { count: usize, of: usize, first: String },
     #[error("terminated by a signal")]
     Terminated,
     #[error("{path}: {source}")]

@@ -1,6 +1,7 @@
 //! The executor as containers of a pod on a cluster: `tiphys executor ROLE`.
 
 mod action;
+mod collect;
 mod environment;
 mod error;
 mod files;
@@ -32,6 +33,7 @@ pub enum Role {
     Http,
     Plugin,
     PluginTokens,
+    DeleteArtifacts,
 }
 
 /// Plays the part, and returns the container's exit code. The cause of a failure becomes its termination message.
@@ -58,5 +60,6 @@ async fn play(role: Role) -> Result<(), PodError> {
         Role::Http => action::http(&executor).await,
         Role::Plugin => plugin::run(&executor).await,
         Role::PluginTokens => plugin::write_tokens(),
+        Role::DeleteArtifacts => collect::run(&executor).await,
     }
 }

@@ -115,6 +115,16 @@ impl Executor {
         }
     }
 
+    pub(crate) async fn delete(&self, address: &Address, may_be_folder: bool) -> Result<(), StoreError> {
+        match address {
+            Address::Bucket(object) => self.buckets.delete(object, &self.access, may_be_folder).await,
+            Address::Folder { .. } => Err(LocationError::NoRepository.into()),
+            Address::Raw { .. } | Address::Web(_) | Address::Git(_) => {
+                Err(StoreError::Unsupported("only s3, gcs and azure artifacts can be deleted"))
+            }
+        }
+    }
+
     /// The keys of all files at or below the address.
     pub(crate) async fn list(&self, address: &Address) -> Result<Vec<String>, StoreError> {
         match address {

@@ -18,9 +18,11 @@ const READ: &[&str] = &["get", "list", "watch"];
 
 /// In each namespace whose workflows the controller runs.
 const CONTROLLER_RULES: &[Rule] = &[
-    (GROUP, &["workflows"], &["get", "list", "watch", "patch"]),
+    // `create` is for schedules, and `delete` for clean-up.
+    (GROUP, &["workflows"], &["get", "list", "watch", "create", "patch", "delete"]),
+    (GROUP, &["cronworkflows"], &["get", "list", "watch", "patch"]),
     // To own an object with `blockOwnerDeletion`.
-    (GROUP, &["workflows/finalizers"], &["update"]),
+    (GROUP, &["workflows/finalizers", "cronworkflows/finalizers"], &["update"]),
     (GROUP, &["workflowtemplates"], READ),
     (GROUP, &["workflowtaskresults"], &["get", "list", "watch", "delete"]),
     ("", &["pods"], &["get", "list", "watch", "create", "patch", "delete"]),

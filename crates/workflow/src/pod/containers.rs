@@ -119,7 +119,7 @@ pub(super) fn executor(name: &str, verb: &str, template: &Template, config: &Pod
     }
 }
 
-fn least_privilege() -> SecurityContext {
+pub(super) fn least_privilege() -> SecurityContext {
     SecurityContext {
         allow_privilege_escalation: Some(false),
         capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),

@@ -2,6 +2,7 @@
 
 mod assess;
 mod build;
+mod collector;
 mod config;
 mod containers;
 mod credentials;
@@ -22,10 +23,13 @@ mod volumes;
 
 pub use self::assess::{Assessment, ContainerAssessment, Expectation, assess, has_reported};
 pub use self::build::{Built, PodRequest, Substitute, build};
+pub use self::collector::{CLEAN_UP_LABEL, COLLECTOR};
+pub(crate) use self::collector::{CollectorRequest, build_collector};
 pub use self::config::PodConfig;
 pub use self::error::BuildError;
 pub use self::http::{HttpPodRequest, build_http};
 pub use self::metadata::{initial_progress, owner_reference};
+pub(crate) use self::naming::fnv1a;
 pub use self::naming::{name, node_id};
 pub use self::patch::{PatchError, PatchWarning, PatchWarningKind, check_patch};
 pub use self::plugin::build_plugin;

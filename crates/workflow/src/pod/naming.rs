@@ -22,7 +22,7 @@ pub fn name(workflow: &ObjectMeta, node_name: &str, template_name: &str) -> Stri
     format!("{}-{}", &prefix[..prefix.floor_char_boundary(MAX_PREFIX_BYTES)], fnv1a(node_name))
 }
 
-fn fnv1a(text: &str) -> u32 {
+pub(crate) fn fnv1a(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 

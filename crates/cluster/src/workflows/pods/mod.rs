@@ -15,6 +15,7 @@ pub(super) use self::seen::SeenPod;
 use self::slot::{Presence, Slot};
 use super::context::{Context, Purpose};
 use super::results::Results;
+use super::upkeep::PodPolicy;
 use crate::seam::{Change, Failure, Object, Reply};
 
 /// How many pods one workflow may be creating at once, so that a wide one leaves room for the others.
@@ -55,6 +56,7 @@ pub(super) enum Errand {
 /// By node id.
 #[derive(Default)]
 pub(super) struct Pods {
+    pub(super) gc: PodPolicy,
     slots: BTreeMap<String, Slot>,
     /// Node ids by pod name.
     names: HashMap<String, String>,
@@ -178,7 +180,7 @@ impl Pods {
         }
         for node in std::mem::take(&mut self.to_review) {
             let Some(slot) = self.slots.get_mut(&node) else { continue };
-            self.news.extend(slot.tend(cx, &node, results, standing(&node)).map(|news| (node.clone(), news)));
+            self.news.extend(slot.tend(cx, &node, results, standing(&node), &self.gc).map(|news| (node.clone(), news)));
             if slot.resume_at.take_if(|time| *time <= cx.now).is_some() && slot.order.is_some() {
                 self.queue.push_back(node.clone());
             }

@@ -6,6 +6,7 @@ use tiphys_api::names::label;
 
 use super::super::context::{Context, Purpose};
 use super::super::results::Results;
+use super::super::upkeep::PodPolicy;
 use super::order::Order;
 use super::seen::SeenPod;
 use super::stopping::{Measure, Stopping};
@@ -85,6 +86,7 @@ impl Slot {
         node: &str,
         results: &Results,
         standing: Standing,
+        gc: &PodPolicy,
     ) -> Option<News> {
         let Some(pod) = &self.pod else {
             if standing == Standing::Open && !self.is_stopped {
@@ -111,19 +113,20 @@ impl Slot {
                 return Some(News::Deleted);
             }
             Presence::Confirming | Presence::ReadingResult => {}
-            Presence::There => self.look_after(cx, node, results.is_final_for(node, &uid), standing),
+            Presence::There => self.look_after(cx, node, results.is_final_for(node, &uid), standing, gc),
         }
         None
     }
 
-    fn look_after(&mut self, cx: &mut Context<'_>, node: &str, has_reported: bool, standing: Standing) {
+    fn look_after(&mut self, cx: &mut Context<'_>, node: &str, has_reported: bool, standing: Standing, gc: &PodPolicy) {
         let Some(pod) = self.pod.as_ref().filter(|_| !self.is_dismissed) else { return };
         let address = cx.address(Kind::POD, pod.name());
         let chore = |what| Purpose::Pod(node.to_owned(), Errand::Chore(what));
         let measure = match standing {
             Standing::Recorded if pod.has_ended() => {
                 self.is_dismissed = true;
-                let patch = json!({"metadata": {"uid": pod.uid(), "labels": {label::COMPLETED: "true"}}});
+                let mut patch = json!({"metadata": {"uid": pod.uid(), "labels": {label::COMPLETED: "true"}}});
+                gc.mark(cx, pod.as_pod(), &mut patch);
                 return cx.send(Lane::Chores, chore("label a finished pod"), Request::Patch(address, patch));
             }
             _ if pod.is_being_deleted() => return,

@@ -1,6 +1,7 @@
 //! S3, GCS and Azure Blob Storage. They differ in how a [`Bucket`] is opened, and hardly at all after that.
 
 mod azure;
+mod delete;
 mod download;
 mod error;
 mod gcs;
@@ -115,6 +116,10 @@ impl Buckets {
 
     pub(super) async fn list(&self, object: &Object, access: &Access) -> Result<Vec<String>, StoreError> {
         self.with(object, access, async |bucket| bucket.list(&object.key).await).await
+    }
+
+    pub(super) async fn delete(&self, object: &Object, access: &Access, may_be_folder: bool) -> Result<(), StoreError> {
+        self.with(object, access, async |bucket| bucket.delete(&object.key, may_be_folder).await).await
     }
 
     async fn with<T>(

@@ -46,6 +46,8 @@ impl Bucket {
         let credentials = identity.provider(access, &region).await?;
 
         let mut builder = AmazonS3Builder::new()
+            // Not every store that speaks S3 has the request that deletes many objects.
+            .with_disable_bulk_delete(true)
             .with_bucket_name(&spec.bucket)
             .with_region(&region)
             // This takes the endpoint as the whole address of the bucket, in whichever style that is.

@@ -1,0 +1,150 @@
+//! What the controller does around runs: it starts them on a schedule, and cleans up after them.
+
+mod artifacts;
+mod crons;
+mod findings;
+mod finished;
+mod guard;
+mod pods;
+mod scheduled;
+
+use jiff::Timestamp;
+use tiphys_api::names::label;
+use tiphys_workflow::pod::{CLEAN_UP_LABEL, COLLECTOR};
+
+use self::artifacts::Collections;
+use self::crons::Crons;
+use self::finished::Ledger;
+pub(super) use self::guard::Guard;
+pub(super) use self::pods::PodPolicy;
+use self::pods::Sweeper;
+use super::config::{Config, Settings};
+use super::context::{COMPONENT, Key, Purpose, Ticket};
+use super::shelf::Shelf;
+use crate::events::Notice;
+use crate::seam::{Address, Change, Kind, Lane, Outbox, Reply, Report, Request, Selection, Watch, earliest};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Crons,
+    Finished,
+    Pods,
+}
+
+const SOURCES: [Source; 3] = [Source::Crons, Source::Finished, Source::Pods];
+
+pub(super) enum Errand {
+    Cron(scheduled::Errand),
+    Artifacts(artifacts::Errand),
+    DeleteWorkflow,
+    /// By its UID.
+    SweepPod(String),
+}
+
+impl Errand {
+    fn ticket(self, key: &Key) -> Option<Ticket> {
+        Some(Ticket { key: key.clone(), stage: 0, purpose: Purpose::Upkeep(self) })
+    }
+}
+
+/// What upkeep may use of the controller.
+pub(super) struct Desk<'a> {
+    pub(super) now: Timestamp,
+    pub(super) settings: &'a Settings,
+    pub(super) config: &'a Config,
+    pub(super) shelf: &'a mut Shelf,
+    pub(super) outbox: &'a mut Outbox<Option<Ticket>>,
+}
+
+impl Desk<'_> {
+    /// `key` is that of the Workflow or the CronWorkflow that it is for.
+    fn send(&mut self, lane: Lane, key: &Key, errand: Errand, request: Request) {
+        self.outbox.send(lane, errand.ticket(key), request);
+    }
+
+    fn announce(&mut self, subject: &Address, uid: &str, notice: Notice) {
+        if notice.is_warning {
+            tracing::warn!("{subject}: {}", notice.message);
+        }
+        let event = notice.about(subject, uid, COMPONENT, self.now, self.outbox.next_serial());
+        self.outbox.send(Lane::Events, None, event);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Upkeep {
+    crons: Crons,
+    ledger: Ledger,
+    sweeper: Sweeper,
+    collections: Collections,
+}
+
+impl Upkeep {
+    /// No run waits for these to be listed, which for the finished workflows may take long.
+    pub(super) fn watches(settings: &Settings) -> impl Iterator<Item = Watch> {
+        SOURCES.into_iter().map(|source| {
+            let (kind, term) = match source {
+                Source::Crons => (Kind::CRON, None),
+                Source::Finished => (Kind::WORKFLOW, Some(format!("{}=true", label::COMPLETED))),
+                Source::Pods => (Kind::POD, Some(CLEAN_UP_LABEL.to_owned())),
+            };
+            let namespace = settings.managed_namespace.clone().unwrap_or_default();
+            let labels = term.into_iter().chain([settings.instance_term()]).collect();
+            Watch { selection: Selection { kind, namespace, labels, name: None }, is_optional: false }
+        })
+    }
+
+    /// `watch` is a place in [`Self::watches`].
+    pub(super) fn changed(&mut self, watch: usize, change: &Change) {
+        match (SOURCES.get(watch), change) {
+            (Some(Source::Crons), _) => self.crons.changed(change),
+            (Some(Source::Finished), _) => {
+                let outline = self.ledger.changed(change);
+                self.crons.child_changed(change, true);
+                if let (Change::Applied(workflow), Some(outline)) = (change, outline) {
+                    self.sweeper.review(workflow.uid());
+                    self.collections.sighted(workflow, &outline);
+                }
+            }
+            (Some(Source::Pods), Change::Applied(pod) | Change::Deleted(pod))
+                if pod.label(CLEAN_UP_LABEL) == Some(COLLECTOR) =>
+            {
+                Key::of_owner(pod).into_iter().for_each(|key| self.collections.wake(key));
+            }
+            (Some(Source::Pods), _) => self.sweeper.changed(change),
+            (None, _) => {}
+        }
+    }
+
+    pub(super) fn unfinished_changed(&mut self, change: &Change) {
+        self.crons.child_changed(change, false);
+    }
+
+    pub(super) fn library_changed(&mut self) {
+        self.crons.review_faults();
+    }
+
+    pub(super) fn answered(&mut self, desk: &mut Desk<'_>, key: &Key, errand: Errand, reply: Reply) {
+        match errand {
+            Errand::Cron(errand) => self.crons.answered(desk, key, errand, reply),
+            Errand::Artifacts(errand) => self.collections.answered(desk, key, errand, reply),
+            Errand::DeleteWorkflow => self.ledger.answered(desk, key, &reply),
+            Errand::SweepPod(uid) => self.sweeper.answered(desk, key, &uid, &reply),
+        }
+    }
+
+    pub(super) fn reported(&mut self, desk: &mut Desk<'_>, key: &Key, errand: Errand, report: Report) {
+        if let (Errand::Artifacts(errand), Report::Persisted(outcome)) = (errand, report) {
+            self.collections.reported(desk, key, errand, outcome);
+        }
+    }
+
+    /// Returns when to do so again. The unfinished workflows and the templates must have been listed.
+    pub(super) fn advance(&mut self, desk: &mut Desk<'_>) -> Option<Timestamp> {
+        let mut alarm = self.crons.advance(desk, &mut |uid, now| self.ledger.condemn(uid, now));
+        if self.crons.is_listed() {
+            alarm = earliest(alarm, self.ledger.advance(desk, &|owner, key| self.crons.has_counted(owner, key)));
+        }
+        earliest(alarm, earliest(self.sweeper.advance(desk, &self.ledger), self.collections.advance(desk)))
+    }
+}
