@@ -68,6 +68,7 @@ impl Error {
         match self {
             Self::Coded(code, _) => *code,
             Self::Cluster(error) => error.code(),
+            Self::Archive(error) => error.code(),
             Self::NotFound { .. }
             | Self::NoneAtAll(_)
             | Self::Deleted(_)

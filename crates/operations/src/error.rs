@@ -53,6 +53,8 @@ pub enum Error {
     #[error(transparent)]
     App(#[from] crate::apps::Error),
     #[error(transparent)]
+    Archive(#[from] crate::archive::Error),
+    #[error(transparent)]
     Set(#[from] crate::sets::Error),
     #[error(transparent)]
     Preview(#[from] crate::preview::Error),

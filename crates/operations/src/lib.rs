@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod apps;
+pub mod archive;
 mod aside;
 pub mod cluster;
 mod code;

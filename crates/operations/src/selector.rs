@@ -2,19 +2,13 @@
 
 use std::str::FromStr;
 
+use tiphys_store::persistence::LabelTest as Requirement;
+
 use crate::names;
 
 /// Requirements that must all hold. The empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selector(Vec<Requirement>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Requirement {
-    key: String,
-    /// `None` asks only that the key is there.
-    one_of: Option<Vec<String>>,
-    negated: bool,
-}
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not KEY=VALUE, KEY!=VALUE, KEY in (A,B), KEY notin (A,B), KEY or !KEY")]
@@ -23,6 +17,10 @@ pub struct SelectorError(String);
 impl Selector {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn label_tests(&self) -> Vec<Requirement> {
+        self.0.clone()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -43,10 +41,7 @@ impl Selector {
     }
 
     pub fn matches<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.0.iter().all(|Requirement { key, one_of, negated }| {
-            let allowed = |value| one_of.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
-            value_of(key).is_some_and(allowed) != *negated
-        })
+        self.0.iter().all(|requirement| requirement.admits(value_of(&requirement.key)))
     }
 }
 

@@ -12,6 +12,7 @@ mod edits;
 mod health_scripts;
 mod kubelet;
 mod model;
+mod persistence;
 mod pods;
 mod registry;
 mod sets;

@@ -50,8 +50,8 @@ fn a_workflow_that_cannot_run_ends_in_error_with_the_cause_and_the_others_go_on(
         (json!({"spec": {"templates": "none"}}), "cannot unmarshal spec: spec.templates: expected"),
         (json!({"spec": {"entrypoint": "absent"}}), "invalid spec: "),
         (json!({"spec": {"workflowTemplateRef": {"name": "broken"}}}), "WorkflowTemplate team/broken cannot be used"),
-        (json!({"status": {"phase": "Running", "compressedNodes": "AAAA"}}), "status.compressedNodes: only gzip"),
-        (json!({"status": {"phase": "Running", "offloadNodeStatusVersion": "1"}}), "offloaded to a database"),
+        (json!({"status": {"phase": "Running", "compressedNodes": "AAAA"}}), "status.compressedNodes: it is not valid"),
+        (json!({"status": {"phase": "Running", "offloadNodeStatusVersion": "1"}}), "names no database"),
         (with("artifactRepositoryRef: {key: absent}"), "failed to find any artifact repository"),
         (
             with("arguments: {parameters: [{name: p, valueFrom: {configMapKeyRef: {name: plain, key: p}}}]}"),

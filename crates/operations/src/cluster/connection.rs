@@ -7,6 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 use super::{Cluster, Doorway, Error};
+use crate::archive::Database;
 use crate::names;
 
 #[derive(Clone, Debug, Default)]
@@ -36,7 +37,8 @@ impl Connection {
         let address = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let client = Client::try_from(config).map_err(|error| Error::Credentials(error.to_string()))?;
-        Ok(Cluster { client, address, namespace, instance_id: self.instance_id, server: None })
+        let database = Database::near(client.clone(), &namespace, self.instance_id.clone());
+        Ok(Cluster { client, address, namespace, instance_id: self.instance_id, server: None, database })
     }
 
     /// `None` if there is no file.

@@ -2,13 +2,14 @@
 
 mod bearer;
 mod connection;
-mod document;
+pub(crate) mod document;
 mod edit;
 mod error;
 mod logs;
 mod objects;
 mod patch;
 mod rerun;
+mod stowage;
 mod submit;
 mod templates;
 mod watch;
@@ -25,10 +26,12 @@ pub use self::connection::Connection;
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
+pub use self::stowage::Stowage;
 pub use self::submit::{Delivery, Origin, Prepared, Stored};
 pub use self::templates::{Template, Templates};
 pub(crate) use self::watch::{Patience, Seen};
 use crate::Selector;
+use crate::archive::Database;
 use crate::remote::{Objects, Server};
 
 /// A cluster as one user sees it.
@@ -42,6 +45,7 @@ pub struct Cluster {
     instance_id: Option<String>,
     /// Takes every request in place of Kubernetes, and knows its own instance ID.
     server: Option<Arc<Server>>,
+    database: Database,
 }
 
 impl Cluster {
@@ -61,6 +65,12 @@ impl Cluster {
     /// The one that was asked for, or else that of the kubeconfig's context.
     pub fn namespace(&self) -> &str {
         &self.namespace
+    }
+
+    /// Without this, the controller's database is looked for with this cluster's own client.
+    #[must_use]
+    pub fn with_database(self, database: Database) -> Self {
+        Self { database, ..self }
     }
 
     /// The objects of a kind in one namespace, or in all.

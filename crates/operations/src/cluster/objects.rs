@@ -105,7 +105,7 @@ pub(crate) struct Collection {
 }
 
 impl Collection {
-    pub(super) fn new(client: Client, address: &str, kind: Kind, namespace: Option<&str>) -> Result<Self, Error> {
+    pub(crate) fn new(client: Client, address: &str, kind: Kind, namespace: Option<&str>) -> Result<Self, Error> {
         let namespace = namespace.filter(|_| kind != Kind::Template(Reach::Cluster));
         if let Some(name) = namespace.filter(|name| !names::is_namespace(name)) {
             return Err(Error::BadName { what: "a namespace", name: name.to_owned() });

@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tiphys_api::workflow::NodePhase;
 
-use super::document::{self, COMPRESSED_NODES};
 use crate::workflows::Change;
 
-/// `object` has its nodes unpacked; `was_packed` says whether the cluster holds them compressed.
-pub(super) fn build(mut object: Value, was_packed: bool, changes: &[Change], now: Timestamp) -> Value {
+/// `object` has plain nodes. Those that change are changed there too, and the patch has each of them whole.
+pub(super) fn build(object: &mut Value, changes: &[Change], now: Timestamp) -> Value {
     let mut patch = json!({"metadata": {"uid": object["metadata"]["uid"]}});
     let mut globals = object["status"]["outputs"]["parameters"].as_array().cloned().unwrap_or_default();
     let mut edited = Vec::new();
@@ -44,11 +43,7 @@ pub(super) fn build(mut object: Value, was_packed: bool, changes: &[Change], now
     if !edited.is_empty() {
         patch["metadata"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
         let nodes = &object["status"]["nodes"];
-        if was_packed {
-            patch["status"][COMPRESSED_NODES] = document::pack_nodes(nodes).into();
-        } else {
-            patch["status"]["nodes"] = edited.into_iter().map(|id| (id.clone(), nodes[&id].clone())).collect();
-        }
+        patch["status"]["nodes"] = edited.into_iter().map(|id| (id.clone(), nodes[&id].clone())).collect();
     }
     patch
 }
@@ -75,15 +70,14 @@ mod tests {
     use tiphys_api::workflow::ShutdownStrategy;
 
     use super::*;
-    use crate::workflows::Detail;
 
-    fn patch(was_packed: bool, change: Change) -> Value {
+    fn patch(change: Change) -> Value {
         let output = json!({"name": "go", "globalName": "verdict", "valueFrom": {"supplied": {}}, "novel": 1});
-        let object = json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "status": {"nodes": {
+        let mut object = json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "status": {"nodes": {
             "a": {"phase": "Running", "outputs": {"parameters": [output]}},
             "b": {"phase": "Running"},
         }}});
-        build(object, was_packed, &[change], Timestamp::UNIX_EPOCH)
+        build(&mut object, &[change], Timestamp::UNIX_EPOCH)
     }
 
     fn resume() -> Change {
@@ -93,7 +87,7 @@ mod tests {
     #[test]
     fn an_edit_of_the_spec_asks_only_for_the_same_workflow() {
         let expected = json!({"metadata": {"uid": "u"}, "spec": {"shutdown": "Stop"}});
-        assert_eq!(patch(false, Change::ShutDown(ShutdownStrategy::Stop)), expected);
+        assert_eq!(patch(Change::ShutDown(ShutdownStrategy::Stop)), expected);
     }
 
     #[test]
@@ -102,14 +96,6 @@ mod tests {
         let node =
             json!({"phase": "Succeeded", "finishedAt": "1970-01-01T00:00:00Z", "outputs": {"parameters": [output]}});
         let status = json!({"nodes": {"a": node}, "outputs": {"parameters": [{"name": "verdict", "value": "yes"}]}});
-        assert_eq!(patch(false, resume()), json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "status": status}));
-    }
-
-    #[test]
-    fn compressed_nodes_stay_compressed_and_whole() {
-        let patch = patch(true, resume());
-        assert!(patch["status"].get("nodes").is_none());
-        let nodes = document::record(patch, Detail::Outline).workflow.status.nodes;
-        assert_eq!((nodes["a"].phase, nodes["b"].phase), (NodePhase::Succeeded, NodePhase::Running));
+        assert_eq!(patch(resume()), json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "status": status}));
     }
 }

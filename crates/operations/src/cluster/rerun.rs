@@ -15,8 +15,6 @@ use super::{Cluster, document};
 use crate::Error;
 use crate::workflows::{Detail, Key, Liveness, Record, Resubmit, Retry, refusal};
 
-/// Argo's limit on nodes that are stored as they are.
-const MAX_PLAIN_NODES_BYTES: usize = 1 << 20;
 const DELETES_AT_ONCE: usize = 16;
 
 impl Cluster {
@@ -31,10 +29,10 @@ impl Cluster {
             // Listed before the edit, so that none is of the new attempt.
             let pods = self.pods_of(key, removed.into_iter().collect()).await;
             let mut object = keeping_unknown_fields(record, &workflow);
-            self.stow(&mut object);
+            self.fold_nodes(key, &mut object).await?;
             let stored = self.collection(Kind::Workflow, Some(&key.namespace))?.replace(&object).await?;
             self.delete_pods(key, pods).await;
-            Ok(document::record(stored, Detail::Whole))
+            Ok(self.unfolded(stored, Detail::Whole).await)
         })
         .await
     }
@@ -65,18 +63,7 @@ impl Cluster {
 
     async fn create_workflow(&self, mut object: Value) -> Result<Record, Error> {
         self.mark_as_ours(&mut object);
-        self.stow(&mut object);
-        let workflows = self.collection(Kind::Workflow, Some(document::metadata(&object, "namespace")))?;
-        Ok(document::record(workflows.create(&object, false).await?, Detail::Whole))
-    }
-
-    /// Puts `status.nodes` in a form that the API server has room for.
-    fn stow(&self, object: &mut Value) {
-        let Some(status) = object.get_mut("status").and_then(Value::as_object_mut) else { return };
-        if let Some(nodes) = status.get("nodes").filter(|nodes| nodes.to_string().len() > MAX_PLAIN_NODES_BYTES) {
-            status.insert(document::COMPRESSED_NODES.to_owned(), document::pack_nodes(nodes).into());
-            status.remove("nodes");
-        }
+        Ok(self.unfolded(self.create_folded(object).await?, Detail::Whole).await)
     }
 
     /// Only for tidiness, so whoever has no right to pods may still retry: the controller replaces one that is in the

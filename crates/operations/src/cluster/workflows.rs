@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use super::objects::{Collection, Kind, Part, despite_conflicts};
 use super::watch::Seen;
-use super::{Cluster, document, patch};
-use crate::workflows::{Detail, Finalizers, Key, Listing, News, Plan, Record};
+use super::{Cluster, Stowage, document, patch};
+use crate::workflows::{Change, Detail, Finalizers, Key, Listing, News, Plan, Record};
 use crate::{Error, Filter, Selector};
+
+const MAX_SKIPPED_STATES: usize = 256;
 
 impl Cluster {
     /// Newest first.
@@ -35,7 +37,7 @@ impl Cluster {
     }
 
     pub(crate) async fn workflow(&self, key: &Key) -> Result<Record, Error> {
-        Ok(document::record(self.workflow_object(key).await?, Detail::Whole))
+        Ok(self.unfolded(self.workflow_object(key).await?, Detail::Whole).await)
     }
 
     pub(crate) async fn workflows(
@@ -54,17 +56,31 @@ impl Cluster {
         };
         let labels = self.selector(&filter.labels);
         self.collection(Kind::Workflow, namespace)?.list(&labels, Part::Everything, &mut keep).await?;
+        for record in records.iter_mut().filter(|it| !it.workflow.status.offload_node_status_version.is_empty()) {
+            if let Some(object) = record.document.take() {
+                *record = self.unfolded(object, detail).await;
+            }
+        }
         records.sort_by_key(|record| Reverse(record.workflow.metadata.creation_timestamp.as_ref().map(|time| time.0)));
         Ok(Listing { records, unreadable: Vec::new() })
     }
 
     pub(crate) async fn change_workflow(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
         despite_conflicts(async || {
-            let object = self.workflow_object(key).await?;
-            let was_packed = document::has_packed_nodes(&object);
+            let mut object = self.workflow_object(key).await?;
+            let stowage = self.unfold_nodes(&mut object).await;
             let record = document::record(object, Detail::Whole);
-            let changes = plan(&record)?;
-            let patch = patch::build(record.into_json(), was_packed, &changes, Timestamp::now());
+            // With the nodes out of reach, the spec can still be changed.
+            let (changes, stowage) = match (plan(&record), stowage) {
+                (Ok(changes), Err(_)) if !changes.is_empty() && changes.iter().all(is_blind) => {
+                    (changes, Stowage::Plain)
+                }
+                (_, Err(error)) => return Err(error),
+                (changes, Ok(stowage)) => (changes?, stowage),
+            };
+            let mut object = record.into_json();
+            let mut patch = patch::build(&mut object, &changes, Timestamp::now());
+            self.refold(key, &stowage, object, &mut patch).await?;
             Ok(self.beside(key)?.merge(&key.name, &patch).await.map(drop)?)
         })
         .await
@@ -87,19 +103,24 @@ impl Cluster {
     pub(crate) fn workflow_news<'a>(&'a self, key: &'a Key) -> impl Stream<Item = Result<News, Error>> + 'a {
         let config = watcher::Config::default().fields(&format!("metadata.name={}", key.name));
         let watch = stream::iter([self.beside(key).map(|workflows| workflows.watch(config))]).try_flatten();
-        let state = |object| Some(Ok(News::State(Box::new(document::record(object, Detail::Outline)))));
         let is_ours = |object: &Value| document::metadata(object, "uid") == key.uid;
+        let state = move |object: Option<Value>| object.filter(is_ours).map(|object| Ok(Ok(object)));
         // `None` marks the end. A workflow with a short time to live may be seen to end only as it is deleted.
         let news = watch.flat_map(move |seen| {
             stream::iter(match seen {
-                Ok(Seen::All(objects)) => vec![objects.into_iter().find(is_ours).and_then(state)],
-                Ok(Seen::Changed(object)) => vec![Some(object).filter(is_ours).and_then(state)],
-                Ok(Seen::Deleted(object)) => vec![Some(object).filter(is_ours).and_then(state), None],
-                Ok(Seen::Interrupted(notice)) => vec![Some(Ok(News::Notice(notice)))],
+                Ok(Seen::All(objects)) => vec![state(objects.into_iter().find(is_ours))],
+                Ok(Seen::Changed(object)) => vec![state(Some(object))],
+                Ok(Seen::Deleted(object)) => vec![state(Some(object)), None],
+                Ok(Seen::Interrupted(notice)) => vec![Some(Ok(Err(notice)))],
                 Err(error) => vec![Some(Err(error.into()))],
             })
         });
-        news.scan((), |(), news| std::future::ready(news))
+        let news = news.scan((), |(), news| std::future::ready(news)).ready_chunks(MAX_SKIPPED_STATES);
+        let news = news.flat_map(|ready| stream::iter(without_superseded(ready))).and_then(async |news| match news {
+            Ok(object) => Ok(News::State(Box::new(self.unfolded(object, Detail::Outline).await))),
+            Err(notice) => Ok(News::Notice(notice)),
+        });
+        Box::pin(news)
     }
 
     async fn workflow_object(&self, key: &Key) -> Result<Value, Error> {
@@ -110,6 +131,26 @@ impl Cluster {
     fn beside(&self, key: &Key) -> Result<Collection, super::Error> {
         self.collection(Kind::Workflow, Some(&key.namespace))
     }
+}
+
+/// Whether it is chosen with no look at the nodes.
+fn is_blind(change: &Change) -> bool {
+    matches!(change, Change::SuspendWorkflow | Change::ShutDown(_))
+}
+
+/// A state of a workflow, or a notice.
+type Sighting = Result<Result<Value, String>, Error>;
+
+/// Reading offloaded nodes can take longer than the next state takes to come, so only the latest is read.
+fn without_superseded(mut ready: Vec<Sighting>) -> Vec<Sighting> {
+    let is_offloaded = |it: &Sighting| {
+        matches!(it, Ok(Ok(state)) if state["status"]["finishedAt"].is_null()
+            && document::status_text(state, document::OFFLOADED_VERSION).is_some())
+    };
+    let last = ready.pop();
+    ready.retain(|sighting| !is_offloaded(sighting));
+    ready.extend(last);
+    ready
 }
 
 /// Keeps only the nodes that can show a workflow as suspended, since a cluster may hold many large ones.

@@ -91,7 +91,7 @@ fn for_workflows(account: Account<'_>, scope: Scope) -> Vec<Value> {
     vec![
         cluster_role(account.name, CONTROLLER_RULES),
         cluster_role(CLUSTER_TEMPLATES, CLUSTER_TEMPLATE_RULES),
-        cluster_role(LEADER, LEADER_RULES),
+        leader_role(),
         cluster_role(EXECUTOR, EXECUTOR_RULES),
         // Kubernetes passes `view` on to `edit`, and `edit` on to `admin`.
         aggregated("view", VIEW_RULES),
@@ -112,6 +112,13 @@ pub(super) fn superseded(controller: &Controller) -> Option<Value> {
         (Half::Apps, Scope::Cluster) => None,
         (Half::Apps, Scope::OwnNamespace) => Some(account.binding(DEPLOYER, Scope::Cluster)),
     }
+}
+
+/// Of all Secrets, it may read only the database's login, under the name that Argo's manual gives it.
+fn leader_role() -> Value {
+    let mut role = cluster_role(LEADER, &[LEADER_RULES[0], ("", &["secrets"], &["get"])]);
+    role["rules"][1]["resourceNames"] = json!(["argo-postgres-config"]);
+    role
 }
 
 fn cluster_role(name: &str, rules: &[Rule]) -> Value {

@@ -16,6 +16,7 @@ pub use self::logs::{LogEvent, LogQuery};
 pub use self::record::{Detail, Key, Listing, Liveness, Record};
 pub(crate) use self::rerun::refusal;
 pub use self::rerun::{Resubmit, Retry};
+use crate::archive::Archive;
 use crate::cluster::Cluster;
 use crate::local::Runs;
 use crate::{Error, Filter};
@@ -55,6 +56,18 @@ impl Workflows {
         match &self.backend {
             Backend::Local(runs) => Ok(runs),
             Backend::Cluster(_) => Err(Error::OnlyLocal(feature)),
+        }
+    }
+
+    /// `None` is all.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    pub async fn archive(&self) -> Result<Archive, Error> {
+        match &self.backend {
+            Backend::Local(_) => Archive::local(),
+            Backend::Cluster(cluster) => Archive::in_cluster(cluster).await,
         }
     }
 

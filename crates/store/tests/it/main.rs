@@ -1,6 +1,9 @@
 //! The store on real files.
 
+mod archive;
 mod format;
+mod postgres;
+mod server;
 mod writing;
 
 use std::collections::BTreeMap;
