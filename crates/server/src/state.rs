@@ -14,6 +14,7 @@ use crate::{Error, Failure, Options, Transport};
 
 /// Where the Workflows API finds its workflows.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a server has one")]
 pub enum WorkflowsHalf {
     /// On this machine.
     Local,

@@ -54,6 +54,9 @@ enum Verb {
     Terminate(control::Shutdown),
     /// Delete workflows
     Delete(delete::Delete),
+    /// Look at workflows that have finished, even if they are deleted
+    #[command(subcommand)]
+    Archive(Box<crate::commands::archive::Verb>),
     /// Manage a cluster's WorkflowTemplates
     #[command(subcommand)]
     Template(template::Verb),
@@ -105,8 +108,8 @@ impl Cli {
             Verb::Executor(args) => return crate::executor::run(&args),
             Verb::Lint(args) => lint::run(&args),
             Verb::Run(run) => run.execute(),
-            Verb::Retry(retry) => retry.execute(),
-            Verb::Resubmit(resubmit) => resubmit.execute(),
+            Verb::Retry(retry) => retry.execute(None),
+            Verb::Resubmit(resubmit) => resubmit.execute(None),
             Verb::Node(node) => block_on(node.execute()),
             Verb::Submit(submit) => block_on(submit.execute()),
             Verb::List(list) => block_on(list.execute()),
@@ -119,6 +122,7 @@ impl Cli {
             Verb::Stop(stop) => block_on(stop.execute()),
             Verb::Terminate(shutdown) => block_on(shutdown.terminate()),
             Verb::Delete(delete) => block_on(delete.execute()),
+            Verb::Archive(verb) => verb.execute(),
             Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
             Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
             Verb::App(app) => block_on(app.execute()),

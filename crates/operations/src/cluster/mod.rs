@@ -51,7 +51,8 @@ pub struct Cluster {
 impl Cluster {
     pub(crate) fn through(server: Server, namespace: String) -> Self {
         let (client, address) = server.connection();
-        Self { client, address, namespace, instance_id: None, server: Some(Arc::new(server)) }
+        let database = Database::near(client.clone(), &namespace, None);
+        Self { client, address, namespace, instance_id: None, server: Some(Arc::new(server)), database }
     }
 
     pub(crate) fn server(&self) -> Option<&Server> {

@@ -8,8 +8,8 @@ use tiphys_store::DatabaseError;
 use tiphys_store::nodes::Nodes;
 use tiphys_store::persistence::{Layer, Persistence, Run};
 
-use super::{Cluster, Kind};
 use super::document::{self, COMPRESSED_NODES, OFFLOADED_VERSION};
+use super::{Cluster, Kind};
 use crate::workflows::{Detail, Key, Record};
 use crate::{Error, archive};
 
@@ -64,7 +64,10 @@ impl Cluster {
             return Ok(());
         };
         if let Stowage::Offloaded(Some(parent)) = was {
-            status.insert(OFFLOADED_VERSION.to_owned(), self.offload(key, Some(parent), &Nodes::from_json(&changed)).await?);
+            status.insert(
+                OFFLOADED_VERSION.to_owned(),
+                self.offload(key, Some(parent), &Nodes::from_json(&changed)).await?,
+            );
             return Ok(());
         }
         self.fold_nodes(key, &mut workflow).await?;
@@ -118,7 +121,8 @@ impl Cluster {
 fn fit(workflow: &mut Value) -> Result<Option<Nodes>, Error> {
     let Stowing { max_bytes, compression, .. } = Stowing::from_environment().map_err(archive::Error::Config)?;
     let status = workflow.get_mut("status").and_then(Value::as_object_mut);
-    let is_large = |status: &&mut Map<_, _>| status.get("nodes").is_some_and(|it: &Value| it.to_string().len() > max_bytes);
+    let is_large =
+        |status: &&mut Map<_, _>| status.get("nodes").is_some_and(|it: &Value| it.to_string().len() > max_bytes);
     let Some(status) = status.filter(is_large) else { return Ok(None) };
     let nodes = Nodes::from_json(&status.remove("nodes").unwrap_or_default());
     let Some(packed) = nodes.pack(compression).ok().filter(|it| it.len() <= max_bytes) else { return Ok(Some(nodes)) };

@@ -11,6 +11,7 @@ use super::{warn, warn_of_fault};
 use crate::exit::{Failure, Verdict};
 use crate::print::{Line, Stream, Tone, phase, table, time};
 
+pub(super) const POD_COUNTS: &str = "P/R/C";
 const MAX_VALUE_WIDTH: usize = 50;
 const MAX_MESSAGE_WIDTH: usize = 100;
 
@@ -39,28 +40,37 @@ impl List {
         let Listing { records, unreadable } = workflows.list(&self.filters.to_filter(), detail).await?;
         unreadable.iter().for_each(|error| warn(error.to_string()));
         records.iter().for_each(warn_of_fault);
-
-        let mut stdout = Stream::stdout();
-        if let Some(syntax) = self.output.and_then(Format::syntax) {
-            stdout.write(syntax.render(&records.into_iter().map(Record::into_json).collect()));
-        } else if self.output == Some(Format::Name) {
-            stdout.lines(records.iter().map(|record| Line::of(Tone::Plain, record.workflow.name())));
-        } else if records.is_empty() {
-            Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
-        } else {
-            let is_mixed = records.iter().any(|record| record.workflow.namespace() != records[0].workflow.namespace());
-            let columns = columns(self.all_namespaces || is_mixed, self.output == Some(Format::Wide));
-            let header = columns.iter().map(|(name, _)| Line::of(Tone::Strong, name)).collect();
-            let rows = records.iter().map(|record| columns.iter().map(|(_, cell)| cell(record)).collect());
-            stdout.lines(table((!self.no_headers).then_some(header).into_iter().chain(rows).collect()));
-        }
-        stdout.finish().map(|()| Verdict::Success)
+        let columns = columns(&records, self.all_namespaces, self.output);
+        print(records, &columns, self.output, self.no_headers)
     }
 }
 
-type Column = (&'static str, fn(&Record) -> Line);
+pub(super) fn print(
+    records: Vec<Record>,
+    columns: &[Column],
+    output: Option<Format>,
+    no_headers: bool,
+) -> Result<Verdict, Failure> {
+    let mut stdout = Stream::stdout();
+    if let Some(syntax) = output.and_then(Format::syntax) {
+        stdout.write(syntax.render(&records.into_iter().map(Record::into_json).collect()));
+    } else if output == Some(Format::Name) {
+        stdout.lines(records.iter().map(|record| Line::of(Tone::Plain, record.workflow.name())));
+    } else if records.is_empty() {
+        Stream::stderr().line(&Line::of(Tone::Plain, "No workflows found"));
+    } else {
+        let header = columns.iter().map(|(name, _)| Line::of(Tone::Strong, name)).collect();
+        let rows = records.iter().map(|record| columns.iter().map(|(_, cell)| cell(record)).collect());
+        stdout.lines(table((!no_headers).then_some(header).into_iter().chain(rows).collect()));
+    }
+    stdout.finish().map(|()| Verdict::Success)
+}
 
-fn columns(with_namespace: bool, wide: bool) -> Vec<Column> {
+pub(super) type Column = (&'static str, fn(&Record) -> Line);
+
+pub(super) fn columns(records: &[Record], all_namespaces: bool, output: Option<Format>) -> Vec<Column> {
+    let is_mixed = records.iter().any(|record| record.workflow.namespace() != records[0].workflow.namespace());
+    let (with_namespace, wide) = (all_namespaces || is_mixed, output == Some(Format::Wide));
     let namespace: Column = ("NAMESPACE", |record| plain(record.workflow.namespace()));
     let usual: [Column; 6] = [
         ("NAME", |record| plain(record.workflow.name())),
@@ -72,12 +82,12 @@ fn columns(with_namespace: bool, wide: bool) -> Vec<Column> {
         ("PRIORITY", |record| plain(record.workflow.spec.priority.unwrap_or(0).to_string())),
         ("MESSAGE", |record| plain(&record.workflow.status.message).cut(MAX_MESSAGE_WIDTH)),
     ];
-    let more: [Column; 2] = [("P/R/C", pod_counts), ("PARAMETERS", parameters)];
+    let more: [Column; 2] = [(POD_COUNTS, pod_counts), ("PARAMETERS", parameters)];
     let namespace = with_namespace.then_some(namespace);
     namespace.into_iter().chain(usual).chain(more.into_iter().filter(|_| wide)).collect()
 }
 
-fn plain(text: impl AsRef<str>) -> Line {
+pub(super) fn plain(text: impl AsRef<str>) -> Line {
     Line::of(Tone::Plain, text)
 }
 

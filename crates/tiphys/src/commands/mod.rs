@@ -3,6 +3,7 @@
 pub(crate) mod account;
 mod adjustments;
 pub(crate) mod app;
+pub(crate) mod archive;
 mod artifacts;
 pub(crate) mod completion;
 pub(crate) mod control;

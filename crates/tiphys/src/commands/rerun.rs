@@ -8,6 +8,7 @@ use tiphys_operations::local::{Console, Rerun};
 use tiphys_operations::workflows::{self, Key, Record, Workflows};
 use tiphys_operations::{Error, Filter, Selector};
 
+use super::archive::{self, Naming};
 use super::filters::Filters;
 use super::flags::{Format, Machine, node_selector};
 use super::foreground::Foreground;
@@ -34,10 +35,11 @@ pub(crate) struct Retry {
 }
 
 impl Retry {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+    /// With `archived`, the workflows are taken from the archive.
+    pub(crate) fn execute(self, archived: Option<Naming>) -> Result<Verdict, Failure> {
         let Self { restart_successful, node_field_selector, parameter: parameters, common } = self;
         let nodes = node_field_selector.unwrap_or_default();
-        common.execute(&Verb::Retry(workflows::Retry { restart_successful, nodes, parameters }))
+        common.execute(&Verb::Retry(workflows::Retry { restart_successful, nodes, parameters }), archived)
     }
 }
 
@@ -57,9 +59,13 @@ pub(crate) struct Resubmit {
 }
 
 impl Resubmit {
-    pub(crate) fn execute(self) -> Result<Verdict, Failure> {
+    /// With `archived`, the workflows are taken from the archive.
+    pub(crate) fn execute(self, archived: Option<Naming>) -> Result<Verdict, Failure> {
         let Self { memoized, parameter: parameters, priority, common } = self;
-        common.execute(&Verb::Resubmit(workflows::Resubmit { memoized, parameters, priority, ..<_>::default() }))
+        common.execute(
+            &Verb::Resubmit(workflows::Resubmit { memoized, parameters, priority, ..<_>::default() }),
+            archived,
+        )
     }
 }
 
@@ -69,16 +75,25 @@ enum Verb {
 }
 
 impl Verb {
-    async fn in_cluster(&self, workflows: &Workflows, key: &Key) -> Result<Record, Error> {
-        let workflow = workflows.get(key).await?.workflow;
+    async fn in_cluster(&self, workflows: &Workflows, key: &Key, is_archived: bool) -> Result<Record, Error> {
+        let workflow =
+            if is_archived { archive::read(workflows, key).await } else { workflows.get(key).await }?.workflow;
         match self {
             Self::Retry(how) => {
                 how.doubts(&workflow).iter().for_each(warn);
-                workflows.retry(key, how).await
+                if is_archived {
+                    workflows.retry_archived(workflow, how).await
+                } else {
+                    workflows.retry(key, how).await
+                }
             }
             Self::Resubmit(how) => {
                 how.doubts(&workflow).iter().for_each(warn);
-                workflows.resubmit(key, how).await
+                if is_archived {
+                    workflows.resubmit_archived(workflow, how).await
+                } else {
+                    workflows.resubmit(key, how).await
+                }
             }
         }
     }
@@ -121,26 +136,33 @@ struct Common {
 }
 
 impl Common {
-    fn execute(&self, verb: &Verb) -> Result<Verdict, Failure> {
+    fn execute(&self, verb: &Verb, archived: Option<Naming>) -> Result<Verdict, Failure> {
         if self.names.is_empty() && !self.filters.narrow() {
             return Err(Failure::Usage("name the workflows, or give a filter such as -l team=data"));
         }
-        if self.target.is_local() { self.on_this_machine(verb) } else { block_on(self.in_cluster(verb)) }
+        if self.target.is_local() {
+            self.on_this_machine(verb, archived)
+        } else {
+            block_on(self.in_cluster(verb, archived))
+        }
     }
 
-    async fn in_cluster(&self, verb: &Verb) -> Result<Verdict, Failure> {
+    async fn in_cluster(&self, verb: &Verb, archived: Option<Naming>) -> Result<Verdict, Failure> {
         if self.machine.is_given() {
             return Err(Failure::Usage("the flags that say how steps run need --local"));
         }
         let workflows = self.target.open().await?;
-        let chosen = choose(&workflows, &self.names, &self.filter(verb)).await?;
+        let chosen = match archived {
+            Some(naming) => naming.choose(&workflows, &self.names, &self.filter(verb)).await?,
+            None => choose(&workflows, &self.names, &self.filter(verb)).await?,
+        };
         if self.watch && chosen.len() > 1 {
             return Err(Failure::Usage("--watch shows one workflow, and several are chosen: use --wait"));
         }
         let (mut printer, mut stdout) = (Printer::new(self.output), Stream::stdout());
         let (mut verdict, mut keys) = (Verdict::Success, Vec::new());
         for key in chosen {
-            match async { verb.in_cluster(&workflows, &key?).await }.await {
+            match async { verb.in_cluster(&workflows, &key?, archived.is_some()).await }.await {
                 Ok(record) => {
                     keys.push(Key::of(&record.workflow));
                     if !self.watch || self.output.is_some() {
@@ -164,7 +186,7 @@ impl Common {
         Filter { completed: filter.completed.or(matches!(verb, Verb::Retry(_)).then_some(true)), ..filter }
     }
 
-    fn on_this_machine(&self, verb: &Verb) -> Result<Verdict, Failure> {
+    fn on_this_machine(&self, verb: &Verb, archived: Option<Naming>) -> Result<Verdict, Failure> {
         let [name] = self.names.as_slice() else {
             return Err(Failure::Usage("with --local, name one workflow: it runs in the foreground"));
         };
@@ -179,7 +201,10 @@ impl Common {
         let adjust = |settings: &mut _| self.machine.apply(self.target.context(), settings);
         let changes = Rerun { with: &self.with, adjust: Some(&adjust) };
         let start = async |console: Console| {
-            let key = workflows.find(name).await?;
+            let key = match archived {
+                Some(naming) => workflows.archive().await?.find(workflows.namespace(), naming.read(name)).await?,
+                None => workflows.find(name).await?,
+            };
             match verb {
                 Verb::Retry(how) => runs.retry(&key, how, changes, console).await,
                 Verb::Resubmit(how) => runs.resubmit(&key, how, changes, console).await,

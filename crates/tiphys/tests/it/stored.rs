@@ -242,3 +242,17 @@ fn a_cluster_that_is_down_is_named_once() {
     let said = home.tiphys("stop a b --kubeconfig config").exits(2).stderr;
     assert_eq!(said.matches(&format!("cannot reach the cluster at http://{address}")).count(), 1, "{said}");
 }
+
+#[test]
+fn the_local_archive_is_the_finished_runs() {
+    let home = three_runs();
+    assert_eq!(home.tiphys("archive list --local -o name --limit 2").exits(0).stdout, "broken\nbeta\n");
+    assert_eq!(home.tiphys("archive list-label-values --local -l team").exits(0).stdout, "a\nb\n");
+    let alpha = home.tiphys("archive get --local alpha -o json").exits(0).json();
+    let uid = alpha["metadata"]["uid"].as_str().unwrap();
+    home.tiphys("archive list --local -l team=a").exits(0).prints(uid);
+    home.tiphys(&format!("archive get --local --name {uid}")).exits(2).says("there is no archived workflow");
+    home.tiphys(&format!("archive delete --local {uid}")).exits(0);
+    home.tiphys("get --local alpha").exits(2);
+    home.tiphys("archive retry --local broken -p code=0").exits(0);
+}

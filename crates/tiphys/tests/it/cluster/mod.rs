@@ -2,6 +2,7 @@
 
 pub(crate) mod apps;
 mod appset_verbs;
+mod archive;
 mod conformance;
 mod controller;
 mod diffing;
@@ -9,5 +10,6 @@ mod executor;
 pub(crate) mod harness;
 mod install;
 mod minio;
+mod postgres;
 mod stores;
 mod verbs;
