@@ -26,7 +26,7 @@ pub enum Stowage {
 
 impl Cluster {
     pub(crate) async fn persistence(&self) -> Result<Persistence, Error> {
-        self.database.open(&self.address).await
+        Box::pin(self.database.open(&self.address)).await
     }
 
     /// Makes a Workflow's nodes plain `status.nodes`, wherever they are. If it fails, it changes nothing.
@@ -44,7 +44,7 @@ impl Cluster {
     /// Whatever can be read of a Workflow, with its nodes.
     pub(crate) async fn unfolded(&self, mut workflow: Value, detail: Detail) -> Record {
         let is_offloaded = document::status_text(&workflow, OFFLOADED_VERSION).is_some();
-        let failure = if is_offloaded { self.unfold_nodes(&mut workflow).await.err() } else { None };
+        let failure = if is_offloaded { Box::pin(self.unfold_nodes(&mut workflow)).await.err() } else { None };
         let mut record = document::record(workflow, detail);
         record.fault = failure.map(|error| format!("its nodes are offloaded, and {error}")).or(record.fault);
         record

@@ -166,14 +166,15 @@ impl Sql {
 
     /// One statement that only reads.
     pub(super) async fn query(&self, statement: Statement) -> Result<Vec<Row>, Error> {
-        self.run(vec![statement], TransactionBehavior::Deferred).await
+        Box::pin(self.run(vec![statement], TransactionBehavior::Deferred)).await
     }
 
     /// Runs all of the statements or none. Returns the rows of the last.
     pub(super) async fn write(&self, statements: impl Into<Vec<Statement>>) -> Result<Vec<Row>, Error> {
-        self.run(statements.into(), TransactionBehavior::Immediate).await
+        Box::pin(self.run(statements.into(), TransactionBehavior::Immediate)).await
     }
 
+    /// Its future is large and deep, so callers box it.
     async fn run(&self, statements: Vec<Statement>, behavior: TransactionBehavior) -> Result<Vec<Row>, Error> {
         let pool = match self {
             Self::Postgres(pool) => pool,
