@@ -5,6 +5,7 @@ pub mod cron;
 pub mod depends;
 mod library;
 pub mod pod;
+pub mod policy;
 pub mod retry;
 pub mod run;
 pub mod validate;

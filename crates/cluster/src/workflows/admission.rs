@@ -11,13 +11,14 @@ use tiphys_api::names::label;
 use tiphys_api::workflow::{ArtifactRepositoryRef, Workflow, WorkflowPhase};
 use tiphys_store::persistence::Offloaded;
 use tiphys_workflow::validate::{self, Purpose, Severity};
-use tiphys_workflow::{Library, Reach};
+use tiphys_workflow::{Library, Reach, retry};
 
 use super::context::{Context, Errand};
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::fetching::Fetching;
 use super::pods::Standing;
+use super::policy;
 use super::record::{self, ENDED, Record};
 use super::references::{self, Reference};
 use super::repository;
@@ -97,9 +98,9 @@ impl Admission {
         }
         let mark = workflow.metadata.annotations.as_mut().and_then(|all| all.remove(ENDED));
         let was_retried = mark.is_some_and(|mark| record::is_mark_of(&mark, object.uid()));
+        // No mark shows a retry of what Argo's controller ended.
+        let was_retried = was_retried || retry::is_reopened(&workflow);
         let is_new = is_new(&workflow);
-        // A run that has begun has its own copies of its templates.
-        unread.retain(|reference| is_new || reference.address.kind == Kind::CONFIG_MAP);
         let unknown = unknown.iter().filter(|_| is_new);
         Stage::Admitting(Box::new(Self {
             warnings: unknown.map(|path| format!("unknown field {path} has no effect")).collect(),
@@ -119,13 +120,20 @@ impl Admission {
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
-        if let Some(why) = cx.config.refusal.as_ref().filter(|_| is_new(&self.workflow) || self.was_retried) {
-            return Next::Abort(why.clone());
+        if let Err(why) = policy::check_overrides(cx, &self.workflow.spec) {
+            return Next::Abort(why);
         }
         if cx.is_winding_down {
             return Next::Stay(None);
         }
         let alarm = self.take_census(cx, facts);
+        if self.is_unsettled() {
+            let defaults = cx.config.defaults.iter().map(|defaults| defaults.spec.to_json());
+            self.unread.extend(defaults.flat_map(|spec| references::in_json(&spec, &cx.key.namespace)));
+        }
+        // A run that has begun has its own copies of its templates.
+        let needs_templates = is_new(&self.workflow) || cx.config.referencing.is_some();
+        self.unread.retain(|reference| needs_templates || reference.address.kind == Kind::CONFIG_MAP);
         for Reference { address, is_semaphore } in std::mem::take(&mut self.unread) {
             self.semaphores.extend(is_semaphore.then(|| address.clone()));
             if self.asked.len() < MAX_READS {
@@ -164,6 +172,13 @@ impl Admission {
 
     pub(super) fn abort(self, why: String) -> Stage {
         self.record.map_or(Stage::Gone, |record| Closing::begin(record, has_budget(&self.workflow), why))
+    }
+
+    /// Whether no controller has given it its defaults. Any write makes a generation, so a status at the first is its
+    /// creator's.
+    fn is_unsettled(&self) -> bool {
+        let Workflow { metadata, status, .. } = &self.workflow;
+        metadata.generation == Some(1) || status.phase == WorkflowPhase::Unknown && !self.was_retried
     }
 
     fn take_census(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
@@ -244,6 +259,7 @@ impl Admission {
         let reference = spec.workflow_template_ref.as_ref();
         let template = reference.and_then(|it| library.template(Reach::of(it.cluster_scope), &it.name));
         let wanted = spec.artifact_repository_ref.clone().or_else(|| template?.artifact_repository_ref.clone());
+        let wanted = wanted.or_else(|| cx.config.defaults.as_ref()?.spec.artifact_repository_ref.clone());
         let places = repository::places(wanted.as_ref(), &cx.key.namespace, &cx.settings.config_map.namespace);
         (wanted, places)
     }
@@ -256,9 +272,14 @@ impl Admission {
             }
         }
         let library = self.fetched.over(cx.shelf, &cx.key.namespace);
-        if is_new(&self.workflow) {
-            self.validate(&library)?;
+        if self.is_unsettled() {
+            let owed = policy::settle(cx.config, &mut self.workflow, &library)?;
+            self.record.iter_mut().for_each(|record| record.owed.clone_from(&owed));
         }
+        if is_new(&self.workflow) {
+            self.validate(&policy::with_defaults(cx.config, &self.workflow, library.clone()))?;
+        }
+        policy::check_unchanged(cx.config, &self.workflow, &library)?;
         if self.workflow.status.artifact_repository_ref.is_none() {
             let (wanted, places) = self.repository_places(cx);
             if let Some((address, why)) = places.iter().find_map(|address| self.faults.get_key_value(address)) {

@@ -3,6 +3,7 @@
 mod clean_up;
 mod database;
 mod persistence;
+mod policy;
 
 use std::collections::BTreeMap;
 
@@ -10,9 +11,10 @@ use serde_json::{Map, Value};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::Container;
 use tiphys_api::names::label;
-use tiphys_api::workflow::{ArtifactLocation, ArtifactRepository};
+use tiphys_api::workflow::{ArtifactLocation, ArtifactRepository, Workflow};
 use tiphys_api::{manifest, quantity};
 use tiphys_workflow::pod::PodConfig;
+use tiphys_workflow::policy::Referencing;
 
 pub use self::persistence::Persistence;
 use super::stowing::Stowing;
@@ -35,6 +37,7 @@ pub struct Settings {
     pub executor_image: Option<String>,
     pub executor_image_pull_policy: Option<String>,
     pub stowing: Stowing,
+    pub switches: super::Switches,
 }
 
 impl Settings {
@@ -96,8 +99,9 @@ pub struct Config {
     pub(super) node_events: NodeEvents,
     pub(super) mutes_workflow_events: bool,
     pub(super) persistence: Option<Persistence>,
-    /// Why no workflow may start.
-    pub(super) refusal: Option<String>,
+    pub(super) defaults: Option<Box<Workflow>>,
+    pub(super) referencing: Option<Referencing>,
+    max_restarts: i32,
     pub(super) clean_up: clean_up::CleanUp,
     /// What has no effect.
     pub(super) warnings: Vec<String>,
@@ -108,12 +112,7 @@ impl Config {
         let mut config = Self::default();
         let mut unbuilt = Vec::new();
         for (key, value) in settings(config_map)?.into_iter().filter(|(_, value)| !value.is_null()) {
-            if let Some(path) = unbuilt::security_setting(&key, &value) {
-                let why =
-                    format!("the controller's config sets {path}, which is not built yet, so no workflow may start");
-                config.warnings.push(why.clone());
-                config.refusal = Some(why);
-            } else if unbuilt::CONFIG_KEYS.contains(&key.as_str()) {
+            if unbuilt::CONFIG_KEYS.contains(&key.as_str()) {
                 unbuilt.push(key);
             } else {
                 config.set(&key, value)?;
@@ -128,7 +127,14 @@ impl Config {
         executor.image = settings.executor_image.clone().or(executor.image).or(PodConfig::default().executor.image);
         executor.image_pull_policy = settings.executor_image_pull_policy.clone().or(executor.image_pull_policy);
         let (main_container, instance_id) = (self.main_container.clone(), settings.instance_id.clone());
-        PodConfig { executor, main_container, artifact_repository, instance_id, launcher: true, max_restarts: 0 }
+        PodConfig {
+            executor,
+            main_container,
+            artifact_repository,
+            instance_id,
+            launcher: true,
+            max_restarts: self.max_restarts,
+        }
     }
 
     pub(super) fn depot(&self, settings: &Settings) -> Option<Depot> {
@@ -151,6 +157,9 @@ impl Config {
             "instanceID" => self.instance_id = text(key, value)?,
             "namespace" => self.namespace = text(key, value)?,
             "persistence" => self.persistence = self.persistence(value)?,
+            "workflowDefaults" => self.set_defaults(key, value)?,
+            "workflowRestrictions" => self.set_restrictions(key, value)?,
+            "failedPodRestart" => self.set_restarts(key, value)?,
             "images" => {
                 for (image, value) in object(key, value)? {
                     let path = format!("images[{image:?}]");
@@ -319,11 +328,10 @@ mod tests {
     }
 
     #[test]
-    fn a_security_setting_that_is_not_built_refuses_runs_unless_it_is_empty() {
-        assert!(parse(&json!({"workflowRestrictions": "templateReferencing: Strict"})).unwrap().refusal.is_some());
-        assert!(parse(&json!({"workflowRestrictions": "templateReferencing: ''"})).unwrap().refusal.is_none());
-        let defaults = |spec: &str| parse(&json!({"workflowDefaults": format!("spec: {{{spec}}}")})).unwrap().refusal;
-        assert!(defaults("serviceAccountName: weak").unwrap().contains("workflowDefaults.spec.serviceAccountName"));
-        assert_eq!(defaults("ttlStrategy: {secondsAfterSuccess: 5}"), None);
+    fn a_restriction_that_is_not_understood_is_an_error() {
+        for text in ["templateReferencing: strict", "templateReferences: Strict"] {
+            assert!(parse(&json!({"workflowRestrictions": text})).unwrap_err().starts_with("workflowRestrictions."));
+        }
+        assert_eq!(parse(&json!({"workflowRestrictions": "templateReferencing: ''"})).unwrap().referencing, None);
     }
 }

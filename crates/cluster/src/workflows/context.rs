@@ -8,6 +8,7 @@ use tiphys_api::workflow::Workflow;
 use tiphys_store::persistence::Task;
 
 use super::config::{Config, Settings};
+use super::estimates::Estimates;
 use super::shelf::Shelf;
 use super::{archiving, belongings, pods};
 use crate::events::Notice;
@@ -69,6 +70,7 @@ pub(super) enum Purpose {
 pub(super) enum Errand {
     Load,
     Read(Address),
+    Baseline,
     ListPods,
     ListResults,
     DeleteResult,
@@ -84,6 +86,7 @@ pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) config: &'a Arc<Config>,
     pub(super) shelf: &'a mut Shelf,
+    pub(super) estimates: &'a mut Estimates,
     pub(super) is_winding_down: bool,
     pub(super) outbox: &'a mut Outbox<Option<Ticket>>,
     /// The serial number of the stage that is acting.

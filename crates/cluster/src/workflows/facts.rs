@@ -49,16 +49,17 @@ impl Facts {
 
     /// Returns whether there was anything to tell.
     pub(super) fn tell(&mut self, run: &mut Run) -> bool {
-        let is_http = |id: &str| run.node(id).is_some_and(|node| node.type_ == NodeType::Http);
+        let is_http =
+            |id: &str| run.node(id).is_some_and(|node| matches!(node.type_, NodeType::Http | NodeType::Plugin));
         let news = self.pods.take_news().into_iter();
         let mut events: Vec<_> = news.filter_map(|(id, news)| self.pod_event(is_http(&id), id, news)).collect();
         // Results come second, so that the answer to a request prevails over the loss of its pod.
-        events.extend(self.results.take_unread().filter_map(|(report, is_final)| {
+        events.extend(self.results.take_unread().map(|(report, is_final)| {
             let node_id = report.metadata.name.clone().unwrap_or_default();
-            if is_http(&node_id) {
-                is_final.then(|| Event::HttpAnswered { node_id, result: Box::new(report.result) })
-            } else {
-                Some(Event::ResultReported(Box::new(report)))
+            match (is_http(&node_id), is_final) {
+                (true, true) => Event::HttpAnswered { node_id, result: Box::new(report.result) },
+                (true, false) => Event::PodDelayed { node_id, message: report.result.message },
+                (false, _) => Event::ResultReported(Box::new(report)),
             }
         }));
         let has_news = !events.is_empty();
@@ -66,7 +67,7 @@ impl Facts {
         has_news
     }
 
-    /// The engine knows nothing of the pod behind an HTTP template, so only its failure is told, as the answer.
+    /// The engine knows nothing of the pod behind an HTTP or plugin template, so only a delay is told, or a failure as the answer.
     fn pod_event(&self, is_http: bool, node_id: String, news: News) -> Option<Event> {
         let pod = || self.pods.get(&node_id).map(pods::SeenPod::as_pod);
         if !is_http {
@@ -80,10 +81,13 @@ impl Facts {
         let message = match news {
             News::Changed => {
                 let assessment = pod::assess(pod()?, &Expectation::default());
+                if assessment.phase == NodePhase::Pending && !assessment.message.is_empty() {
+                    return Some(Event::PodDelayed { node_id, message: assessment.message });
+                }
                 assessment.phase.failed_or_error().then_some(assessment.message)?
             }
             News::Deleted => "pod deleted".to_owned(),
-            News::Delayed(_) => return None,
+            News::Delayed(message) => return Some(Event::PodDelayed { node_id, message }),
             News::Refused(message) => message,
         };
         Some(no_answer(node_id, message))

@@ -16,13 +16,17 @@ mod belongings;
 mod config;
 mod context;
 mod ending;
+mod estimates;
 mod facts;
 mod fetching;
 mod notices;
+mod plugins;
 mod pods;
+mod policy;
 mod record;
 mod references;
 mod repository;
+mod restarts;
 mod results;
 mod running;
 mod shelf;
@@ -40,6 +44,8 @@ use tiphys_api::names::label;
 use self::archiving::{Archivist, Desk};
 pub use self::config::{Config, ConfigError, Persistence, Settings};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
+use self::estimates::Estimates;
+pub use self::policy::Switches;
 use self::shelf::Shelf;
 pub use self::stowing::Stowing;
 use self::tracked::Tracked;
@@ -76,6 +82,7 @@ pub struct Workflows {
     /// The UID and version of the ConfigMap, while it exists.
     config_map: Option<(String, u64)>,
     shelf: Shelf,
+    estimates: Estimates,
     unlisted: BTreeSet<Source>,
     tracked: BTreeMap<Key, Tracked>,
     /// When each workflow that has a time set wants its turn, and those that want it now.
@@ -95,6 +102,7 @@ impl Workflows {
             config: Arc::new(config),
             config_map: None,
             shelf: Shelf::default(),
+            estimates: Estimates::default(),
             unlisted: SOURCES.into(),
             tracked: BTreeMap::new(),
             alarms: BTreeSet::new(),
@@ -215,6 +223,7 @@ impl Workflows {
             settings: &self.settings,
             config: &self.config,
             shelf: &mut self.shelf,
+            estimates: &mut self.estimates,
             is_winding_down: self.is_winding_down,
             outbox: &mut self.outbox,
             stage: 0,
@@ -254,7 +263,12 @@ impl Controller for Workflows {
     }
 
     fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {
-        let Some(&source) = SOURCES.get(watch) else { return self.upkeep.changed(watch - SOURCES.len(), &change) };
+        let Some(&source) = SOURCES.get(watch) else {
+            if Upkeep::is_of_finished(watch - SOURCES.len()) {
+                self.estimates.changed(&change);
+            }
+            return self.upkeep.changed(watch - SOURCES.len(), &change);
+        };
         if matches!(change, Change::Listed(_)) && self.unlisted.remove(&source) && self.unlisted.is_empty() {
             tracing::info!("the controller is ready");
         }

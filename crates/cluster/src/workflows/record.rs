@@ -31,6 +31,8 @@ pub(super) struct Record {
     version: u64,
     head: Head,
     hold: Hold,
+    /// A patch that the next write takes along.
+    pub(super) owed: Option<Value>,
 }
 
 /// The parts that we own, but for the nodes.
@@ -87,7 +89,7 @@ impl Record {
         let (hold, outcome) = Hold::open(&mut workflow.status, offloaded);
         let head = Head::of(workflow);
         workflow.status.nodes = hold.nodes.clone();
-        (Self { version: version(&workflow.metadata), head, hold }, outcome)
+        (Self { version: version(&workflow.metadata), head, hold, owed: None }, outcome)
     }
 
     pub(super) fn head(&self) -> &Head {
@@ -121,6 +123,7 @@ impl Record {
         let mut patch = merge_diff(&self.head.to_json(), head.to_json()).unwrap_or_else(|| json!({}));
         patch["metadata"]["resourceVersion"] = self.version.to_string().into();
         fields.into_iter().for_each(|(field, value)| patch["status"][field] = value);
+        self.owed.iter().for_each(|owed| super::policy::underlay(&mut patch, owed));
         let write = Request::Patch(cx.key.address(), patch);
         match layer {
             Some((layer, time)) => _ = cx.consult(Errand::Offload(write), Task::WriteNodes(layer), time),
@@ -145,7 +148,7 @@ impl Record {
     pub(super) fn accept(&mut self, amendment: Amendment, version: u64) -> Transitions {
         let Amendment { head, nodes, holding } = amendment;
         let workflow = Some(head.status.phase).filter(|&phase| phase != self.head.status.phase);
-        (self.version, self.head) = (version, head);
+        (self.version, self.head, self.owed) = (version, head, None);
         self.hold.accept(holding);
         let nodes = nodes.into_iter().map(|node| {
             let id = node.id.clone();

@@ -14,6 +14,19 @@ struct Kept {
     is_doomed: bool,
 }
 
+impl Kept {
+    fn delete(&mut self, cx: &mut Context<'_>, node_id: &str) {
+        if !std::mem::replace(&mut self.is_doomed, true) {
+            let (address, uid) = (cx.address(Kind::RESULT, node_id), self.object.uid().to_owned());
+            cx.send(
+                Lane::Chores,
+                Purpose::Stage(Errand::DeleteResult),
+                Request::Delete { address, uid, version: None },
+            );
+        }
+    }
+}
+
 /// By node id.
 #[derive(Default)]
 pub(super) struct Results {
@@ -81,16 +94,14 @@ impl Results {
         unread.map(|kept| (kept.object.salvage(), is_final(&kept.object)))
     }
 
+    /// Returns whether the node's result is of this pod, which it is until the watch has seen it go.
+    pub(super) fn delete_if_of(&mut self, cx: &mut Context<'_>, node_id: &str, pod_uid: &str) -> bool {
+        let kept = self.kept.get_mut(node_id).filter(|it| it.object.annotation(annotation::POD_UID) == Some(pod_uid));
+        kept.map(|kept| kept.delete(cx, node_id)).is_some()
+    }
+
     pub(super) fn delete_all_but(&mut self, cx: &mut Context<'_>, is_spared: impl Fn(&str) -> bool) {
-        for (node, kept) in self.kept.iter_mut().filter(|(node, kept)| !kept.is_doomed && !is_spared(node)) {
-            kept.is_doomed = true;
-            let request = Request::Delete {
-                address: cx.address(Kind::RESULT, node),
-                uid: kept.object.uid().to_owned(),
-                version: None,
-            };
-            cx.send(Lane::Chores, Purpose::Stage(Errand::DeleteResult), request);
-        }
+        self.kept.iter_mut().filter(|(node, _)| !is_spared(node)).for_each(|(node, kept)| kept.delete(cx, node));
     }
 
     fn keep(&mut self, object: &Object) {

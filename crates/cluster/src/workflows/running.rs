@@ -1,14 +1,16 @@
 //! A run in progress: facts go to the engine, and its effects and status go out.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::error::Error;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::json::Json;
-use tiphys_api::workflow::{ArtifactLocation, Http, Workflow, WorkflowPhase};
+use tiphys_api::k8s::Pod;
+use tiphys_api::workflow::{ArtifactLocation, Workflow, WorkflowPhase};
 use tiphys_workflow::Library;
 use tiphys_workflow::pod::{self, HttpPodRequest, PodConfig};
-use tiphys_workflow::run::{Effect, Run};
+use tiphys_workflow::run::{Baseline, Effect, Run};
 
 use super::admission::has_budget;
 use super::belongings::{self, Belongings};
@@ -18,9 +20,11 @@ use super::ending::{Closing, Ended};
 use super::facts::{self, Facts};
 use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Head, Record};
+use super::restarts::Restarts;
 use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
 use super::upkeep::{Guard, PodPolicy};
+use super::{estimates, plugins, policy};
 use super::{notices, stowing, unbuilt};
 use crate::seam::{Failure, Kind, Reply, earliest};
 
@@ -71,6 +75,7 @@ pub(super) struct Running {
     effects: VecDeque<(u64, Effect)>,
     belongings: Belongings,
     doomed_claims: Vec<String>,
+    restarts: Restarts,
     artifact_guard: Guard,
 
     record: Record,
@@ -95,6 +100,7 @@ impl Running {
             effects: VecDeque::new(),
             belongings: Belongings::default(),
             doomed_claims: Vec::new(),
+            restarts: Restarts::of(&record),
             artifact_guard: Guard::default(),
             record,
             // Nothing is done until a write has shown that the version that the run was built from is the latest.
@@ -121,6 +127,9 @@ impl Running {
             self.wake_at = Some(cx.now);
         }
         if self.engine_alarm(facts).is_some_and(|time| time <= cx.now) {
+            if let Err(why) = self.refresh(cx) {
+                return Next::Abort(why);
+            }
             self.decide(cx, facts);
         }
         let alarm = self.act(cx, facts);
@@ -136,6 +145,18 @@ impl Running {
     pub(super) fn answered(&mut self, cx: &mut Context<'_>, facts: &mut Facts, errand: Errand, reply: Reply) -> Next {
         if let Errand::Belonging(address, step) = errand {
             return self.belongings.answered(cx, &address, step, reply).map_or_else(Next::Abort, |()| Next::Stay(None));
+        }
+        if matches!(errand, Errand::Baseline | Errand::DeleteResult) {
+            match (errand, reply) {
+                (Errand::Baseline, Ok(earlier)) => self.estimate(cx.estimates.learn(&earlier), cx.now),
+                (Errand::DeleteResult, Err(error))
+                    if !matches!(error.failure, Failure::NotFound | Failure::Conflict) =>
+                {
+                    return Next::Abort(format!("cannot delete the task result of a pod that is to restart: {error}"));
+                }
+                _ => {}
+            }
+            return Next::Stay(None);
         }
         let Some((through, amendment)) = self.writing.take() else { return Next::Stay(None) };
         let written = match reply {
@@ -155,6 +176,7 @@ impl Running {
         self.progress.stored = through;
         let transitions = self.record.accept(amendment, written.version());
         notices::announce(cx, &self.record, &transitions, &facts.pods);
+        transitions.nodes.iter().for_each(|(node, _)| self.restarts.stored(&self.record, node));
         transitions.nodes.into_iter().for_each(|(node, _)| facts.pods.review(node));
         if !self.record.head().status.phase.is_completed() {
             return Next::Stay(None);
@@ -171,11 +193,18 @@ impl Running {
         self.wake_at.filter(|_| !is_held_back && !self.run.is_finished())
     }
 
-    fn decide(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
+    /// Gives the engine the latest config and library, unless they forbid the run to go on.
+    fn refresh(&mut self, cx: &mut Context<'_>) -> Result<(), String> {
         if !self.snapshots.is_current(cx) {
+            policy::check_overrides(cx, &self.run.head().spec)?;
+            policy::check_unchanged(cx.config, self.run.head(), &self.fetched.over(cx.shelf, &cx.key.namespace))?;
             self.snapshots = Snapshots::take(cx, self.snapshots.pod_config.artifact_repository.clone());
             self.run.update(self.fetched.over(cx.shelf, &cx.key.namespace), Arc::clone(&self.snapshots.pod_config));
         }
+        Ok(())
+    }
+
+    fn decide(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
         let decision = self.run.decide(cx.now);
         (self.wake_at, self.is_unfolding) = (decision.wake_at, decision.wake_at.is_some_and(|time| time <= cx.now));
         self.progress.decided += 1;
@@ -200,7 +229,15 @@ impl Running {
         }
     }
 
+    fn estimate(&mut self, baseline: Arc<Baseline>, now: Timestamp) {
+        self.run.estimate_from(baseline);
+        self.wake_at = Some(now);
+    }
+
     fn started(&mut self, cx: &mut Context<'_>, facts: &mut Facts) {
+        if let Some(baseline) = estimates::seek(cx, &self.run.head().metadata) {
+            self.estimate(baseline, cx.now);
+        }
         let head = self.run.head();
         facts.pods.gc = PodPolicy::new(self.run.spec().pod_gc.as_ref());
         if let Some(spec) = &self.run.spec().pod_disruption_budget {
@@ -219,10 +256,12 @@ impl Running {
         while let Some((_, effect)) = self.effects.pop_front_if(|(awaited, _)| *awaited <= self.progress.stored) {
             match effect {
                 Effect::CreatePod { node_id, pod } => facts.pods.order(node_id, *pod),
-                Effect::SendHttp { node_id, request } => self.send_http(cx, facts, node_id, &request),
-                Effect::CallPlugin { node_id, .. } => {
-                    self.run.observe(facts::no_answer(node_id, "executor plugins are not built yet".to_owned()));
-                    self.wake_at = Some(cx.now);
+                Effect::SendHttp { node_id, request } => {
+                    self.order_errand(cx, facts, node_id, |pod| Ok(pod::build_http(pod, &request)?))
+                }
+                Effect::CallPlugin { node_id, template } => {
+                    let plugins = plugins::offered(cx, self.run.spec());
+                    self.order_errand(cx, facts, node_id, |pod| Ok(pod::build_plugin(pod, &template, &plugins?)?));
                 }
                 Effect::StopPod { name } => facts.pods.stop(&name),
                 Effect::CreateClaim(claim) => {
@@ -232,13 +271,21 @@ impl Running {
                 Effect::StoreStatus | Effect::Warn { .. } | Effect::DeleteClaim { .. } => {}
             }
         }
+        let is_clear = self.restarts.clear_way(cx, &self.record, facts);
         let standing = |node: &str| if self.record.has_finished(node) { Standing::Recorded } else { Standing::Open };
         let alarm = earliest(self.belongings.advance(cx), facts.pods.tend(cx, &facts.results, &standing));
-        let offer_at = self.belongings.is_settled().then(|| facts.pods.place_orders(cx, &facts.results));
+        let offer_at = (is_clear && self.belongings.is_settled()).then(|| facts.pods.place_orders(cx, &facts.results));
         earliest(alarm, offer_at.flatten())
     }
 
-    fn send_http(&mut self, cx: &Context<'_>, facts: &mut Facts, node_id: String, http: &Http) {
+    /// Orders the pod of an HTTP or plugin template.
+    fn order_errand(
+        &mut self,
+        cx: &Context<'_>,
+        facts: &mut Facts,
+        node_id: String,
+        build: impl FnOnce(&HttpPodRequest<'_>) -> Result<Pod, Box<dyn Error>>,
+    ) {
         let request = HttpPodRequest {
             workflow: &self.run.head().metadata,
             spec: self.run.spec(),
@@ -246,7 +293,7 @@ impl Running {
             node_name: self.run.node(&node_id).map_or("", |node| &node.name),
             config: &self.snapshots.pod_config,
         };
-        match pod::build_http(&request, http) {
+        match build(&request) {
             Ok(pod) => facts.pods.order(node_id, pod),
             Err(error) => {
                 self.run.observe(facts::no_answer(node_id, error.to_string()));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tiphys_cluster::seam::Kind;
 
-use crate::world::{NAMESPACE, World, chain, message};
+use crate::world::{NAMESPACE, World, chain};
 
 fn sized(memory: &str) -> String {
     let container = json!({"resources": {"limits": {"memory": memory}}});
@@ -52,16 +52,4 @@ fn a_run_keeps_the_artifact_repository_that_it_started_with() {
         (&json!(true), &json!("first-bucket"))
     );
     assert!(world.model.server.all(Kind::POD).iter().all(|(_, pod)| pod.to_string().contains("first-bucket")));
-}
-
-#[test]
-fn restrictions_that_cannot_be_enforced_refuse_new_runs_and_spare_those_under_way() {
-    let mut world = World::calm();
-    world.submit("running", &chain(&["forever"]));
-    world.until_node("running", "s0", "phase", "Running");
-    world.configure("workflowRestrictions: {templateReferencing: Secure}");
-    world.tick();
-    world.submit("new", &chain(&["ok"]));
-    assert!(message(&world.ends("new", "Error")).contains("workflowRestrictions"));
-    assert_eq!((world.count(Kind::POD), world.is_finished("running")), (1, false));
 }

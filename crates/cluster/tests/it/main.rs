@@ -14,6 +14,7 @@ mod kubelet;
 mod model;
 mod persistence;
 mod pods;
+mod policy;
 mod registry;
 mod sets;
 mod starting;

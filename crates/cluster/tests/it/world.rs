@@ -52,6 +52,7 @@ impl World {
             executor_image: None,
             executor_image_pull_policy: None,
             stowing: Stowing::default(),
+            switches: <_>::default(),
         };
         let mut world = Self { model: Model::new(seed, weather), kubelet: Kubelet::default(), settings };
         world.restart();

@@ -2,7 +2,8 @@
 
 use tiphys_cluster::driver::Gate;
 use tiphys_cluster::seam::Kind;
-use tiphys_cluster::workflows::{Config, Settings, Stowing, Workflows};
+use tiphys_cluster::workflows::{Config, Settings, Stowing, Switches, Workflows};
+use tiphys_workflow::policy::Allowlist;
 
 use super::{Error, Half};
 
@@ -30,6 +31,18 @@ pub(super) struct WorkflowFlags {
     /// Run only the workflows that are labelled with this id, in place of the config's
     #[arg(long, alias = "instance-id", value_name = "ID")]
     instanceid: Option<String>,
+    /// Offer plugin templates to the executor plugins that ConfigMaps describe
+    #[arg(long, env = "ARGO_EXECUTOR_PLUGINS")]
+    executor_plugins: bool,
+    /// Let a workflow bring its own executor plugins
+    #[arg(long, env = "ARGO_WORKFLOW_LEVEL_EXECUTOR_PLUGINS")]
+    workflow_level_executor_plugins: bool,
+    /// More fields that a workflow may set under workflowRestrictions, separated by commas
+    #[arg(long, env = "WORKFLOW_USER_OVERRIDE_ALLOWLIST", value_name = "FIELDS")]
+    user_override_allowlist: Option<Allowlist>,
+    /// Estimate no durations
+    #[arg(long, env = "SKIP_WORKFLOW_DURATION_ESTIMATION")]
+    skip_duration_estimation: bool,
 }
 
 impl WorkflowFlags {
@@ -59,6 +72,12 @@ impl WorkflowFlags {
             executor_image: self.executor_image.clone(),
             executor_image_pull_policy: self.executor_image_pull_policy.clone(),
             stowing: Stowing::from_environment().map_err(Error::Environment)?,
+            switches: Switches {
+                allowlist: self.user_override_allowlist.clone().unwrap_or_default(),
+                config_map_plugins: self.executor_plugins,
+                workflow_plugins: self.workflow_level_executor_plugins,
+                skips_estimates: self.skip_duration_estimation,
+            },
         })
     }
 }

@@ -1,9 +1,12 @@
 //! `estimatedDuration`: how long the workflow and each node took in an earlier run.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use tiphys_api::k8s::Time;
 use tiphys_api::workflow::{NodeStatus, Workflow};
+
+use super::context::Context;
 
 /// In seconds.
 #[derive(Debug, Default)]
@@ -27,13 +30,21 @@ impl Baseline {
         self.nodes.len() + 1
     }
 
-    pub fn whole(&self) -> i64 {
-        self.whole
-    }
-
     pub(super) fn of_node(&self, workflow: &str, name: &str) -> i64 {
         name.strip_prefix(workflow).and_then(|rest| self.nodes.get(rest)).copied().unwrap_or(0)
     }
+}
+
+pub(super) fn adopt(cx: &mut Context, baseline: Arc<Baseline>) {
+    if cx.head.status.estimated_duration == 0 {
+        cx.edit_head().status.estimated_duration = baseline.whole;
+    }
+    let open = cx.nodes.iter().filter(|(_, it)| !it.phase.is_fulfilled() && it.estimated_duration == 0);
+    let estimates: Vec<_> = open.map(|(node, it)| (node, baseline.of_node(cx.head.name(), &it.name))).collect();
+    for (node, seconds) in estimates.into_iter().filter(|&(_, seconds)| seconds > 0) {
+        cx.nodes.edit(node).estimated_duration = seconds;
+    }
+    cx.baseline = Some(baseline);
 }
 
 fn seconds(start: &Option<Time>, end: &Option<Time>) -> i64 {

@@ -70,9 +70,9 @@ impl Run {
         self
     }
 
-    /// Gives the nodes that are made from now on the durations of their namesakes as estimates.
+    /// Gives the workflow, and each node that has yet to end, the duration of its namesake as an estimate.
     pub fn estimate_from(&mut self, baseline: Arc<Baseline>) {
-        self.cx.baseline = Some(baseline);
+        estimate::adopt(&mut self.cx, baseline);
     }
 
     /// Later decisions use these snapshots. Templates that the run has already stored stay as they were.

@@ -30,6 +30,7 @@ use tiphys_api::FieldPath;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowSpec};
 
+pub(crate) use self::policies::lacking_in_plugin;
 use self::problem::Report;
 pub use self::problem::{Lack, MAX_PROBLEMS, Problem, Severity};
 use self::spec::{Role, Subject};

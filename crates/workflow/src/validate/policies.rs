@@ -270,15 +270,18 @@ fn check_executor_plugin(report: &mut Report, plugin: &ExecutorPlugin, path: &Fi
     if plugin.metadata.name.as_ref().is_none_or(String::is_empty) {
         report.error(path.key("metadata").key("name"), "every executor plugin needs a name");
     }
-    let container = &plugin.spec.sidecar.container;
+    for field in lacking_in_plugin(&plugin.spec.sidecar.container) {
+        let path = path.key("spec").key("sidecar").key("container");
+        report.error(path, format!("an executor plugin's container needs {field}"));
+    }
+}
+
+pub(crate) fn lacking_in_plugin(container: &tiphys_api::k8s::Container) -> impl Iterator<Item = &'static str> {
     let missing = [
         ("ports", container.ports.as_ref().is_none_or(Vec::is_empty)),
         ("resources.requests", container.resources.as_ref().is_none_or(|resources| resources.requests.is_none())),
         ("resources.limits", container.resources.as_ref().is_none_or(|resources| resources.limits.is_none())),
         ("securityContext", container.security_context.is_none()),
     ];
-    for (field, _) in missing.into_iter().filter(|(_, is_missing)| *is_missing) {
-        let path = path.key("spec").key("sidecar").key("container");
-        report.error(path, format!("an executor plugin's container needs {field}"));
-    }
+    missing.into_iter().filter_map(|(field, is_missing)| is_missing.then_some(field))
 }

@@ -5,6 +5,7 @@ mod cron;
 mod generate;
 mod invariants;
 mod language;
+mod parameters;
 mod rebuild;
 mod rewind;
 mod scale;

@@ -10,8 +10,12 @@ use crate::world::{World, node, workflow};
 use crate::{generate, invariants};
 
 /// Retries in a world where `flaky-once` now works. Returns the end, and the nodes whose pods were made anew.
-fn retry(world: &mut World, mut failed: Workflow) -> (Workflow, Vec<String>) {
-    let rewound = rewind(&mut failed, Options::default()).unwrap();
+fn retry(world: &mut World, failed: Workflow) -> (Workflow, Vec<String>) {
+    retry_with(world, failed, Options::default())
+}
+
+pub(crate) fn retry_with(world: &mut World, mut failed: Workflow, options: Options<'_>) -> (Workflow, Vec<String>) {
+    let rewound = rewind(&mut failed, options).unwrap();
     world.forget_pods(&rewound.removed);
     (world.healed, world.shutdown) = (true, None);
     let kept: Vec<_> = world.pods.keys().cloned().collect();

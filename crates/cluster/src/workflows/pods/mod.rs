@@ -160,6 +160,14 @@ impl Pods {
         }
     }
 
+    /// Has the node's pod deleted, if it is still the one of this UID.
+    pub(super) fn discard(&mut self, node_id: &str, uid: &str) {
+        if let Some(slot) = self.slots.get_mut(node_id).filter(|slot| slot.holds(uid) && !slot.is_discarded) {
+            slot.is_discarded = true;
+            self.review(node_id.to_owned());
+        }
+    }
+
     pub(super) fn review(&mut self, node_id: String) {
         self.to_review.insert(node_id);
     }

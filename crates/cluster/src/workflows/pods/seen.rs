@@ -14,19 +14,23 @@ const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// The reasons by which runtimes say that a container's program never ran.
 const NEVER_STARTED: [&str; 2] = ["StartError", "ContainerCannotRun"];
 
-/// Its metadata and status, and of its spec the host, the grace period, and each container's name and program.
+/// Its metadata and status, and of its spec the host, the grace period, and the resources, and each container's name and program.
 pub(in crate::workflows) struct SeenPod(Box<Pod>);
 
 impl SeenPod {
     pub(super) fn of(object: &Object) -> Self {
         let spec = object.field("spec").unwrap_or_default();
-        let containers = spec["containers"].as_array().into_iter().flatten().map(|container| {
-            json!({"name": container["name"], "command": container["command"].get(0).into_iter().collect::<Vec<_>>()})
-        });
+        let brief = |container: &Value| {
+            let program = Vec::from_iter(container["command"].get(0));
+            json!({"name": container["name"], "command": program, "resources": container["resources"]})
+        };
+        let containers = |field: &str| spec[field].as_array().into_iter().flatten().map(brief).collect::<Value>();
         let mut kept = json!({"spec": {
             "nodeName": spec["nodeName"],
             "terminationGracePeriodSeconds": spec["terminationGracePeriodSeconds"],
-            "containers": containers.collect::<Value>(),
+            "resources": spec["resources"],
+            "initContainers": containers("initContainers"),
+            "containers": containers("containers"),
         }});
         kept["status"] = object.field("status").unwrap_or_default();
         Self(Box::new(Pod { metadata: object.metadata.clone(), ..Pod::from_json_with_problems(kept).0 }))

@@ -36,6 +36,8 @@ pub(super) struct Slot {
     pub(super) presence: Presence,
     /// The engine has asked for its end.
     pub(super) is_stopped: bool,
+    /// Another pod is to take its place.
+    pub(super) is_discarded: bool,
     stopping: Stopping,
     /// We have asked for it to be labelled or deleted. Either takes it out of the watch.
     is_dismissed: bool,
@@ -132,6 +134,7 @@ impl Slot {
             _ if pod.is_being_deleted() => return,
             Standing::Abandoned => return,
             Standing::Unwanted => Ok(Measure::Delete),
+            Standing::Open if self.is_discarded => Ok(Measure::Delete),
             Standing::Open if pod.has_ended() => return,
             Standing::Open => self.stopping.next(pod, !self.is_stopped, cx.now),
             // After its last report a pod ends by itself, and its status is only behind.

@@ -95,6 +95,10 @@ impl Upkeep {
     }
 
     /// `watch` is a place in [`Self::watches`].
+    pub(super) fn is_of_finished(watch: usize) -> bool {
+        matches!(SOURCES.get(watch), Some(Source::Finished))
+    }
+
     pub(super) fn changed(&mut self, watch: usize, change: &Change) {
         match (SOURCES.get(watch), change) {
             (Some(Source::Crons), _) => self.crons.changed(change),
