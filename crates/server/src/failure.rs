@@ -47,6 +47,8 @@ impl Failure {
     /// `grpc-status` and `grpc-message`.
     pub fn grpc_trailers(&self) -> HeaderMap {
         let message = &self.message[..self.message.floor_char_boundary(MAX_GRPC_MESSAGE_BYTES)];
+        // `argocd --grpc-web` prints a message as it comes, escapes and all.
+        let message = &message.replace('\n', "; ");
         let mut trailers = HeaderMap::new();
         trailers.insert("grpc-status", HeaderValue::from(self.code as u16));
         if let Ok(message) = utf8_percent_encode(message, ESCAPED_IN_GRPC).to_string().try_into() {

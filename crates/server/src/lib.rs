@@ -16,6 +16,7 @@ mod stream;
 mod tls;
 mod webhook;
 
+use tiphys_gitops::health::ScriptFolder;
 use tiphys_operations::ControlPlane;
 use tiphys_operations::cluster::{Cluster, Doorway};
 use tokio::net::TcpListener;
@@ -42,6 +43,8 @@ pub enum Error {
 pub struct Options {
     /// The Argo CD half.
     pub plane: Option<ControlPlane>,
+    /// The controller's, so that a tree shows the health that it finds.
+    pub health_scripts: ScriptFolder,
     pub workflows: Option<WorkflowsHalf>,
     pub authentication: Authentication,
     pub transport: Transport,

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use tiphys_operations::apps::AppService;
 use tiphys_operations::cluster::Cluster;
 use tiphys_operations::projects::Projects;
 use tiphys_operations::registry::{Registrar, Registry};
+use tiphys_operations::sets::SetService;
 use tiphys_operations::{Caller, Code, ControlPlane};
 use tokio::sync::watch;
 
@@ -33,6 +35,8 @@ pub struct Shared(Arc<Parts>);
 
 struct Parts {
     plane: Option<ControlPlane>,
+    apps: Option<AppService>,
+    sets: Option<SetService>,
     workflows: Option<WorkflowsHalf>,
     guard: Guard,
     config: Arc<LiveConfig>,
@@ -46,12 +50,16 @@ struct Parts {
 impl Shared {
     pub(crate) async fn start(options: Options) -> Result<Self, Error> {
         let guard = Guard::start(&options).await?;
-        let Options { plane, workflows, prefix, transport, .. } = options;
+        let Options { plane, health_scripts, workflows, prefix, transport, .. } = options;
         let config = Arc::new(LiveConfig::load(plane.clone(), transport).await?);
         let webhooks = plane.clone().map(crate::webhook::Queue::start);
+        let apps = plane.clone().map(|plane| AppService::start(plane, health_scripts));
+        let sets = plane.clone().zip(apps.clone()).map(|(plane, apps)| SetService::start(plane, apps));
         let is_stopping = watch::Sender::new(false);
         Ok(Self(Arc::new(Parts {
             plane,
+            apps,
+            sets,
             workflows,
             guard,
             config,
@@ -75,6 +83,14 @@ impl Shared {
     /// The repositories, the clusters and the certificates.
     pub fn registry(&self, caller: &Caller) -> Result<Registry, Failure> {
         Ok(self.0.registrar.serve(self.plane()?.clone(), caller.clone()))
+    }
+
+    pub fn apps(&self) -> Result<&AppService, Failure> {
+        self.0.apps.as_ref().ok_or_else(|| absent("Argo CD"))
+    }
+
+    pub fn sets(&self) -> Result<&SetService, Failure> {
+        self.0.sets.as_ref().ok_or_else(|| absent("Argo CD"))
     }
 
     pub fn workflows(&self) -> Result<&WorkflowsHalf, Failure> {

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tiphys_cluster::driver::read_health_scripts;
 use tiphys_operations::ControlPlane;
 use tiphys_operations::access::random_token;
 use tiphys_operations::cluster::{Cluster, Connection};
@@ -56,6 +57,9 @@ pub(crate) struct Args {
     /// The namespace of argocd-cm and argocd-secret
     #[arg(long, value_name = "NAME", default_value = "argocd")]
     argocd_namespace: String,
+    /// The controller's folder of health scripts, for the health in resource trees
+    #[arg(long, env = "TIPHYS_HEALTH_SCRIPTS", value_name = "FOLDER")]
+    health_scripts: Option<PathBuf>,
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -169,6 +173,8 @@ impl Args {
         let mut options = self.options(authentication);
         if self.serves(&cluster, Half::Apps, "applications").await? {
             options.plane = Some(ControlPlane::new(cluster.clone(), &self.argocd_namespace));
+            options.health_scripts =
+                self.health_scripts.as_deref().map(read_health_scripts).transpose()?.unwrap_or_default();
         }
         if self.serves(&cluster, Half::Workflows, "workflows").await? {
             let namespace = self.namespace.clone();
@@ -183,7 +189,14 @@ impl Args {
 
     fn options(&self, authentication: Authentication) -> Options {
         let transport = if self.plaintext { Transport::Plaintext } else { Transport::Tls };
-        Options { plane: None, workflows: None, authentication, transport, prefix: self.path_prefix.clone() }
+        Options {
+            plane: None,
+            health_scripts: Default::default(),
+            workflows: None,
+            authentication,
+            transport,
+            prefix: self.path_prefix.clone(),
+        }
     }
 }
 

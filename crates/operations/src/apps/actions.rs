@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use tiphys_cluster::seam::merge_diff;
 use tiphys_gitops::actions::{self, Action, Change, Parameters};
 use tiphys_gitops::discovery::Discovery;
-use tiphys_gitops::effect::{Address, Effect, Refusal, Verb};
+use tiphys_gitops::effect::{Address, Effect, Verb};
 use tiphys_gitops::project::check_resource;
 use tiphys_gitops::resource::ResourceKey;
 
 use super::Subject;
-use crate::cluster::{self, despite_conflicts};
+use super::error::refused;
+use crate::cluster::despite_conflicts;
 use crate::{Code, Error};
 
 /// A change that the project permits.
@@ -133,13 +134,4 @@ impl Subject {
 fn failed(error: actions::Error) -> Error {
     let is_callers = !matches!(error, actions::Error::Script { .. });
     if is_callers { Code::InvalidArgument } else { Code::FailedPrecondition }.error(error.to_string())
-}
-
-pub(super) fn refused(Refusal { code, reason, message }: Refusal) -> Error {
-    match code {
-        409 if reason == "AlreadyExists" => cluster::Error::Exists(message).into(),
-        409 => cluster::Error::Conflict(message).into(),
-        0 | 401 => Code::Unavailable.error(format!("cannot use the app's destination: {message}")),
-        _ => cluster::Error::Refused { code, message }.into(),
-    }
 }

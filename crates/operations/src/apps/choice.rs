@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tiphys_api::cd::{ApplicationSource, ApplicationSpec};
+use tiphys_api::cd::{Application, ApplicationSource, ApplicationSpec};
+use tiphys_gitops::why::is_status_current;
 
 use super::Error;
 
@@ -50,9 +52,26 @@ impl SourceChoice {
 pub struct Version {
     pub revisions: Vec<(SourceChoice, String)>,
     pub local: Option<Local>,
+    /// A tar archive that stands for the repository of the first source.
+    pub archive: Option<Arc<[u8]>>,
+    pub bypasses_cache: bool,
 }
 
 impl Version {
+    /// One for each source.
+    pub(super) fn pinned(revisions: Vec<String>) -> Self {
+        Self { revisions: (1..).map(SourceChoice::Position).zip(revisions).collect(), ..Self::default() }
+    }
+
+    /// Those that the app's status speaks of, if it speaks of this spec. No repository need be asked for them.
+    pub(super) fn compared(app: &Application) -> Self {
+        let sync = &app.status.sync;
+        let revisions =
+            if app.spec.has_multiple_sources() { sync.revisions.clone() } else { vec![sync.revision.clone()] };
+        let is_usable = is_status_current(app) && revisions.len() == app.spec.all_sources().len();
+        if is_usable { Self::pinned(revisions) } else { Self::default() }
+    }
+
     /// One for each source; empty where the spec decides.
     pub(super) fn revisions_of(&self, spec: &ApplicationSpec) -> Result<Vec<String>, Error> {
         let mut revisions = vec![String::new(); spec.all_sources().len().max(1)];

@@ -48,6 +48,7 @@ impl Apps {
         wanted.metadata.namespace =
             Some(app.metadata.namespace.as_deref().unwrap_or(self.plane.namespace()).to_owned());
         normalize(&mut wanted);
+        self.permit("create", &wanted)?;
         self.check(&wanted, checking).await?;
 
         let name = AppName::of(&wanted);
@@ -64,10 +65,11 @@ impl Apps {
             let before = stored.clone();
             stored.spec = wanted.spec.clone();
             merge_metadata(&mut stored.metadata, &wanted.metadata);
-            if existing == Existing::Keep && *stored != before {
-                return Err(Error::Differs(self.handle(stored)).into());
+            match existing {
+                _ if *stored == before => Ok(()),
+                Existing::Keep => Err(Error::Differs(self.handle(stored)).into()),
+                Existing::Update => self.permit_change(&before, stored),
             }
-            Ok(())
         });
         Ok(if edited.await?.is_changed { Created::Updated } else { Created::Unchanged })
     }
@@ -83,11 +85,12 @@ impl Apps {
         let checked = std::sync::Mutex::new(None);
         let collection = self.beside(name)?;
         let edited = collection.edit(&name.name, async |app: &mut Application| {
-            let before = app.spec.clone();
+            let before = app.clone();
             change(app)?;
             normalize(app);
+            self.permit_change(&before, app)?;
             let last = checked.lock().ok().and_then(|mut last| last.replace(app.spec.clone()));
-            if app.spec != before && last.as_ref() != Some(&app.spec) {
+            if app.spec != before.spec && last.as_ref() != Some(&app.spec) {
                 self.check(app, checking).await?;
             }
             Ok(())

@@ -1,8 +1,11 @@
 //! Why a verb could not be carried out on an app, and the next move.
 
 use tiphys_cluster::seam::ApiError;
+use tiphys_gitops::effect::Refusal;
 use tiphys_gitops::history::RollbackError;
 use tiphys_gitops::render::SourceError;
+
+use crate::{Code, cluster};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -49,4 +52,15 @@ pub enum Error {
     Rollback(#[from] RollbackError),
     #[error(transparent)]
     Source(#[from] SourceError),
+}
+
+/// What a destination has answered to a request about one object.
+pub(super) fn refused(Refusal { code, reason, message }: Refusal) -> crate::Error {
+    match code {
+        409 if reason == "AlreadyExists" => cluster::Error::Exists(message).into(),
+        409 => cluster::Error::Conflict(message).into(),
+        // A 401 is about the credentials in the cluster's Secret, and no reason for the caller to log in again.
+        0 | 401 => Code::Unavailable.error(format!("cannot use the app's destination: {message}")),
+        _ => cluster::Error::Refused { code, message }.into(),
+    }
 }

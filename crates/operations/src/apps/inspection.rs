@@ -29,7 +29,7 @@ pub enum Depth {
 pub struct Inspection<'a> {
     pub comparison: Comparison,
     pub tree: Tree,
-    subject: &'a Subject,
+    pub(super) subject: &'a Subject,
     pub(super) discovery: Discovery,
     /// `None` if the render failed. The comparison then has the error.
     pub(super) rendered: Option<Rendered>,

@@ -72,6 +72,12 @@ impl FromStr for ObjectPattern {
     }
 }
 
+impl From<ResourceKey> for ObjectPattern {
+    fn from(key: ResourceKey) -> Self {
+        Self { excludes: false, key }
+    }
+}
+
 impl fmt::Display for ObjectPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ResourceKey { group, kind, namespace, name } = &self.key;

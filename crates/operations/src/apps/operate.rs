@@ -22,16 +22,23 @@ pub enum Cascade {
     Background,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rollback {
+    /// An entry of the history; by default the one before the last.
+    pub id: Option<i64>,
+    pub prune: bool,
+    pub dry_run: bool,
+}
+
 impl Apps {
-    /// `id` is an entry of the history; by default the one before the last.
-    pub async fn rollback(&self, name: &AppName, id: Option<i64>, prune: bool) -> Result<Stored, crate::Error> {
+    pub async fn rollback(&self, name: &AppName, rollback: Rollback) -> Result<Stored, crate::Error> {
         let initiated_by = self.initiator().await;
         self.start(name, |app| {
             if app.spec.automated().is_some() {
                 return Err(Error::Automated { name: self.handle(app), action: "roll back".to_owned() });
             }
-            let mut sync = history::rollback(app, id)?;
-            sync.prune = prune;
+            let mut sync = history::rollback(app, rollback.id)?;
+            (sync.prune, sync.dry_run) = (rollback.prune, rollback.dry_run);
             Ok(Operation { sync: Some(sync), initiated_by: initiated_by.clone(), ..Operation::default() })
         })
         .await
@@ -43,7 +50,7 @@ impl Apps {
         name: &AppName,
         make: impl Fn(&Application) -> Result<Operation, Error>,
     ) -> Result<Stored, crate::Error> {
-        self.change(name, |app| {
+        self.change(name, "sync", |app| {
             self.require_idle(app)?;
             app.operation = Some(make(app)?);
             app.status.operation_state = None;
@@ -61,7 +68,7 @@ impl Apps {
 
     /// An operation that no controller has begun is withdrawn.
     pub async fn terminate(&self, name: &AppName) -> Result<Stored, crate::Error> {
-        self.change(name, |app| {
+        self.change(name, "sync", |app| {
             match app.status.operation_state.as_mut().filter(|state| !state.phase.is_completed()) {
                 Some(state) => state.phase = OperationPhase::Terminating,
                 None if app.operation.is_some() => app.operation = None,
@@ -74,7 +81,7 @@ impl Apps {
 
     /// Lets the prunes and deletions that wait for confirmation go ahead.
     pub async fn confirm_deletion(&self, name: &AppName) -> Result<Stored, crate::Error> {
-        self.change(name, |app| {
+        self.change(name, "update", |app| {
             approve_deletion(app, Timestamp::now());
             Ok(())
         })
@@ -83,7 +90,7 @@ impl Apps {
 
     /// Returns the app as it was just before. A controller deletes its objects, and only then does it go.
     pub async fn delete(&self, name: &AppName, cascade: Cascade) -> Result<Stored, crate::Error> {
-        let stored = self.change(name, |app| {
+        let stored = self.change(name, "delete", |app| {
             set_cascade(app, cascade);
             Ok(())
         });
@@ -95,14 +102,22 @@ impl Apps {
     async fn change(
         &self,
         name: &AppName,
+        action: &str,
         change: impl Fn(&mut Application) -> Result<(), Error>,
     ) -> Result<Stored, crate::Error> {
-        let edited = self.beside(name)?.edit(&name.name, async |app| Ok(change(app)?)).await?;
+        let permitted = async |app: &mut Application| {
+            self.permit(action, app)?;
+            Ok(change(app)?)
+        };
+        let edited = self.beside(name)?.edit(&name.name, permitted).await?;
         Ok(Stored::new(edited.object))
     }
 
     /// The caller, by the name that the API server knows. It is only for the record, so it may be empty.
     pub(super) async fn initiator(&self) -> OperationInitiator {
+        if let Some(caller) = &self.caller {
+            return OperationInitiator { username: caller.name().to_owned(), automated: false };
+        }
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let reviews = self.plane.cluster().collection(crate::cluster::Kind::SelfSubjectReview, None);
         let answer = async { reviews.ok()?.create(&review, false).await.ok() }.await.unwrap_or_default();

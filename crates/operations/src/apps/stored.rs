@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tiphys_api::cd::Application;
 use tiphys_api::json::Json;
+use tiphys_gitops::resource::ResourceKey;
 
 use super::Apps;
+use crate::Error;
+use crate::apps::directory::{Brief, Query};
 use crate::cluster::{self, Collection, Kind, Part};
-use crate::{Error, Selector};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AppName {
@@ -44,36 +46,27 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub(super) fn new(mut document: Value) -> Self {
+    pub(crate) fn new(mut document: Value) -> Self {
         if let Some(metadata) = document["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
         Self { app: Application::from_json_with_problems(document.clone()).0, document }
     }
-}
 
-/// What is not given matches every app.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    pub namespace: Option<String>,
-    pub labels: Selector,
-    pub projects: Vec<String>,
-    pub repo: Option<String>,
-    pub path: Option<String>,
-    /// An address or a name.
-    pub cluster: Option<String>,
-}
-
-impl Query {
-    fn matches(&self, app: &Application) -> bool {
-        let (spec, destination) = (&app.spec, &app.spec.destination);
-        let fits = |wanted: &Option<String>, value: &str| wanted.as_ref().is_none_or(|wanted| wanted == value);
-        let has_source =
-            spec.all_sources().iter().any(|it| fits(&self.repo, &it.repo_url) && fits(&self.path, &it.path));
-        self.labels.matches(|key| app.metadata.labels.as_ref()?.get(key).map(String::as_str))
-            && (self.projects.is_empty() || self.projects.iter().any(|project| project == spec.project_name()))
-            && (has_source || (self.repo.is_none() && self.path.is_none()))
-            && (fits(&self.cluster, &destination.server) || fits(&self.cluster, &destination.name))
+    /// A sync of local manifests by another tool may have left Secrets in the operation. Only their names are shown.
+    pub(crate) fn concealed(mut self) -> Self {
+        let mut has_changed = false;
+        for place in ["/operation/sync/manifests", "/status/operationState/operation/sync/manifests"] {
+            for text in self.document.pointer_mut(place).and_then(Value::as_array_mut).into_iter().flatten() {
+                let key = ResourceKey::of(&serde_json::from_str(text.as_str().unwrap_or_default()).unwrap_or_default());
+                if key.is_secret() {
+                    let metadata = json!({"name": key.name, "namespace": key.namespace});
+                    *text = json!({"apiVersion": "v1", "kind": key.kind, "metadata": metadata}).to_string().into();
+                    has_changed = true;
+                }
+            }
+        }
+        if has_changed { Self::new(self.document) } else { self }
     }
 }
 
@@ -99,7 +92,8 @@ impl Apps {
     async fn list_in(&self, namespace: Option<&str>, query: &Query) -> Result<Vec<Stored>, cluster::Error> {
         let labels = query.labels.plain_terms().collect::<Vec<_>>().join(",");
         let mut found = Vec::new();
-        let mut keep = |document| found.extend(Some(Stored::new(document)).filter(|it| query.matches(&it.app)));
+        let mut keep =
+            |document| found.extend(Some(Stored::new(document)).filter(|it| query.matches(&Brief::of_app(&it.app))));
         self.plane
             .cluster()
             .collection(Kind::Application, namespace)?

@@ -13,6 +13,7 @@ use tiphys_gitops::health::Checks;
 use tiphys_gitops::project::{Admitted, Windows};
 use tiphys_gitops::render::{RenderRequest, Rendered};
 
+use super::resident::Link;
 use super::{Apps, Error, Files, Version};
 use crate::cluster::Kind;
 use crate::rules::{Configuration, Rules};
@@ -24,6 +25,7 @@ pub struct Subject {
     pub(super) project: Arc<AppProject>,
     pub(super) cluster: Arc<Cluster>,
     pub(super) destination: Destination,
+    link: Link,
     pub(super) checks: Checks,
 }
 
@@ -43,6 +45,10 @@ impl Apps {
     /// A project that the caller may not read is left for the controller to enforce.
     pub(super) async fn rules_for(&self, app: &Application) -> Result<Arc<Rules>, crate::Error> {
         let mut rules = self.plane.rules(Configuration::default()).await?;
+        // A server acts for others, so it may not guess at their limits.
+        if let Some(caveat) = rules.caveat().filter(|_| self.links.is_some()) {
+            return Err(crate::Code::Internal.error(format!("the server lacks a right: {caveat}")));
+        }
         if rules.hides(Kind::AppProject) {
             rules.assume_project(app.spec.project_name());
         }
@@ -73,16 +79,26 @@ impl Apps {
 
     pub(super) fn admit(&self, app: Application, rules: Arc<Rules>) -> Result<Subject, Error> {
         let Admitted { project, cluster } = rules.admit(&app)?;
-        let destination = match &self.destination {
-            Some(own) => Destination::of(own.client().clone()),
+        let home = self.plane.cluster().client();
+        let link = match (&self.destination, &self.links) {
+            (Some(own), _) => Link::new(Destination::of(own.client().clone())),
+            (None, Some(links)) => links.to(&cluster, home),
             // Whoever can write that Secret must not get to run a program here, or be sent the caller's AWS identity.
-            None if cluster.config.exec_provider_config.is_some() || cluster.config.aws_auth_config.is_some() => {
+            _ if cluster.config.exec_provider_config.is_some() || cluster.config.aws_auth_config.is_some() => {
                 return Err(Error::ForeignLogin(cluster.server.clone()));
             }
-            None => Destination::connect(&cluster, self.plane.cluster().client()),
+            _ => Link::new(Destination::connect(&cluster, home)),
         };
         let checks = Checks::new(&rules.settings, &self.health_scripts);
-        Ok(Subject { app, rules, project: Arc::new(project), cluster, destination, checks })
+        Ok(Subject {
+            app,
+            rules,
+            project: Arc::new(project),
+            cluster,
+            destination: link.destination.clone(),
+            link,
+            checks,
+        })
     }
 
     pub async fn manifests(&self, subject: &Subject, version: &Version) -> Result<Manifests, crate::Error> {
@@ -116,9 +132,15 @@ impl Apps {
             api_versions: discovery.api_versions().into(),
             settings: Arc::clone(&rules.settings.render),
             repositories: Arc::clone(&rules.repositories),
-            hard_refresh: false,
+            hard_refresh: version.bypasses_cache,
         };
         let sources = self.sources()?;
+        if let Some((archive, source)) = version.archive.as_ref().zip(request.sources.first()) {
+            return Ok(sources
+                .render_archive(&request, &source.repo_url, archive.to_vec())
+                .await
+                .map_err(Error::from)?);
+        }
         let Some(local) = &version.local else { return Ok(sources.render(&request).await.map_err(Error::from)?) };
         let [source] = &mut request.sources[..] else {
             return Err(Error::Invalid("--local cannot stand for several sources".to_owned()).into());
@@ -151,7 +173,9 @@ impl Subject {
     }
 
     pub(super) async fn discover(&self) -> Result<Discovery, Error> {
-        self.destination.discover().await.map_err(|cause| self.unusable(cause))
+        let listed = &self.app.status.resources;
+        let is_enough = |known: &Discovery| listed.iter().all(|it| known.preferred(&it.group, &it.kind).is_some());
+        self.link.discovery(is_enough).await.map_err(|cause| self.unusable(cause))
     }
 
     pub(super) fn unusable(&self, cause: ApiError) -> Error {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
+use serde_json::Value;
 use tiphys_api::cd::{
     Application, Info, Operation, OperationInitiator, RetryStrategy, SyncOperation, SyncOperationResource,
     SyncStrategy, SyncStrategyApply, SyncStrategyHook,
@@ -16,6 +17,7 @@ use tiphys_gitops::resource::{Resource, ResourceKey};
 
 use super::objects::key_of;
 use super::{AppName, Apps, Depth, Error, ObjectFilter, Stored, Version};
+use crate::Code;
 use crate::rules::Rules;
 
 /// A repository that is slower than this from here is left to the controller, which may be nearer to it.
@@ -26,6 +28,8 @@ pub struct SyncRequest {
     pub version: Version,
     /// What `version` has been resolved to, one for each source, if the caller has seen that and means no other.
     pub pinned: Vec<String>,
+    /// In place of what the sources render.
+    pub manifests: Vec<Value>,
     pub objects: ObjectFilter,
     /// If there are any, only the objects that have one of them in git.
     pub labels: Vec<(String, String)>,
@@ -35,6 +39,8 @@ pub struct SyncRequest {
     pub skip_hooks: bool,
     /// Each overrides the app's option of the same name.
     pub options: Vec<String>,
+    /// Whether the app's other options go too.
+    pub drops_own_options: bool,
     /// In place of the app's.
     pub retry: Option<RetryStrategy>,
     pub info: Vec<Info>,
@@ -57,11 +63,12 @@ impl Apps {
         self.require_no_contest(&app, request)?;
         let rules = self.rules_for(&app).await?;
         require_open_window(rules.windows(&app).as_ref())?;
+        self.permit_manner(&app, request, &rules).await?;
         let (resolved, initiated_by) = tokio::join!(self.resolve(&app, request, &rules), self.initiator());
         let resolved = Resolved { initiated_by, ..resolved? };
         self.start(name, |now| {
-            if now.spec.all_sources() != app.spec.all_sources() {
-                return Err(Error::Invalid("the app's source was changed just now; sync again".to_owned()));
+            if (now.spec.all_sources(), &now.spec.project) != (app.spec.all_sources(), &app.spec.project) {
+                return Err(Error::Invalid("the app's source or project was changed just now; sync again".to_owned()));
             }
             Ok(request.to_operation(now, &resolved))
         })
@@ -69,15 +76,7 @@ impl Apps {
     }
 
     fn require_no_contest(&self, app: &Application, request: &SyncRequest) -> Result<(), Error> {
-        let revisions = request.version.revisions_of(&app.spec)?;
-        let followed = app
-            .spec
-            .all_sources()
-            .iter()
-            .map(|it| if it.target_revision.is_empty() { "HEAD" } else { &it.target_revision });
-        let other = revisions.iter().zip(followed).find(|(asked, followed)| !asked.is_empty() && asked != followed);
-        let local = request.version.local.as_ref().map(|_| "sync a local folder".to_owned());
-        match local.or(other.map(|(revision, _)| format!("sync to {revision}"))) {
+        match request.departure(app)? {
             Some(action) if app.spec.automated().is_some() && !request.dry_run => {
                 Err(Error::Automated { name: self.handle(app), action })
             }
@@ -85,9 +84,43 @@ impl Apps {
         }
     }
 
+    /// What a caller of the server needs beyond the right to sync.
+    async fn permit_manner(&self, app: &Application, request: &SyncRequest, rules: &Rules) -> Result<(), crate::Error> {
+        let (settings, pinned) = (&rules.settings.api, &request.pinned);
+        if self.caller.is_none() {
+            return Ok(());
+        }
+        let is_stale = async || {
+            Ok::<_, Error>(
+                !pinned.is_empty() && *pinned != self.resolve_revisions(app, &Version::default(), rules).await?,
+            )
+        };
+        if !request.manifests.is_empty()
+            || (settings.revision_needs_override && (request.departure(app)?.is_some() || is_stale().await?))
+        {
+            self.permit("override", app)?;
+        }
+        let sync = request.to_operation(app, &Resolved::default()).sync.unwrap_or_default();
+        if !settings.allows_replace && sync.sync_options.iter().any(|option| option == "Replace=true") {
+            return Err(Code::FailedPrecondition.error("server.sync.replace.allowed forbids a sync with Replace=true"));
+        }
+        Ok(())
+    }
+
     async fn resolve(&self, app: &Application, request: &SyncRequest, rules: &Rules) -> Result<Resolved, crate::Error> {
         let is_local = request.version.local.is_some();
         let listed: Vec<_> = app.status.resources.iter().map(key_of).collect();
+        if !request.manifests.is_empty() {
+            let placed = |manifest| match ResourceKey::of(manifest) {
+                key if key.namespace.is_empty() => {
+                    ResourceKey { namespace: app.spec.destination.namespace.clone(), ..key }
+                }
+                key => key,
+            };
+            let new = request.manifests.iter().map(placed).filter(|key| !listed.contains(key));
+            let objects = request.select(&Vec::from_iter(listed.iter().cloned().chain(new)), |_| true)?;
+            return Ok(Resolved { objects, manifests: as_stored(&request.manifests)?, ..Resolved::default() });
+        }
         let names_only_listed =
             request.objects.is_empty() || (!listed.is_empty() && request.objects.unmatched(&listed).is_none());
         if !is_local && request.labels.is_empty() && names_only_listed {
@@ -104,22 +137,7 @@ impl Apps {
         let Some(rendered) = inspection.rendered.as_ref().filter(|_| is_local) else {
             return Ok(Resolved { revisions: inspection.revisions(), objects, ..Resolved::default() });
         };
-        let manifests: Vec<_> = rendered.objects().collect();
-        if let Some(secret) = manifests.iter().map(ResourceKey::of).find(ResourceKey::is_secret) {
-            let name = secret.name;
-            let cause = format!(
-                "--local would put the values of Secret {name} in the app's status, for all its readers to see"
-            );
-            return Err(Error::Invalid(format!(
-                "{cause}\n`tiphys app sync -f FILE --local FOLDER` applies them directly."
-            ))
-            .into());
-        }
-        // An operation with no manifests means the app's sources.
-        if manifests.is_empty() {
-            return Err(Error::Invalid("the folder of --local has no manifests".to_owned()).into());
-        }
-        Ok(Resolved { objects, manifests: manifests.iter().map(ToString::to_string).collect(), ..Resolved::default() })
+        Ok(Resolved { objects, manifests: as_stored(&Vec::from_iter(rendered.objects()))?, ..Resolved::default() })
     }
 
     /// Commits and chart versions where the repositories can be asked from here, and otherwise what was requested.
@@ -145,6 +163,22 @@ impl Apps {
     }
 }
 
+/// Manifests as an operation holds them.
+fn as_stored(manifests: &[Value]) -> Result<Vec<String>, Error> {
+    if let Some(ResourceKey { name, .. }) = manifests.iter().map(ResourceKey::of).find(ResourceKey::is_secret) {
+        let cause =
+            format!("--local would put the values of Secret {name} in the app's status, for all its readers to see");
+        return Err(Error::Invalid(format!(
+            "{cause}\n`tiphys app sync -f FILE --local FOLDER` applies them directly."
+        )));
+    }
+    // An operation with no manifests means the app's sources.
+    if manifests.is_empty() {
+        return Err(Error::Invalid("the folder of --local has no manifests".to_owned()));
+    }
+    Ok(manifests.iter().map(Value::to_string).collect())
+}
+
 pub(super) fn require_open_window(windows: Option<&Windows>) -> Result<(), Error> {
     let verdict = windows.map_or(Ok(()), |windows| windows.check(Trigger::Manual, None, Timestamp::now()));
     verdict.map_err(|blocked| Error::Window(blocked.to_string()))
@@ -155,8 +189,19 @@ impl SyncRequest {
         if self.pinned.is_empty() || self.version.local.is_some() {
             return self.version.clone();
         }
-        let positions = (1..).map(super::SourceChoice::Position);
-        Version { revisions: positions.zip(self.pinned.iter().cloned()).collect(), local: None }
+        Version::pinned(self.pinned.clone())
+    }
+
+    /// In words, how it departs from what the app follows, if it does.
+    fn departure(&self, app: &Application) -> Result<Option<String>, Error> {
+        if self.version.local.is_some() || !self.manifests.is_empty() {
+            return Ok(Some("sync a local folder".to_owned()));
+        }
+        let revisions = self.version.revisions_of(&app.spec)?;
+        let sources = app.spec.all_sources().iter();
+        let followed = sources.map(|it| if it.target_revision.is_empty() { "HEAD" } else { &it.target_revision });
+        let other = revisions.iter().zip(followed).find(|(asked, followed)| !asked.is_empty() && asked != followed);
+        Ok(other.map(|(revision, _)| format!("sync to {revision}")))
     }
 
     /// The objects that a selective sync is of. None means all.
@@ -191,7 +236,7 @@ impl SyncRequest {
 
     pub(super) fn to_operation(&self, app: &Application, resolved: &Resolved) -> Operation {
         let policy = app.spec.sync_policy.clone().unwrap_or_default();
-        let mut sync_options = policy.sync_options;
+        let mut sync_options = if self.drops_own_options { Vec::new() } else { policy.sync_options };
         sync_options.retain(|own| self.options.iter().all(|given| given.split('=').next() != own.split('=').next()));
         sync_options.extend(self.options.iter().cloned());
         let strategy = SyncStrategy {

@@ -14,7 +14,7 @@ use tiphys_source::{Fetching, Options, Sources};
 use super::Error;
 use crate::apps::{self, Files};
 use crate::cluster::Kind;
-use crate::rules::Rules;
+use crate::rules::{Configuration, Rules};
 use crate::{ControlPlane, cluster};
 
 /// What the generators of some sets would take from a control plane.
@@ -55,6 +55,8 @@ pub struct Generator {
     /// The Secrets and ConfigMaps of files, each with its plural.
     given: Vec<(&'static str, Value)>,
     sources: Sources,
+    /// How old a listing of a repository may be.
+    max_age: Duration,
 }
 
 impl Generator {
@@ -72,7 +74,14 @@ impl Generator {
         let secrets = files.configuration.secrets.iter().map(|secret| ("secrets", secret.to_json()));
         let config_maps = files.configuration.config_maps.iter().map(|map| ("configmaps", map.to_json()));
         let sources = Sources::new(Options::from_environment()).map_err(apps::Error::from)?;
-        Ok(Self { plane, rules, given: secrets.chain(config_maps).collect(), sources })
+        // The process is new, so each repository is listed once however many generators read it.
+        Ok(Self { plane, rules, given: secrets.chain(config_maps).collect(), sources, max_age: Duration::MAX })
+    }
+
+    /// For a server, whose `sources` remember what was fetched long ago.
+    pub(super) async fn sharing(plane: &ControlPlane, sources: Sources) -> Result<Self, crate::Error> {
+        let rules = plane.rules(Configuration::default()).await?;
+        Ok(Self { plane: Some(plane.clone()), rules, given: Vec::new(), sources, max_age: Duration::ZERO })
     }
 
     /// Refuses a set that gives two apps one name.
@@ -91,8 +100,7 @@ impl Generator {
             now: Timestamp::now(),
             seed: fastrand::u64(..),
         };
-        // The process is new, so each repository is listed once however many generators read it.
-        let fetching = Fetching { repositories: &rules.repositories, max_age: Duration::MAX, working_tree: None };
+        let fetching = Fetching { repositories: &rules.repositories, max_age: self.max_age, working_tree: None };
         let (generated, _) = self.sources.generate(set, inputs, fetching, |query| self.objects(query)).await;
         let mut generated = generated.map_err(|cause| Error::Generation { name: set.name().to_owned(), cause })?;
         generated.warnings.extend(rules.caveat());

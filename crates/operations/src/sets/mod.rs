@@ -1,11 +1,13 @@
 //! The verbs for ApplicationSets.
 
 mod generate;
+mod service;
 mod stored;
 
 use tiphys_gitops::sets::generation::{Duplicate, GenerateError};
 
 pub use self::generate::{ClusterNeed, Generator};
+pub use self::service::SetService;
 pub use self::stored::{Creation, Sets, StoredSet};
 
 #[derive(Debug, thiserror::Error)]

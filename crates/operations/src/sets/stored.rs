@@ -10,14 +10,17 @@ use tiphys_api::names::{API_VERSION, GROUP};
 use tiphys_gitops::sets::generation::{self, Generated};
 
 use super::Error;
+use crate::apps::directory::Brief;
 use crate::apps::{self, AppName, Created, Existing, Query, merge_metadata};
 use crate::cluster::{self, Collection, Kind, Part, Seen};
-use crate::{ControlPlane, names};
+use crate::{Caller, ControlPlane, names};
 
 /// The sets of one control plane, as one caller sees them.
 #[derive(Clone)]
 pub struct Sets {
-    plane: ControlPlane,
+    pub(super) plane: ControlPlane,
+    /// Whom Argo CD's policy binds. With none, only the cluster judges.
+    pub(super) caller: Option<Caller>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +36,7 @@ pub struct Creation {
 }
 
 impl StoredSet {
-    fn new(mut document: Value) -> Self {
+    pub(crate) fn new(mut document: Value) -> Self {
         if let Some(metadata) = document["metadata"].as_object_mut() {
             metadata.remove("managedFields");
         }
@@ -51,14 +54,14 @@ impl StoredSet {
 
 impl Sets {
     pub fn new(plane: ControlPlane) -> Self {
-        Self { plane }
+        Self { plane, caller: None }
     }
 
     pub async fn get(&self, name: &AppName) -> Result<StoredSet, crate::Error> {
         self.beside(name)?.require(&name.name).await.map(StoredSet::new)
     }
 
-    /// By the query's namespace, labels and projects. With no namespace: in all that the caller may see.
+    /// With no namespace in the query: in all that the caller may see.
     pub async fn list(&self, query: &Query) -> Result<Vec<StoredSet>, crate::Error> {
         let mut found = match self.list_in(query.namespace.as_deref()).await {
             Err(cluster::Error::Forbidden(_)) if query.namespace.is_none() => {
@@ -66,11 +69,7 @@ impl Sets {
             }
             found => found?,
         };
-        found.retain(|StoredSet { set, .. }| {
-            let project = set.spec.template.spec.project_name();
-            query.labels.matches(|key| set.metadata.labels.as_ref()?.get(key).map(String::as_str))
-                && (query.projects.is_empty() || query.projects.iter().any(|wanted| wanted == project))
-        });
+        found.retain(|stored| query.matches(&Brief::of_set(&stored.set)));
         Ok(found)
     }
 
@@ -83,7 +82,14 @@ impl Sets {
             Err(cluster::Error::Missing(_)) => return Err(apps::Error::NoNamespace(wanted.namespace().into()).into()),
             created => return Ok(Creation { outcome: Created::New, stored: StoredSet::new(created?) }),
         }
-        let edited = collection.edit(&name.name, async |stored| update(stored, &wanted, existing).map(drop)).await?;
+        let edited = collection.edit(&name.name, async |stored: &mut ApplicationSet| {
+            let before = stored.clone();
+            match update(stored, &wanted, existing)? {
+                Created::Updated => self.permit("update", &before).map_err(|_| crate::access::denied()),
+                Created::New | Created::Unchanged => Ok(()),
+            }
+        });
+        let edited = edited.await?;
         let outcome = if edited.is_changed { Created::Updated } else { Created::Unchanged };
         Ok(Creation { outcome, stored: StoredSet::new(edited.object) })
     }
@@ -115,6 +121,7 @@ impl Sets {
     /// Its apps go with it, since it owns them.
     pub async fn delete(&self, name: &AppName) -> Result<StoredSet, crate::Error> {
         let stored = self.get(name).await?;
+        self.permit("delete", &stored.set)?;
         self.beside(name)?.delete(&name.name, stored.set.metadata.uid.as_deref().unwrap_or_default()).await?;
         Ok(stored)
     }

@@ -1,5 +1,7 @@
 //! The Argo CD API.
 
+mod applications;
+mod sets;
 #[allow(dead_code, unused_imports, reason = "not every kind of method has a service yet")]
 mod wire;
 
@@ -7,7 +9,7 @@ use self::wire::Service;
 pub(crate) use self::wire::web_trailers;
 use crate::Routes;
 
-const SERVICES: &[fn() -> Service] = &[];
+const SERVICES: &[fn() -> Service] = &[applications::service, sets::service];
 
 pub(crate) fn routes(routes: &mut Routes) {
     SERVICES.iter().for_each(|service| service().register(routes));

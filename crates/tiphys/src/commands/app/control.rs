@@ -1,6 +1,7 @@
 //! `tiphys app rollback`, `terminate-op` and `confirm-deletion`.
 
 use clap::Args;
+use tiphys_operations::apps;
 
 use super::outcome::{require_success, see_through};
 use super::show::Output;
@@ -25,7 +26,8 @@ pub(super) struct Rollback {
 
 impl Rollback {
     pub(super) async fn execute(self, session: &Session) -> Result<Verdict, Failure> {
-        let started = session.apps.rollback(&session.name(&self.app), self.id, self.prune).await?;
+        let rollback = apps::Rollback { id: self.id, prune: self.prune, dry_run: false };
+        let started = session.apps.rollback(&session.name(&self.app), rollback).await?;
         see_through(session, started, self.timeout, self.output, require_success).await
     }
 }

@@ -39,7 +39,8 @@ impl List {
     pub(super) async fn execute(self, session: &Session) -> Result<Verdict, Failure> {
         let Self { output, selector, project: projects, repo, path, cluster } = self;
         let (namespace, labels) = (session.app_namespace.clone(), selector.unwrap_or_default());
-        let found = session.apps.list(&Query { namespace, labels, projects, repo, path, cluster }).await?;
+        let found =
+            session.apps.list(&Query { namespace, labels, projects, repo, path, cluster, ..Query::default() }).await?;
         let mut stdout = Stream::stdout();
         if let Some(syntax) = output.syntax() {
             stdout.write(syntax.render(&found.into_iter().map(|stored| stored.document).collect()));

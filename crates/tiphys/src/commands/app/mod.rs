@@ -7,6 +7,7 @@ mod diff;
 mod edit;
 mod get;
 mod list;
+mod objects;
 mod outcome;
 pub(crate) mod preview;
 pub(crate) mod sets;
@@ -88,6 +89,14 @@ enum Verb {
     Manifests(diff::Manifests),
     /// List an app's live objects
     Resources(get::Resources),
+    /// Print the logs of an app's pods
+    Logs(objects::Logs),
+    /// Print some of an app's live objects
+    GetResource(objects::GetResource),
+    /// Patch a live object of an app
+    PatchResource(objects::PatchResource),
+    /// Delete a live object of an app
+    DeleteResource(objects::DeleteResource),
     /// Make the cluster what git says; with -f, once and with nothing installed
     Sync(Box<sync::Sync>),
     /// Wait until apps are Synced and Healthy
@@ -107,17 +116,7 @@ enum Verb {
 }
 
 /// The verbs of `argocd app` that are not built.
-const UNBUILT: [&str; 9] = [
-    "actions",
-    "add-source",
-    "delete-resource",
-    "edit",
-    "get-resource",
-    "logs",
-    "patch",
-    "patch-resource",
-    "remove-source",
-];
+const UNBUILT: [&str; 5] = ["actions", "add-source", "edit", "patch", "remove-source"];
 
 /// What every verb works with.
 struct Session {
@@ -148,6 +147,10 @@ impl App {
             Verb::Diff(diff) => diff.execute(session).await,
             Verb::Manifests(manifests) => manifests.execute(session).await,
             Verb::Resources(resources) => resources.execute(session).await,
+            Verb::Logs(logs) => logs.execute(session).await,
+            Verb::GetResource(get) => get.execute(session).await,
+            Verb::PatchResource(patch) => patch.execute(session).await,
+            Verb::DeleteResource(delete) => delete.execute(session).await,
             Verb::Sync(sync) => sync.execute(session).await,
             Verb::Wait(wait) => wait.execute(session).await,
             Verb::History(history) => history.execute(session).await,

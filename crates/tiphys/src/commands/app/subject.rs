@@ -106,6 +106,7 @@ impl VersionFlags {
         Ok(Version {
             revisions: chosen.zip(self.revisions.iter().cloned()).chain(only).collect(),
             local: self.local.clone().map(|folder| Local { folder, root: self.local_repo_root.clone() }),
+            ..Version::default()
         })
     }
 }

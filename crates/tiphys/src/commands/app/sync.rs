@@ -150,7 +150,6 @@ impl Sync {
         };
         Ok(SyncRequest {
             version: self.version.version()?,
-            pinned: Vec::new(),
             objects: ObjectFilter(how.resource.clone()),
             labels: how.label.clone(),
             prune: how.prune == Some(true),
@@ -164,6 +163,7 @@ impl Sync {
                 .collect(),
             retry: how.retry_limit.map(|limit| backoff.retries(limit, how.retry_refresh).unwrap_or_default()),
             info: how.info.iter().cloned().map(|(name, value)| Info { name, value }).collect(),
+            ..SyncRequest::default()
         })
     }
 
