@@ -26,14 +26,11 @@ impl Apps {
     /// Where the app cannot be compared from here, its stored status has to do.
     pub async fn why(&self, name: &AppName) -> Result<Explanation, crate::Error> {
         let mut app = self.get(name).await?.app;
-        let (rules, dependencies) = (self.rules_for(&app).await?, self.dependencies_of(&app).await?);
-        let project = rules.project_of(&app);
-        let facts = |app| Facts { app, is_stored: true, project: project.as_ref(), apps: &dependencies, fresh: None };
+        let rules = self.rules_for(&app).await?;
         let compared = async {
             let subject = self.admit(app.clone(), rules.clone())?;
             let inspection = self.inspect(&subject, &Version::default(), Depth::Tree).await?;
-            inspection.require_comparison()?;
-            Ok::<_, crate::Error>(explain_afresh(facts(&app), &inspection))
+            self.explain(&inspection).await
         };
         let cause = match compared.await {
             Ok(explanation) => return Ok(explanation),
@@ -46,10 +43,19 @@ impl Apps {
             rules.caveat().iter().for_each(|caveat| (self.warn)(caveat));
         }
         self.fill_in_health(&mut app).await;
+        let (project, dependencies) = (rules.project_of(&app), self.dependencies_of(&app).await?);
         Ok(explain(
             &Facts { app: &app, is_stored: true, project: project.as_ref(), apps: &dependencies, fresh: None },
             Timestamp::now(),
         ))
+    }
+
+    /// Of a stored app, inspected with its tree.
+    pub(super) async fn explain(&self, inspection: &Inspection<'_>) -> Result<Explanation, crate::Error> {
+        inspection.require_comparison()?;
+        let Subject { app, rules, .. } = inspection.subject;
+        let (project, apps) = (rules.project_of(app), &self.dependencies_of(app).await?);
+        Ok(explain_afresh(Facts { app, is_stored: true, project: project.as_ref(), apps, fresh: None }, inspection))
     }
 
     pub async fn why_unstored(&self, subject: &Subject) -> Result<Explanation, crate::Error> {

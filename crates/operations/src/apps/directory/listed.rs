@@ -113,6 +113,10 @@ impl Listed {
         Self { brief: Brief::of_set(&set), text: document.to_string().into() }
     }
 
+    pub fn json(&self) -> &str {
+        &self.text
+    }
+
     pub fn document(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_default()
     }

@@ -101,13 +101,16 @@ struct View {
 impl Interest<Listed> for View {
     /// A reader is not even told that an object has left its sight, since that would show the object.
     fn covers(&self, Listed { brief, .. }: &Listed) -> bool {
-        let name = || self.caller.object_name(&brief.project, &brief.namespace, &brief.name);
-        self.query.matches_spec(brief) && self.caller.may(self.resource, "get", &name())
+        self.query.matches_spec(brief) && may_get(&self.caller, self.resource, brief)
     }
 
     fn matches(&self, listed: &Listed) -> bool {
         self.query.matches_status(&listed.brief)
     }
+}
+
+fn may_get(caller: &Caller, resource: Resource, brief: &Brief) -> bool {
+    caller.may(resource, "get", &caller.object_name(&brief.project, &brief.namespace, &brief.name))
 }
 
 impl Directory {
@@ -181,6 +184,10 @@ impl Directory {
             }
         });
         Ok(changes.boxed())
+    }
+
+    pub(super) fn shows(&self, caller: &Caller, brief: &Brief) -> bool {
+        may_get(caller, self.sort.resource, brief)
     }
 
     /// Returns once lists show this write, so that a script which goes on to list finds it.

@@ -38,7 +38,7 @@ impl AppService {
         let (permit, wanted) = (on_resource(caller, "update", &wanted.key), wanted.clone());
         self.visit_if(caller, target, permit, async move |visit| {
             let patched = visit.member(&visit.live_subject().await?, &wanted).await?.patch(kind, &patch).await?;
-            visit.record("ResourceUpdated", &format!("patched resource {}", wanted.key)).await;
+            visit.touched("ResourceUpdated", &format!("patched resource {}", wanted.key)).await;
             Ok(patched)
         })
         .await
@@ -54,7 +54,7 @@ impl AppService {
         let (permit, wanted) = (on_resource(caller, "delete", &wanted.key), wanted.clone());
         self.visit_if(caller, target, permit, async move |visit| {
             visit.member(&visit.live_subject().await?, &wanted).await?.delete(removal).await?;
-            visit.record("ResourceDeleted", &format!("deleted resource {}", wanted.key)).await;
+            visit.touched("ResourceDeleted", &format!("deleted resource {}", wanted.key)).await;
             Ok(())
         })
         .await
@@ -82,7 +82,7 @@ impl AppService {
         self.visit(caller, target, &action, async move |visit| {
             let subject = visit.live_subject().await?;
             subject.run_action(&visit.member(&subject, &wanted).await?.own_object()?, &name, &parameters).await?;
-            visit.record("ResourceActionRan", &format!("ran action {name} on resource {}", wanted.key)).await;
+            visit.touched("ResourceActionRan", &format!("ran action {name} on resource {}", wanted.key)).await;
             Ok(())
         })
         .await
@@ -128,7 +128,7 @@ impl AppService {
             let (caller, name) = (visit.caller.clone(), policy_name(&visit.caller, &visit.stored.app));
             caller.permit(Resource::Logs, "get", &name)?;
             let subject = visit.live_subject().await?;
-            let tree = visit.service.trees.of(&visit.apps, &subject, Duration::ZERO).await?;
+            let tree = visit.service.trees.of(&visit.apps, &subject, Duration::ZERO).await?.tree;
             let lines = subject.logs(&tree, query).await?;
             Ok(lines.map(move |line| caller.permit(Resource::Logs, "get", &name).and(line)).boxed())
         })
@@ -147,9 +147,14 @@ impl Visit {
         Ok(subject)
     }
 
+    async fn touched(&self, reason: &str, deed: &str) {
+        self.service.trees.forget(&self.stored.app);
+        self.record(reason, deed).await;
+    }
+
     async fn member<'a>(&self, subject: &'a Subject, wanted: &ObjectRef) -> Result<Member<'a>, Error> {
         for max_age in [MAX_VOUCHING_AGE, Duration::ZERO] {
-            let tree = self.service.trees.of(&self.apps, subject, max_age).await?;
+            let tree = self.service.trees.of(&self.apps, subject, max_age).await?.tree;
             if let Some(member) = subject.member(&tree, wanted).await? {
                 return Ok(member);
             }

@@ -9,7 +9,6 @@ use tiphys_api::json::Json;
 use tiphys_gitops::links;
 use tiphys_gitops::project::{Trigger, Windows, check_source};
 use tiphys_gitops::resource::ResourceKey;
-use tiphys_gitops::why::Explanation;
 use tiphys_source::About;
 
 use super::{AppService, Target, Visit};
@@ -89,10 +88,6 @@ impl AppService {
             apps.manifests(&apps.subject(stored.app).await?, &version).await
         })
         .await
-    }
-
-    pub async fn why(&self, caller: &Caller, target: &Target) -> Result<Explanation, Error> {
-        self.visit(caller, target, "get", async |visit| visit.apps.why(&visit.name).await).await
     }
 
     pub async fn about(&self, caller: &Caller, target: &Target, wanted: RevisionRef) -> Result<About, Error> {

@@ -8,7 +8,7 @@ use tiphys_operations::Code;
 use tiphys_operations::apps::{LogLine, LogQuery, ObjectRef, PatchKind, Removal};
 
 use super::target;
-use crate::argocd::wire::{Call, Replies, Reply, Service};
+use crate::argocd::wire::{Call, Document, Replies, Reply, Service};
 use crate::{Failure, Shared};
 
 pub(super) fn declare(service: Service) -> Service {
@@ -134,7 +134,7 @@ fn log_query(call: &Call) -> Result<LogQuery, Failure> {
     })
 }
 
-fn entry(LogLine { pod, time, text }: &LogLine, is_last: bool) -> Value {
+fn entry(LogLine { pod, time, text }: &LogLine, is_last: bool) -> Document {
     let (rough, exact) = (format!("{time:.0}"), time.to_string());
-    json!({"content": text, "podName": pod, "timeStamp": rough, "timeStampStr": exact, "last": is_last})
+    Document::Tree(json!({"content": text, "podName": pod, "timeStamp": rough, "timeStampStr": exact, "last": is_last}))
 }

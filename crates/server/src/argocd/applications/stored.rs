@@ -3,13 +3,13 @@
 use axum::http::HeaderValue;
 use axum::http::header::WARNING;
 use futures_util::StreamExt;
-use serde_json::{Value, json};
+use serde_json::json;
 use tiphys_api::cd::{Application, RefreshType};
 use tiphys_operations::apps::{Amendment, Cascade, Checking, Existing, PatchKind, Target};
-use tiphys_operations::apps::{Changes, Page, Paging, Query};
+use tiphys_operations::apps::{Change, Changes, Page, Paging, Query};
 
 use super::{target, target_at};
-use crate::argocd::wire::{Call, Listing, Replies, Reply, Service};
+use crate::argocd::wire::{Call, Document, Listing, Replies, Reply, Service};
 use crate::{Failure, Shared};
 
 pub(super) fn declare(service: Service) -> Service {
@@ -54,14 +54,14 @@ pub(in crate::argocd) fn paging(call: &Call) -> Result<Paging, Failure> {
 pub(in crate::argocd) fn listing(Page { items, next, version }: Page) -> Listing {
     let mut metadata = json!({"resourceVersion": version});
     next.into_iter().for_each(|next| metadata["continue"] = next.into());
-    Listing { metadata, items: Box::new(items.into_iter().map(|listed| listed.document())) }
+    Listing { metadata, items: Box::new(items.into_iter().map(|listed| Document::Text(listed.json().to_owned()))) }
 }
 
 /// `field` is where an event has its object.
 pub(in crate::argocd) fn changes(changes: Changes, field: &'static str) -> Replies {
     let events = changes.map(move |change| {
-        let change = change?;
-        Ok(Value::from_iter([("type", change.kind.as_str().into()), (field, change.object.document())]))
+        let Change { kind, object } = change?;
+        Ok(Document::Text(format!(r#"{{"{field}":{},"type":"{}"}}"#, object.json(), kind.as_str())))
     });
     events.boxed()
 }

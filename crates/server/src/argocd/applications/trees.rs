@@ -10,7 +10,7 @@ use tiphys_operations::apps::{Managed, Target};
 
 use super::syncing::key_of;
 use super::target_at;
-use crate::argocd::wire::{Call, Replies, Reply, Service};
+use crate::argocd::wire::{Call, Document, Replies, Reply, Service};
 use crate::{Failure, Shared};
 
 pub(super) fn declare(service: Service) -> Service {
@@ -43,7 +43,7 @@ async fn tree(shared: Shared, call: Call) -> Reply {
 
 async fn watch_tree(shared: Shared, call: Call) -> Result<Replies, Failure> {
     let trees = shared.apps()?.watch_tree(&call.caller, &target(&call)).await?;
-    Ok(trees.map(|tree| Ok(tree_json(&*tree?))).boxed())
+    Ok(trees.map(|tree| Ok(Document::Tree(tree_json(&*tree?)))).boxed())
 }
 
 async fn managed(shared: Shared, call: Call) -> Reply {

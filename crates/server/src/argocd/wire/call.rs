@@ -13,12 +13,27 @@ use super::decode::Malformed;
 use crate::Failure;
 
 pub(crate) type Reply = Result<Value, Failure>;
-pub(crate) type Replies = BoxStream<'static, Reply>;
+pub(crate) type Replies = BoxStream<'static, Result<Document, Failure>>;
+
+/// JSON in the form in which it is at hand, so that what is held as text goes out over REST without being parsed.
+pub(crate) enum Document {
+    Tree(Value),
+    Text(String),
+}
+
+impl Document {
+    pub(super) fn into_tree(self) -> Value {
+        match self {
+            Self::Tree(value) => value,
+            Self::Text(text) => serde_json::from_str(&text).unwrap_or_default(),
+        }
+    }
+}
 
 /// A reply whose `items` are made one at a time, since all of them as trees would take many times their text.
 pub(crate) struct Listing {
     pub(crate) metadata: Value,
-    pub(crate) items: Box<dyn Iterator<Item = Value>>,
+    pub(crate) items: Box<dyn Iterator<Item = Document>>,
 }
 
 pub(super) enum Outcome {

@@ -47,14 +47,14 @@ impl Dialect {
             // Two messages in a row are read as one, with their lists joined.
             Outcome::Listing(Listing { metadata, items }) => self.whole(frame(MESSAGE_FRAME, |out| {
                 encode(message, &json!({ "metadata": metadata }), out);
-                items.for_each(|item| encode(message, &Value::from_iter([("items", vec![item])]), out));
+                items.for_each(|item| encode(message, &Value::from_iter([("items", vec![item.into_tree()])]), out));
             })),
             Outcome::Stream(replies) => {
                 let frames = stream::unfold(Some((replies, Arc::clone(message))), move |state| async move {
                     let (mut replies, message) = state?;
                     Some(match replies.next().await.transpose() {
-                        Ok(Some(value)) => {
-                            let data = frame(MESSAGE_FRAME, |out| encode(&message, &value, out));
+                        Ok(Some(reply)) => {
+                            let data = frame(MESSAGE_FRAME, |out| encode(&message, &reply.into_tree(), out));
                             (Frame::data(data.into()), Some((replies, message)))
                         }
                         ending => (self.closing(ending.err()), None),

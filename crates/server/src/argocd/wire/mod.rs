@@ -20,7 +20,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use tiphys_operations::Caller;
 
 use self::call::Outcome;
-pub(crate) use self::call::{Call, Listing, Replies, Reply};
+pub(crate) use self::call::{Call, Document, Listing, Replies, Reply};
 pub(crate) use self::grpc::web_trailers;
 use self::method::Rpc;
 use self::rest::Binding;

@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::call::{Listing, Outcome, Replies};
+use super::call::{Document, Listing, Outcome, Replies};
 use super::conform::{conform, from_text};
 use super::decode::Malformed;
 use super::schema::{Field, Form, Kind, Message};
@@ -120,7 +120,7 @@ pub(super) fn respond(request_headers: &HeaderMap, outcome: Outcome) -> Response
             let mut text = format!(r#"{{"metadata":{metadata},"items":["#);
             for (at, item) in items.enumerate() {
                 text += if at > 0 { "," } else { "" };
-                text += &item.to_string();
+                text += &text_of(item);
             }
             text + "]}"
         }
@@ -130,6 +130,13 @@ pub(super) fn respond(request_headers: &HeaderMap, outcome: Outcome) -> Response
         }
     };
     ([(CONTENT_TYPE, "application/json")], text).into_response()
+}
+
+fn text_of(document: Document) -> String {
+    match document {
+        Document::Tree(value) => value.to_string(),
+        Document::Text(text) => text,
+    }
 }
 
 /// A line of JSON for each reply, or a server-sent event. A failure is the last.
@@ -144,7 +151,7 @@ fn streamed(replies: Replies, as_events: bool) -> Response {
             }
         };
         let (line, rest) = match reply {
-            Ok(value) => (format!(r#"{{"result":{value}}}"#), Some(replies)),
+            Ok(reply) => (format!(r#"{{"result":{}}}"#, text_of(reply)), Some(replies)),
             Err(Failure { code, message, status }) => {
                 let error = json!({"grpc_code": code as u16, "http_code": status.as_u16(), "message": message});
                 (json!({ "error": error }).to_string(), None)
