@@ -1,67 +1,64 @@
-//! What the server reads from `argocd-secret` and `argocd-cm`, as a snapshot. A bad edit leaves the last good one.
+//! The webhook's secrets and the certificate, as a snapshot. A bad edit leaves the last good one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tiphys_api::k8s::Secret;
+use tiphys_api::cd::names::label;
 use tiphys_operations::ControlPlane;
-use tokio::sync::Mutex;
+use tiphys_operations::access::{ARGOCD_SECRET, STATE_SECRET, SecretData, Site, secret_reference};
+use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::webhook::Sender;
 use crate::{Error, Transport, tls};
 
-const SECRET: &str = "argocd-secret";
-const TLS_SECRET: &str = "argocd-server-tls";
-const PART_OF: (&str, &str) = ("app.kubernetes.io/part-of", "argocd");
+/// The first that holds a certificate is used.
+const TLS_SECRETS: [&str; 4] = ["tiphys-server-tls", "argocd-server-tls", ARGOCD_SECRET, STATE_SECRET];
 const PAYLOAD_KEY: &str = "webhook.maxPayloadSizeMB";
 const USUAL_PAYLOAD_MIB: usize = 50;
-/// However many requests come, the API server is asked at most this often.
+/// However many webhooks come, the API server is asked at most this often.
 const MAX_AGE: Duration = Duration::from_secs(1);
-/// A request waits this long for a newer config, and then takes the last good one.
+/// A webhook waits this long for a newer config, and then takes the last good one.
 const READ_PATIENCE: Duration = Duration::from_secs(2);
+const CERTIFICATE_INTERVAL: Duration = Duration::from_secs(15);
 
+#[derive(Default)]
 pub(crate) struct Config {
     pub(crate) webhook_secrets: HashMap<Sender, Vec<u8>>,
     pub(crate) max_payload_bytes: usize,
-    /// `None` for plain HTTP.
-    pub(crate) tls: Option<TlsAcceptor>,
 }
 
 pub(crate) struct LiveConfig {
-    reader: Reader,
-    latest: Mutex<(Instant, Arc<Config>)>,
-}
-
-struct Reader {
     /// `None` with no Argo CD half.
     plane: Option<ControlPlane>,
-    /// For as long as no Secret has a certificate. `None` for plain HTTP.
-    self_signed: Option<TlsAcceptor>,
+    latest: Mutex<(Instant, Arc<Config>)>,
+    /// `None` for plain HTTP.
+    tls: Option<watch::Receiver<TlsAcceptor>>,
 }
 
 impl LiveConfig {
-    pub(crate) async fn load(plane: Option<ControlPlane>, transport: Transport) -> Result<Self, Error> {
-        let namespace = plane.as_ref().map_or("argocd", ControlPlane::namespace);
-        let self_signed = (transport == Transport::Tls).then(|| tls::self_signed(namespace)).transpose();
-        let reader = Reader { plane, self_signed: self_signed.map_err(|why| invalid("our own certificate", why))? };
-        let config = reader.read().await?;
-        if config.webhook_secrets.is_empty() && reader.plane.is_some() {
-            tracing::warn!("{SECRET} has no webhook secret, so whoever can reach this server can cause a refresh");
+    pub(crate) async fn load(site: Site, transport: Transport) -> Result<Self, Error> {
+        let home = site.plane.as_ref().or(site.workflows.as_ref());
+        let tls = if transport == Transport::Tls { Some(follow_certificate(home.cloned()).await?) } else { None };
+        let config = read(site.plane.as_ref()).await?;
+        if config.webhook_secrets.is_empty() && site.plane.is_some() {
+            tracing::warn!(
+                "{ARGOCD_SECRET} has no webhook secret, so whoever can reach this server can cause a refresh"
+            );
         }
-        Ok(Self { reader, latest: Mutex::new((Instant::now(), Arc::new(config))) })
+        Ok(Self { plane: site.plane, latest: Mutex::new((Instant::now(), Arc::new(config))), tls })
     }
 
-    pub(crate) async fn tls(&self) -> Option<TlsAcceptor> {
-        self.current().await.tls.clone()
+    pub(crate) fn tls(&self) -> Option<TlsAcceptor> {
+        self.tls.as_ref().map(|latest| latest.borrow().clone())
     }
 
     pub(crate) async fn current(&self) -> Arc<Config> {
         let mut latest = self.latest.lock().await;
         if latest.0.elapsed() > MAX_AGE {
-            match timeout(READ_PATIENCE, self.reader.read()).await {
+            match timeout(READ_PATIENCE, read(self.plane.as_ref())).await {
                 Ok(Ok(config)) => latest.1 = Arc::new(config),
                 Ok(Err(error)) => tracing::warn!(%error, "the last good config stays in force"),
                 Err(_) => tracing::warn!("the API server is slow, so the last good config stays in force"),
@@ -72,69 +69,88 @@ impl LiveConfig {
     }
 }
 
-impl Reader {
-    async fn secret(&self, name: &str) -> Result<Option<Secret>, Error> {
-        let Some(plane) = &self.plane else { return Ok(None) };
-        Ok(plane.secret(name).await?)
-    }
-
-    async fn read(&self) -> Result<Config, Error> {
-        let secret = self.secret(SECRET).await?.unwrap_or_default();
-        let mut webhook_secrets = HashMap::new();
-        for sender in Sender::ALL {
-            if let Some(value) = value(&secret, sender.secret_key()) {
-                webhook_secrets.insert(sender, self.resolve(&secret, sender.secret_key(), value).await?);
-            }
+async fn read(plane: Option<&ControlPlane>) -> Result<Config, Error> {
+    let Some(plane) = plane else { return Ok(Config::default()) };
+    let (secret, mut webhook_secrets) = (plane.secret_data(ARGOCD_SECRET).await?, HashMap::new());
+    for sender in Sender::ALL {
+        if let Some(value) = secret.bytes(sender.secret_key()).map(<[u8]>::trim_ascii).filter(|value| !value.is_empty())
+        {
+            webhook_secrets.insert(sender, resolve(plane, &secret, sender.secret_key(), value).await?);
         }
-        Ok(Config {
-            webhook_secrets,
-            max_payload_bytes: self.max_payload_bytes().await?,
-            tls: self.tls(&secret).await?,
-        })
     }
-
-    /// `$name:key` is a key of another Secret, and `$key` one of this. Any other value is itself.
-    async fn resolve(&self, secret: &Secret, key: &str, given: &[u8]) -> Result<Vec<u8>, Error> {
-        let Some(reference) = str::from_utf8(given).ok().and_then(|text| text.strip_prefix('$')) else {
-            return Ok(given.to_owned());
-        };
-        let Some((name, inner)) = reference.split_once(':') else {
-            return Ok(value(secret, reference).unwrap_or(given).to_owned());
-        };
-        let is_offered =
-            |other: &Secret| other.metadata.labels.iter().flatten().any(|(key, value)| (&**key, &**value) == PART_OF);
-        let other = self.secret(name).await?.filter(is_offered).unwrap_or_default();
-        let problem = || format!("it refers to no key of a Secret that is labelled {}={}", PART_OF.0, PART_OF.1);
-        value(&other, inner).map(<[u8]>::to_vec).ok_or_else(|| invalid(&format!("{key} in {SECRET}"), problem()))
-    }
-
-    async fn max_payload_bytes(&self) -> Result<usize, Error> {
-        let Some(plane) = &self.plane else { return Ok(USUAL_PAYLOAD_MIB << 20) };
-        let given = plane.settings_map().await?.and_then(|settings| settings.data?.remove(PAYLOAD_KEY));
-        let Some(given) = given else { return Ok(USUAL_PAYLOAD_MIB << 20) };
-        let bytes = given.trim().parse::<usize>().ok().and_then(|mebibytes| mebibytes.checked_mul(1 << 20));
-        bytes
-            .filter(|&bytes| bytes > 0)
-            .ok_or_else(|| invalid(PAYLOAD_KEY, format!("{given:?} is no count of megabytes")))
-    }
-
-    async fn tls(&self, secret: &Secret) -> Result<Option<TlsAcceptor>, Error> {
-        let Some(self_signed) = &self.self_signed else { return Ok(None) };
-        let dedicated = self.secret(TLS_SECRET).await?.unwrap_or_default();
-        for (name, secret) in [(TLS_SECRET, &dedicated), (SECRET, secret)] {
-            if let Some((chain, key)) = value(secret, "tls.crt").zip(value(secret, "tls.key")) {
-                return tls::from_pem(chain, key)
-                    .map(Some)
-                    .map_err(|why| invalid(&format!("the certificate in {name}"), why));
-            }
-        }
-        Ok(Some(self_signed.clone()))
-    }
+    Ok(Config { webhook_secrets, max_payload_bytes: max_payload_bytes(plane).await? })
 }
 
-/// Without the line end that `echo` and editors add.
-fn value<'s>(secret: &'s Secret, key: &str) -> Option<&'s [u8]> {
-    Some(secret.data.as_ref()?.get(key)?.0.trim_ascii()).filter(|value| !value.is_empty())
+/// A value that refers to no key of `argocd-secret` is itself, since a secret may begin with `$`.
+async fn resolve(plane: &ControlPlane, secret: &SecretData, key: &str, given: &[u8]) -> Result<Vec<u8>, Error> {
+    let Some((name, inner)) = str::from_utf8(given).ok().and_then(secret_reference) else {
+        return Ok(given.to_owned());
+    };
+    if name == ARGOCD_SECRET {
+        return Ok(secret.text(inner).map_or(given, str::as_bytes).to_owned());
+    }
+    let other = plane.secret(name).await?.unwrap_or_default();
+    let is_offered =
+        other.metadata.labels.iter().flatten().any(|(key, value)| key == label::PART_OF && value == "argocd");
+    let value = other.data.and_then(|mut data| data.remove(inner)).map(|value| value.0.trim_ascii().to_owned());
+    let problem = || format!("it refers to no key of a Secret that is labelled {}=argocd", label::PART_OF);
+    value
+        .filter(|value| is_offered && !value.is_empty())
+        .ok_or_else(|| invalid(&format!("{key} in {ARGOCD_SECRET}"), problem()))
+}
+
+async fn max_payload_bytes(plane: &ControlPlane) -> Result<usize, Error> {
+    let given = plane.settings_map().await?.and_then(|settings| settings.data?.remove(PAYLOAD_KEY));
+    let Some(given) = given else { return Ok(USUAL_PAYLOAD_MIB << 20) };
+    let bytes = given.trim().parse::<usize>().ok().and_then(|mebibytes| mebibytes.checked_mul(1 << 20));
+    bytes.filter(|&bytes| bytes > 0).ok_or_else(|| invalid(PAYLOAD_KEY, format!("{given:?} is no count of megabytes")))
+}
+
+/// With none in a Secret, it signs one and stores it, so that all replicas show the same.
+async fn follow_certificate(home: Option<ControlPlane>) -> Result<watch::Receiver<TlsAcceptor>, Error> {
+    let own = |why| invalid("our own certificate", why);
+    let made = tls::self_signed(home.as_ref().map(ControlPlane::namespace)).map_err(own)?;
+    let (sender, receiver) = watch::channel(made.acceptor().map_err(own)?);
+    let Some(home) = home else { return Ok(receiver) };
+    if stored_certificate(&home).await?.is_none() {
+        let store = move |secret: &mut SecretData| Ok(tls::Pem::of(secret).is_none().then(|| made.store(secret)));
+        if let Err(error) = home.edit_secret(STATE_SECRET, store).await {
+            tracing::warn!(%error, "cannot store the certificate, so each replica has its own");
+        }
+    }
+    let mut shown = None;
+    show_if_new(&home, &mut shown, &sender).await?;
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(CERTIFICATE_INTERVAL).await;
+            if let Err(error) = show_if_new(&home, &mut shown, &sender).await {
+                tracing::warn!(%error, "the last good certificate stays in force");
+            }
+        }
+    });
+    Ok(receiver)
+}
+
+/// An acceptor remembers its TLS sessions, so it is replaced only with its certificate.
+async fn show_if_new(
+    home: &ControlPlane,
+    shown: &mut Option<tls::Pem>,
+    to: &watch::Sender<TlsAcceptor>,
+) -> Result<(), Error> {
+    if let Some((name, pem)) = stored_certificate(home).await?.filter(|(_, pem)| Some(pem) != shown.as_ref()) {
+        to.send_replace(pem.acceptor().map_err(|why| invalid(&format!("the certificate in {name}"), why))?);
+        *shown = Some(pem);
+    }
+    Ok(())
+}
+
+async fn stored_certificate(home: &ControlPlane) -> Result<Option<(&'static str, tls::Pem)>, Error> {
+    for name in TLS_SECRETS {
+        if let Some(pem) = tls::Pem::of(&home.secret_data(name).await?) {
+            return Ok(Some((name, pem)));
+        }
+    }
+    Ok(None)
 }
 
 fn invalid(place: &str, problem: String) -> Error {

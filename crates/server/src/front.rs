@@ -20,11 +20,17 @@ const MAX_REJECTION_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy, Debug)]
 pub struct ClientAddress(pub IpAddr);
 
+impl ClientAddress {
+    pub(crate) fn of(parts: &Parts) -> Self {
+        *parts.extensions.get().expect("the front adds it")
+    }
+}
+
 impl<S: Sync> FromRequestParts<S> for ClientAddress {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(*parts.extensions.get().expect("the front adds it"))
+        Ok(Self::of(parts))
     }
 }
 

@@ -18,6 +18,8 @@ mod webhook;
 
 use tiphys_gitops::health::ScriptFolder;
 use tiphys_operations::ControlPlane;
+use tiphys_operations::access::Site;
+pub use tiphys_operations::access::sso::PublicProvider as PublicOidc;
 use tiphys_operations::cluster::{Cluster, Doorway};
 use tokio::net::TcpListener;
 
@@ -28,7 +30,7 @@ pub use self::front::ClientAddress;
 use self::front::Front;
 pub use self::gate::Who;
 pub use self::listener::Transport;
-pub use self::login::{Credentials, Logins, PublicOidc, PublicSettings};
+pub use self::login::{Credentials, Logins, PublicSettings};
 pub use self::routes::{Gate, Route, Routes};
 pub use self::state::{Shared, WorkflowsHalf};
 
@@ -50,6 +52,20 @@ pub struct Options {
     pub transport: Transport,
     /// Empty, or a path with a slash at its start and none at its end.
     pub prefix: String,
+    /// Whether a namespace's own service accounts may stand for users in that namespace.
+    pub delegates_to_namespaces: bool,
+}
+
+impl Options {
+    fn site(&self) -> Site {
+        let workflows = match &self.workflows {
+            Some(WorkflowsHalf::Cluster { cluster, namespace, .. }) => {
+                Some(ControlPlane::new(cluster.clone(), namespace))
+            }
+            _ => None,
+        };
+        Site { plane: self.plane.clone(), workflows, delegates_to_namespaces: self.delegates_to_namespaces }
+    }
 }
 
 pub enum Authentication {

@@ -66,7 +66,7 @@ pub(crate) async fn serve(listener: TcpListener, front: &Front, shutdown: impl F
 
 async fn greet(mut stream: TcpStream, client: ClientAddress, front: Front) {
     _ = stream.set_nodelay(true);
-    let Some(tls) = front.shared.config().tls().await else { return converse(stream, client, front).await };
+    let Some(tls) = front.shared.config().tls() else { return converse(stream, client, front).await };
     let handshake = async {
         let mut first = [TLS_HANDSHAKE_BYTE];
         stream.peek(&mut first).await?;

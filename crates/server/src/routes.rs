@@ -38,6 +38,7 @@ impl Routes {
         let mut routes = Self { router: Router::new(), listed: Vec::new() };
         routes.add(Method::GET, "/healthz", Gate::Open, async || "ok\n");
         routes.add(Method::POST, "/api/webhook", Gate::Open, webhook::receive);
+        crate::login::routes(&mut routes);
         crate::argocd::routes(&mut routes);
         routes
     }

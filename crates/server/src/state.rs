@@ -50,8 +50,8 @@ struct Parts {
 impl Shared {
     pub(crate) async fn start(options: Options) -> Result<Self, Error> {
         let guard = Guard::start(&options).await?;
+        let config = Arc::new(LiveConfig::load(options.site(), options.transport).await?);
         let Options { plane, health_scripts, workflows, prefix, transport, .. } = options;
-        let config = Arc::new(LiveConfig::load(plane.clone(), transport).await?);
         let webhooks = plane.clone().map(crate::webhook::Queue::start);
         let apps = plane.clone().map(|plane| AppService::start(plane, health_scripts));
         let sets = plane.clone().zip(apps.clone()).map(|(plane, apps)| SetService::start(plane, apps));

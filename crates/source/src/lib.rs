@@ -25,3 +25,4 @@ pub use self::generators::Fetching;
 pub use self::options::{JSONNET_VERB, Options};
 pub use self::render::{Details, evaluate_jsonnet};
 pub use self::sources::{Sources, Statistics};
+pub use self::web::web_client;

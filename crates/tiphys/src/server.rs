@@ -54,6 +54,9 @@ pub(crate) struct Args {
     /// Serve the workflows of the controller with this instance ID
     #[arg(long, value_name = "ID")]
     instanceid: Option<String>,
+    /// Let a namespace's own service accounts stand for users of single sign-on in that namespace
+    #[arg(long, env = "SSO_DELEGATE_RBAC_TO_NAMESPACE")]
+    sso_delegate_to_namespace: bool,
     /// The namespace of argocd-cm and argocd-secret
     #[arg(long, value_name = "NAME", default_value = "argocd")]
     argocd_namespace: String,
@@ -196,6 +199,7 @@ impl Args {
             authentication,
             transport,
             prefix: self.path_prefix.clone(),
+            delegates_to_namespaces: self.sso_delegate_to_namespace,
         }
     }
 }

@@ -6,16 +6,18 @@ use tiphys_api::suggest;
 use super::reader::{Reader, at, unknown};
 use crate::glob;
 
-const READ_BY_THE_SERVER: &str = "webhook.maxPayloadSizeMB";
+const READ_BY_THE_SERVER: &str = "{webhook.maxPayloadSizeMB,additionalUrls,passwordPattern,admin.enabled,accounts.*,\
+    oidc.{config,tls.insecure.skip.verify},users.{anonymous.enabled,session.duration},\
+    server.rbac.disableApplicationFineGrainedRBACInheritance}";
 pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change that can alter an app's status wakes it";
 
 /// Patterns of Argo CD's keys, each with the reason.
-const WITHOUT_EFFECT: [(&str, &str); 7] = [
+const WITHOUT_EFFECT: [(&str, &str); 8] = [
     (
-        "{additionalUrls,passwordPattern,application.allowedNodeLabels,resource.customLabels,\
-         {accounts,admin,dex,exec,extension,ga,help,oidc,server,statusbadge,ui,users,webhook.refresh}.*}",
-        "Argo CD's API server and web UI are not built yet",
+        "{application.allowedNodeLabels,resource.customLabels,{exec,extension,ga,help,server,statusbadge,ui,webhook.refresh}.*}",
+        "Tiphys's server has no such feature",
     ),
+    ("dex.*", "the server runs no Dex; name one of your own in oidc.config"),
     ("resource.ignoreResourceUpdatesEnabled", "no rules are needed to ignore updates"),
     ("resource.respectRBAC", "a kind that may not be listed is always read by name instead"),
     ("application.sync.impersonation.enforced", "impersonation is not built yet"),
@@ -29,7 +31,7 @@ const WITHOUT_EFFECT: [(&str, &str); 7] = [
 
 pub(super) fn report(reader: &mut Reader) {
     for key in reader.data.keys() {
-        if reader.asked.contains(key.as_str()) || key == READ_BY_THE_SERVER {
+        if reader.asked.contains(key.as_str()) || glob::matches(READ_BY_THE_SERVER, key) {
             continue;
         }
         let suggestion = suggest(key, reader.asked.iter().copied());

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tiphys_gitops::rbac::{Request, Resource};
 
-use super::authority::Bound;
+use super::bound::Bound;
+use super::feeds::Feed;
 use super::kubernetes::{Question, service_account_of};
 use super::{Identity, Login};
 use crate::cluster::Cluster;
@@ -77,6 +78,13 @@ impl Caller {
         }
     }
 
+    /// Has the server that the caller came through see at once what they have changed.
+    pub(super) fn tell_authority(&self, feed: Feed, object: serde_json::Value) {
+        if let Some(bound) = self.binding() {
+            bound.authority.0.feeds.learn(feed, object);
+        }
+    }
+
     /// Adds to what the audit log says of this request.
     pub fn note(&self, what: impl Into<String>) {
         let (mut notes, what) = (self.0.notes.lock().unwrap_or_else(PoisonError::into_inner), what.into());
@@ -127,7 +135,7 @@ impl Caller {
         name: &str,
     ) -> Result<Permit, Error> {
         let narrow = self.permit(Resource::Applications, &format!("{action}/{group}/{kind}/{namespace}/{name}"), app);
-        let is_inherited = self.binding().is_some_and(Bound::resources_inherit_rights);
+        let is_inherited = self.binding().is_some_and(|bound| bound.authority.snapshot().resources_inherit_rights);
         if is_inherited && self.may(Resource::Applications, action, app) { Ok(Permit(())) } else { narrow }
     }
 
@@ -166,7 +174,7 @@ impl Caller {
         let question = Question { verb, resource, namespace: given(namespace), name: given(name) };
         let Some(bound) = self.binding() else { return Ok(Reviewed(question)) };
         let bearer = bound.bearer(self.identity(), question.namespace.as_deref()).await?;
-        if bound.authority.bearers().allows(&bearer, &question).await? {
+        if bound.authority.0.bearers.allows(&bearer, &question).await? {
             return Ok(Reviewed(question));
         }
         let Question { verb, resource, namespace, name } = question;

@@ -27,6 +27,10 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         self.cell(key).get_or_try_init(|| ask).await.cloned()
     }
 
+    pub(super) async fn get_or_make(&self, key: K, make: impl FnOnce() -> V) -> V {
+        self.cell(key).get_or_init(|| async { make() }).await.clone()
+    }
+
     fn cell(&self, key: K) -> Arc<OnceCell<V>> {
         let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
         let is_fresh = |(since, _): &Entry<V>| since.elapsed() < self.lifetime;

@@ -2,6 +2,7 @@
 
 use http::HeaderValue;
 use http::header::AUTHORIZATION;
+use kube::api::PostParams;
 use kube::client::Body;
 use kube::config::AuthInfo;
 use kube::{Client, Config};
@@ -44,6 +45,15 @@ impl Cluster {
     pub(crate) async fn user_info(&self) -> Result<Value, Error> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         Ok(self.collection(Kind::SelfSubjectReview, None)?.create(&review, false).await?["status"]["userInfo"].take())
+    }
+
+    /// A token of one of the namespace's service accounts.
+    pub(crate) async fn request_token(&self, account: &str, seconds: u64) -> Result<String, Error> {
+        let accounts = self.collection(Kind::ServiceAccount, Some(&self.namespace))?;
+        let asked = json!({"spec": {"expirationSeconds": seconds}}).to_string().into_bytes();
+        let request = accounts.request.create_subresource("token", account, &PostParams::default(), asked);
+        let answer = async { self.client.request::<Value>(request.map_err(kube::Error::BuildRequest)?).await };
+        Ok(accounts.in_time(answer).await?["status"]["token"].as_str().unwrap_or_default().to_owned())
     }
 
     /// Whether this client may do what the `resourceAttributes` of an access review describe.

@@ -33,7 +33,6 @@ pub(crate) enum Kind {
     ConfigMap,
     Secret,
     Pod,
-    #[expect(dead_code, reason = "single sign-on will look for service accounts")]
     ServiceAccount,
     SelfSubjectReview,
     SelfSubjectAccessReview,

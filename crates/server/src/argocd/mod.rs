@@ -2,6 +2,8 @@
 
 mod applications;
 mod sets;
+mod account;
+mod session;
 #[allow(dead_code, unused_imports, reason = "not every kind of method has a service yet")]
 mod wire;
 
@@ -9,7 +11,7 @@ use self::wire::Service;
 pub(crate) use self::wire::web_trailers;
 use crate::Routes;
 
-const SERVICES: &[fn() -> Service] = &[applications::service, sets::service];
+const SERVICES: &[fn() -> Service] = &[account::service, applications::service, session::service, sets::service];
 
 pub(crate) fn routes(routes: &mut Routes) {
     SERVICES.iter().for_each(|service| service().register(routes));

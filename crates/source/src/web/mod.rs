@@ -15,6 +15,7 @@ use tiphys_gitops::render::Digest;
 use tiphys_gitops::repository::{Credentials, Repositories, Repository, Sensitive, without_password};
 
 use self::tls::Trust;
+pub use self::tls::web_client;
 use crate::Options;
 use crate::cache::Cache;
 use crate::error::{Result, SourceError, fault, too_large};

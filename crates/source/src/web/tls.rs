@@ -55,6 +55,12 @@ impl Trust {
     }
 }
 
+/// For a host that is no repository. It trusts the system's authorities, or those of `roots`, which is PEM, or anyone.
+pub fn web_client(roots: Option<&str>, trusts_anyone: bool) -> Result<ClientBuilder> {
+    let listed = roots.map_or(Servers::SystemRoots, |pem| Servers::Listed(pem.to_owned()));
+    Trust { servers: if trusts_anyone { Servers::Any } else { listed }, identity: None }.client()
+}
+
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but the alternative is a large C build")]
 fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()

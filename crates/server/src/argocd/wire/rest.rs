@@ -39,14 +39,14 @@ pub(super) struct Given<'a> {
 }
 
 impl Binding {
-    /// From `METHOD /path/{field} [BODY]`.
+    /// From `METHOD /path/{field} [BODY]`. A last `{*field}` takes the rest of the path.
     pub(super) fn parse(text: &'static str, request: &Message) -> Option<Self> {
         let mut words = text.split(' ');
         let (method, mut parameters) = (words.next()?.parse().ok()?, Vec::new());
         let segments = words.next()?.split('/').map(|segment| match segment.strip_prefix('{') {
             Some(name) => {
-                parameters.push(name.trim_end_matches('}'));
-                format!("{{{}}}", parameters.len())
+                parameters.push(name.trim_matches(['*', '}']));
+                format!("{{{}{}}}", if name.starts_with('*') { "*" } else { "" }, parameters.len())
             }
             None => segment.to_owned(),
         });

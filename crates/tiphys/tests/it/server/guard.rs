@@ -22,3 +22,19 @@ fn a_foreign_host_or_origin_is_refused() {
         assert_eq!(status(header), 403, "{header}");
     }
 }
+
+#[test]
+fn the_local_server_needs_the_token_that_it_prints() {
+    let home = Home::new();
+    let server = Server::start(&home, &mut home.command("server --local"));
+    let (token, path) = (server.printed_token(), "/api/v1/workflows/default");
+    assert_eq!(
+        [None, Some("wrong"), Some(&*token)].map(|token| server.call("GET", path, token, None).status),
+        [401, 401, 200]
+    );
+    server.call("GET", "/auth/token?token=wrong", None, None).expect(401);
+    let entered = server.call("GET", &format!("/auth/token?token={token}"), None, None).expect(303);
+    let cookie = format!("Cookie: {}", entered.header("set-cookie").unwrap().split(';').next().unwrap());
+    server.send("GET", path, &[&cookie], None).expect(200);
+    server.send("GET", path, &[&cookie, "Host: example.com"], None).expect(403);
+}

@@ -51,6 +51,11 @@ impl Server {
         let url = || Some(program.output().split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned());
         eventually(|| url().is_some() || program.output().lines().any(|line| line.starts_with("error: ")));
         let url = url().unwrap_or_else(|| panic!("the server did not start:\n{}", program.output()));
+        Self::at(url, program)
+    }
+
+    /// `program` prints its log.
+    pub(crate) fn at(url: String, program: Running) -> Self {
         Self { url, program, home: Home::new(), calls: AtomicUsize::new(0) }
     }
 

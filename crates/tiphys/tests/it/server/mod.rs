@@ -1,5 +1,5 @@
 //! `tiphys server`.
 
+mod access;
 mod guard;
-#[expect(dead_code, reason = "the tests of the APIs use the rest")]
 pub(crate) mod harness;
