@@ -48,12 +48,14 @@ impl Installation {
         for object in &others {
             report(object.changed(object.apply().await?));
         }
-        for controller in self.deployed() {
-            if let Some(superseded) = rbac::superseded(controller).as_ref().map(|it| Object::new(client, it))
-                && superseded.delete_if_ours().await?
-            {
+        let of_server = self.server().map(|server| server.superseded()).unwrap_or_default();
+        for binding in self.deployed().iter().filter_map(rbac::superseded).chain(of_server) {
+            let superseded = Object::new(client, &binding);
+            if superseded.delete_if_ours().await? {
                 report(superseded.changed(Change::Deleted));
             }
+        }
+        for controller in self.deployed() {
             if let Some(pod) = argo_controller(client, controller).await {
                 report(Progress::ArgoIsRunning { half: controller.half, pod });
             }

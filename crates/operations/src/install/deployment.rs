@@ -1,4 +1,4 @@
-//! The controllers' Deployments. They meet the `restricted` Pod Security Standard.
+//! The Deployments. They meet the `restricted` Pod Security Standard.
 
 use serde_json::{Value, json};
 
@@ -6,17 +6,28 @@ use super::{Controller, Half, Scope};
 
 const HEALTH_PORT: u16 = 6060;
 
-/// It names no number of replicas, so that installing again keeps the user's.
 pub(super) fn manifest(controller: &Controller) -> Value {
-    let name = controller.half.name();
-    let labels = json!({"app.kubernetes.io/name": name});
+    hardened(controller.half.name(), &controller.namespace, container(controller), controller.half == Half::Apps)
+}
+
+pub(super) fn labels(name: &str) -> Value {
+    json!({"app.kubernetes.io/name": name})
+}
+
+/// Runs as the service account of its name. It names no number of replicas, so that installing again keeps the user's.
+pub(super) fn hardened(name: &str, namespace: &str, mut container: Value, needs_scratch: bool) -> Value {
+    // No limits: memory grows with the number of workflows or apps, which only the user knows.
+    container["resources"] = json!({"requests": {"cpu": "100m", "memory": "64Mi"}});
+    container["securityContext"] =
+        json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}});
+    let labels = labels(name);
     let mut pod = json!({
         "serviceAccountName": name,
         "nodeSelector": {"kubernetes.io/os": "linux"},
         "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container(controller)],
+        "containers": [container],
     });
-    if controller.half == Half::Apps {
+    if needs_scratch {
         // For repositories and renders, which can all be fetched again.
         pod["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
         pod["containers"][0]["volumeMounts"] = json!([{"name": "scratch", "mountPath": "/tmp"}]);
@@ -24,7 +35,7 @@ pub(super) fn manifest(controller: &Controller) -> Value {
     json!({
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": {"name": name, "namespace": controller.namespace, "labels": labels},
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
         "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
     })
 }
@@ -51,10 +62,5 @@ fn container(controller: &Controller) -> Value {
         "ports": [{"name": "health", "containerPort": HEALTH_PORT}],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "health"}, "periodSeconds": 5, "timeoutSeconds": 5},
         "livenessProbe": {"httpGet": {"path": "/healthz", "port": "health"}, "periodSeconds": 30, "timeoutSeconds": 10},
-        // No limits: memory grows with the number of workflows or apps, which only the user knows.
-        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
-        "securityContext": {
-            "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]},
-        },
     })
 }

@@ -7,12 +7,14 @@ mod apply;
 mod deployment;
 mod object;
 mod rbac;
+mod server;
 
 use serde_json::{Value, json};
 use tiphys_api::crd::{self, Definition};
 
 pub use self::apply::{Change, Error, Progress};
 pub(crate) use self::object::Object;
+use self::server::Server;
 
 /// Marks what `install` may overwrite.
 const OURS: (&str, &str) = ("app.kubernetes.io/part-of", "tiphys");
@@ -22,6 +24,8 @@ pub struct Installation {
     pub controllers: Vec<Controller>,
     /// Installs the CRDs of those controllers, and nothing else.
     pub crds_only: bool,
+    /// Also a server, for the halves of those controllers.
+    pub has_server: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +85,12 @@ impl Installation {
             objects.extend(rbac::manifests(controller).into_iter().map(ours));
             objects.push(ours(deployment::manifest(controller)));
         }
+        objects.extend(self.server().iter().flat_map(Server::manifests).map(ours));
         objects
+    }
+
+    fn server(&self) -> Option<Server<'_>> {
+        Server::of(self.deployed()).filter(|_| self.has_server)
     }
 
     fn deployed(&self) -> &[Controller] {
@@ -100,7 +109,7 @@ mod tests {
 
     fn manifests(half: Half, scope: Scope) -> Vec<Value> {
         let controller = Controller { half, namespace: "team".into(), image: "example/tiphys:1".into(), scope };
-        Installation { controllers: vec![controller], crds_only: false }.manifests()
+        Installation { controllers: vec![controller], crds_only: false, has_server: false }.manifests()
     }
 
     fn roles_bound_by(kind: &str, half: Half) -> Vec<Value> {

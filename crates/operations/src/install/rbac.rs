@@ -6,15 +6,15 @@ use tiphys_api::names::GROUP;
 use super::{Controller, Half, Scope};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-const CLUSTER_TEMPLATES: &str = "tiphys-cluster-templates";
+pub(super) const CLUSTER_TEMPLATES: &str = "tiphys-cluster-templates";
 const DEPLOYER: &str = "tiphys-deployer";
 const EXECUTOR: &str = "tiphys-executor";
 const LEADER: &str = "tiphys-leader";
 
 /// An API group, its resources and the verbs.
-type Rule = (&'static str, &'static [&'static str], &'static [&'static str]);
+pub(super) type Rule = (&'static str, &'static [&'static str], &'static [&'static str]);
 
-const READ: &[&str] = &["get", "list", "watch"];
+pub(super) const READ: &[&str] = &["get", "list", "watch"];
 
 /// In each namespace whose workflows the controller runs.
 const CONTROLLER_RULES: &[Rule] = &[
@@ -44,9 +44,9 @@ const LEADER_RULES: &[Rule] = &[("coordination.k8s.io", &["leases"], &["get", "c
 const EXECUTOR_RULES: &[Rule] = &[(GROUP, &["workflowtaskresults"], &["create", "patch"])];
 
 const USERS_KINDS: &[&str] = &["workflows", "workflowtemplates", "cronworkflows", "workfloweventbindings"];
-const VIEW_RULES: &[Rule] =
+pub(super) const VIEW_RULES: &[Rule] =
     &[(GROUP, USERS_KINDS, READ), (GROUP, &["clusterworkflowtemplates", "workflowtaskresults"], READ)];
-const EDIT_RULES: &[Rule] = &[
+pub(super) const EDIT_RULES: &[Rule] = &[
     (GROUP, USERS_KINDS, &["create", "update", "patch", "delete", "deletecollection"]),
     // `retry` deletes results, and only a holder of the executor's rights may grant them in a namespace.
     (GROUP, &["workflowtaskresults"], &["create", "patch", "delete", "deletecollection"]),
@@ -69,12 +69,11 @@ const DEPLOYER_RULES: &[Rule] = &[("*", &["*"], &["*"])];
 
 pub(super) fn manifests(controller: &Controller) -> Vec<Value> {
     let account = Account::of(controller);
-    let metadata = json!({"name": account.name, "namespace": account.namespace});
     let roles = match controller.half {
         Half::Workflows => for_workflows(account, controller.scope),
         Half::Apps => for_apps(account, controller.scope),
     };
-    [json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})].into_iter().chain(roles).collect()
+    [account.manifest()].into_iter().chain(roles).collect()
 }
 
 fn for_apps(account: Account<'_>, scope: Scope) -> Vec<Value> {
@@ -116,12 +115,19 @@ pub(super) fn superseded(controller: &Controller) -> Option<Value> {
 
 /// Of all Secrets, it may read only the database's login, under the name that Argo's manual gives it.
 fn leader_role() -> Value {
-    let mut role = cluster_role(LEADER, &[LEADER_RULES[0], ("", &["secrets"], &["get"])]);
-    role["rules"][1]["resourceNames"] = json!(["argo-postgres-config"]);
+    narrow_role(LEADER, &[(LEADER_RULES[0], None), (("", &["secrets"], &["get"]), Some("argo-postgres-config"))])
+}
+
+/// Each rule may be for one object only.
+pub(super) fn narrow_role(name: &str, rules: &[(Rule, Option<&str>)]) -> Value {
+    let mut role = cluster_role(name, &rules.iter().map(|(rule, _)| *rule).collect::<Vec<_>>());
+    for (index, object) in rules.iter().enumerate().filter_map(|(index, (_, object))| Some((index, (*object)?))) {
+        role["rules"][index]["resourceNames"] = json!([object]);
+    }
     role
 }
 
-fn cluster_role(name: &str, rules: &[Rule]) -> Value {
+pub(super) fn cluster_role(name: &str, rules: &[Rule]) -> Value {
     let rule = |(group, resources, verbs): &Rule| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
     let rules: Value = rules.iter().map(rule).collect();
     json!({"apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules})
@@ -135,9 +141,9 @@ fn aggregated(built_in: &str, rules: &[Rule]) -> Value {
 }
 
 #[derive(Clone, Copy)]
-struct Account<'a> {
-    namespace: &'a str,
-    name: &'a str,
+pub(super) struct Account<'a> {
+    pub(super) namespace: &'a str,
+    pub(super) name: &'a str,
 }
 
 impl<'a> Account<'a> {
@@ -145,7 +151,17 @@ impl<'a> Account<'a> {
         Self { namespace: &controller.namespace, name: controller.half.name() }
     }
 
-    fn binding(self, role: &str, scope: Scope) -> Value {
+    pub(super) fn manifest(self) -> Value {
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": self.name, "namespace": self.namespace}})
+    }
+
+    pub(super) fn binding_in(self, role: &str, namespace: &str) -> Value {
+        let mut binding = self.binding(role, Scope::OwnNamespace);
+        binding["metadata"]["namespace"] = namespace.into();
+        binding
+    }
+
+    pub(super) fn binding(self, role: &str, scope: Scope) -> Value {
         let (kind, metadata) = match scope {
             // Named after the namespace too, so that several installations can share a cluster.
             Scope::Cluster => ("ClusterRoleBinding", json!({"name": format!("{role}:{}", self.namespace)})),

@@ -16,10 +16,13 @@ pub(crate) struct Install {
     /// Install the CustomResourceDefinitions, and no controller
     #[arg(long)]
     crds_only: bool,
+    /// Install the controllers, and no server
+    #[arg(long)]
+    no_server: bool,
     /// Print the manifests, and touch no cluster
     #[arg(long)]
     print: bool,
-    /// The image of the controllers and the executor
+    /// The image of the controllers, the server and the executor
     #[arg(long, default_value = "localhost/tiphys:dev", value_parser = NonEmptyStringValueParser::new())]
     image: String,
     /// Where the controller of workflows runs and reads workflow-controller-configmap
@@ -49,7 +52,8 @@ impl Install {
         let chosen = halves.into_iter().filter(|(part, ..)| self.only.contains(part));
         let controllers =
             chosen.map(|(_, half, namespace)| Controller { half, namespace, image: self.image.clone(), scope });
-        let installation = Installation { controllers: controllers.collect(), crds_only: self.crds_only };
+        let installation =
+            Installation { controllers: controllers.collect(), crds_only: self.crds_only, has_server: !self.no_server };
         let mut stdout = Stream::stdout();
         if self.print {
             let documents = installation.manifests().into_iter().map(|manifest| Syntax::Yaml.render(&manifest));

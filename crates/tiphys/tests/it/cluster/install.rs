@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::apps::{Repo, config_map};
 use super::harness::{IMAGE, NODE_ADDRESS, Namespace, Node, in_own_cluster};
 use super::minio;
+use crate::server::harness::Server;
 use crate::support::{Outcome, node, repository};
 
 const PASS_AN_ARTIFACT: &str = r#"
@@ -36,7 +37,7 @@ fn install_and_pass_an_artifact(argo: &Namespace) {
     argo.configure(json!({"artifactRepository": minio::repository_for(&team)}));
     let config = argo.get("configmap workflow-controller-configmap");
 
-    argo.tiphys(&format!("install --only workflows --image {IMAGE}"))
+    argo.tiphys(&format!("install --only workflows --no-server --image {IMAGE}"))
         .exits(0)
         .prints("deployment/tiphys-controller created");
     argo.wait_for("deployment", "tiphys-controller", |deployment| deployment["status"]["availableReplicas"] == 1);
@@ -62,7 +63,10 @@ fn install_and_deploy(argocd: &Namespace) {
 
     argocd.kubectl("create namespace argocd").exits(0);
     argocd.kubectl("label namespace argocd pod-security.kubernetes.io/enforce=restricted").exits(0);
-    argocd.tiphys(&format!("install --only apps --image {IMAGE}")).exits(0).prints("deployment/tiphys-apps created");
+    argocd
+        .tiphys(&format!("install --only apps --no-server --image {IMAGE}"))
+        .exits(0)
+        .prints("deployment/tiphys-apps created");
     argocd.wait_for("deployment", "tiphys-apps", |deployment| deployment["status"]["availableReplicas"] == 1);
 
     let place = format!("--repo git://{NODE_ADDRESS}/.git --path app --dest-name in-cluster --dest-namespace default");
@@ -74,12 +78,36 @@ fn install_and_deploy(argocd: &Namespace) {
     assert_eq!(argocd.get("configmap a -n default")["data"]["k"], "v");
 }
 
+/// Adds the server to both halves, and uses each API with the first password.
+fn install_and_serve(argocd: &Namespace) {
+    argocd.tiphys(&format!("install --image {IMAGE}")).exits(0).prints("deployment/tiphys-server created");
+    argocd.wait_for("deployment", "tiphys-server", |deployment| deployment["status"]["availableReplicas"] == 1);
+    let endpoints =
+        argocd.wait_for("endpoints", "tiphys-server", |endpoints| endpoints["subsets"][0]["addresses"].is_array());
+    let (pod, port) = (&endpoints["subsets"][0]["addresses"][0]["ip"], &endpoints["subsets"][0]["ports"][0]["port"]);
+    let log = argocd.home.spawn(&mut argocd.program("kubectl", "logs --follow deployment/tiphys-server"));
+    let server = Server::at(format!("https://{}:{port}", pod.as_str().expect("an address")), log);
+
+    let password =
+        argocd.kubectl("get secret argocd-initial-admin-secret -o go-template={{.data.password|base64decode}}");
+    let session = server.log_in("admin", &password.exits(0).stdout).expect(200).json();
+    let call =
+        |method: &str, path: &str| server.call(method, path, session["token"].as_str(), Some(&json!({}))).expect(200);
+    call("GET", "/api/v1/applications/shop/resource-tree").says("ConfigMap");
+    call("GET", "/api/v1/workflows/team").says("pass");
+    call("DELETE", "/api/v1/workflows/team/pass");
+    call("DELETE", "/api/v1/session");
+    server.program.wait_for("log out");
+    assert!(!server.log().contains("forbidden"), "the server lacks a right:\n{}", server.log());
+}
+
 #[test]
 #[ignore = "needs the test cluster"]
-fn the_installed_controllers_pass_an_artifact_through_minio_and_deploy_from_git() {
+fn what_is_installed_passes_an_artifact_through_minio_deploys_from_git_and_serves_both_apis() {
     in_own_cluster(Node::Present, || {
         install_and_pass_an_artifact(&Namespace::uncreated("argo"));
         install_and_deploy(&Namespace::uncreated("argocd"));
+        install_and_serve(&Namespace::uncreated("argocd"));
     });
 }
 
