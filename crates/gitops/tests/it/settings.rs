@@ -115,7 +115,7 @@ fn what_has_no_effect_is_named_by_its_path() {
             "resource.customizations.actions.Pod: definitions: expected a list, found the number 1",
             r#"timeout.reconciliation: "soon" is not a duration such as 90s or 3m; the default is used"#,
             r#"resource.exclusion: this key is unknown, and has no effect; did you mean "resource.exclusions"?"#,
-            "ui.bannercontent: has no effect: Argo CD's API server and web UI are not built yet",
+            "ui.bannercontent: has no effect: Tiphys's server has no such feature",
         ]
     );
     assert_eq!(settings.poll_interval, Settings::default().poll_interval);

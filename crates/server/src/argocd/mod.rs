@@ -1,9 +1,9 @@
 //! The Argo CD API.
 
-mod applications;
-mod sets;
 mod account;
+mod applications;
 mod session;
+mod sets;
 #[allow(dead_code, unused_imports, reason = "not every kind of method has a service yet")]
 mod wire;
 
