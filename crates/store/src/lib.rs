@@ -11,6 +11,7 @@
 mod error;
 mod files;
 mod lease;
+pub mod locks;
 pub mod nodes;
 mod parts;
 pub mod persistence;

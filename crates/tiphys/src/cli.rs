@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tiphys_workflow::Reach;
 
-use crate::commands::{account, proj, registry};
+use crate::commands::{account, proj, registry, sync, why};
 use crate::commands::{block_on, completion, control, delete, get, install, list, logs, run, submit, template, watch};
 use crate::lint;
 
@@ -33,6 +33,8 @@ enum Verb {
     Get(get::Get),
     /// Print what a workflow's steps printed
     Logs(logs::Logs),
+    /// Say what a workflow waits for, or why it failed
+    Why(why::Why),
     /// Show a workflow's steps as they go, until it ends
     Watch(watch::Watch),
     /// Wait for workflows to end
@@ -63,6 +65,9 @@ enum Verb {
     /// Manage a cluster's ClusterWorkflowTemplates
     #[command(subcommand, aliases = ["cwftmpl", "cwft"])]
     ClusterTemplate(template::Verb),
+    /// Manage the limits of semaphores
+    #[command(subcommand)]
+    Sync(sync::Verb),
     /// Deploy from git: manage Applications
     App(Box<crate::commands::app::App>),
     /// Manage projects: what their apps may deploy, where and when
@@ -115,6 +120,8 @@ impl Cli {
             Verb::List(list) => block_on(list.execute()),
             Verb::Get(get) => block_on(get.execute()),
             Verb::Logs(logs) => block_on(logs.execute()),
+            Verb::Why(why) => block_on(why.execute()),
+            Verb::Sync(verb) => block_on(verb.execute()),
             Verb::Watch(watch) => block_on(watch.execute()),
             Verb::Wait(wait) => block_on(wait.execute()),
             Verb::Suspend(named) => block_on(named.suspend()),

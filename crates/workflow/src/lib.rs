@@ -4,6 +4,8 @@ pub mod artifact_gc;
 pub mod cron;
 pub mod depends;
 mod library;
+pub mod locks;
+pub mod names;
 pub mod pod;
 pub mod policy;
 pub mod retry;

@@ -88,6 +88,10 @@ impl Workers {
                 };
                 self.spawn(id, async { Report::Fetched(contained(fetch).await) });
             }
+            Job::Exchange(namespace, errand) => {
+                let (postgres, exchange) = (self.postgres(&namespace, &errand.0), errand.1);
+                self.spawn(id, async move { Report::Exchanged(exchange.make(&postgres).await) });
+            }
             Job::Persist(depot, task) => {
                 let persistence = self.persistence(depot);
                 self.spawn(id, async move { Report::Persisted(persistence.perform(*task).await) });

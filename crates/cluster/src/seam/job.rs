@@ -11,9 +11,10 @@ use tiphys_gitops::render::{RenderRequest, Rendered, RevisionQuery, SourceError}
 use tiphys_gitops::repository::Repositories;
 use tiphys_gitops::sets::generation::{self, Query};
 use tiphys_store::DatabaseError;
+use tiphys_store::locks::{self, Exchange};
 use tiphys_store::persistence::{Outcome, Task};
 
-use super::{ApiError, Depot};
+use super::{ApiError, Database, Depot};
 
 /// Of two, the greater was started later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +32,8 @@ pub enum Job {
     /// What a generator asks, from data that is at most so old.
     Fetch(Query, Arc<Repositories>, Duration),
     Persist(Depot, Box<Task>),
+    /// With the namespace of the database's Secrets.
+    Exchange(String, Box<(Database, Exchange)>),
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +45,7 @@ pub enum Report {
     Rendered(Result<Rendered, SourceError>),
     Fetched(Result<generation::Answer, SourceError>),
     Persisted(Result<Outcome, DatabaseError>),
+    Exchanged(Result<locks::Outcome, DatabaseError>),
 }
 
 /// A list and a watch of one kind.

@@ -74,6 +74,15 @@ pub struct Plan {
     pub wake_at: Option<Timestamp>,
 }
 
+impl Plan {
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.requests.extend(other.requests);
+        self.jobs.extend(other.jobs);
+        self.cancelled.extend(other.cancelled);
+        Self { wake_at: earliest(self.wake_at, other.wake_at), ..self }
+    }
+}
+
 pub(crate) fn earliest(a: Option<Timestamp>, b: Option<Timestamp>) -> Option<Timestamp> {
     a.into_iter().chain(b).min()
 }

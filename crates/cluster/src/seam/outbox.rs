@@ -72,6 +72,15 @@ impl<T> Outbox<T> {
         Self { lanes: BTreeMap::new(), in_flight: HashMap::new(), paused: BTreeMap::new(), unstarted, jobs, serial: 0 }
     }
 
+    /// For a second outbox of one controller, whose ids must differ from the first's.
+    pub(crate) fn numbered_from(serial: u64) -> Self {
+        Self { serial, ..Self::new() }
+    }
+
+    pub(crate) fn awaits(&self, id: RequestId) -> bool {
+        self.in_flight.contains_key(&id)
+    }
+
     /// A number that this outbox has not given before.
     pub(crate) fn next_serial(&mut self) -> u64 {
         self.serial += 1;

@@ -26,6 +26,7 @@ impl Kind {
     pub const CRON: Self = Self::new(ARGO, "CronWorkflow", "cronworkflows");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
+    pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     pub const POD: Self = Self::new("v1", "Pod", "pods");
     pub const PROJECT: Self = Self::new(ARGO, "AppProject", "appprojects");
     pub const RESULT: Self = Self::new(ARGO, "WorkflowTaskResult", "workflowtaskresults");

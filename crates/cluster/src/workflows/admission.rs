@@ -20,7 +20,7 @@ use super::fetching::Fetching;
 use super::pods::Standing;
 use super::policy;
 use super::record::{self, ENDED, Record};
-use super::references::{self, Reference};
+use super::references;
 use super::repository;
 use super::running::Running;
 use super::shelf::Fetched;
@@ -51,11 +51,10 @@ pub(super) struct Admission {
     census: Census,
     /// Unanswered requests of the census.
     counting: usize,
-    unread: Vec<Reference>,
+    unread: Vec<Address>,
     /// Unanswered reads.
     reading: usize,
     asked: BTreeSet<Address>,
-    semaphores: BTreeSet<Address>,
     config_maps: BTreeMap<Address, Object>,
     fetched: Fetched,
     /// Why something that it names cannot be used.
@@ -112,7 +111,6 @@ impl Admission {
             unread,
             reading: 0,
             asked: BTreeSet::new(),
-            semaphores: BTreeSet::new(),
             config_maps: BTreeMap::new(),
             fetched: Fetched::default(),
             faults: BTreeMap::new(),
@@ -133,9 +131,8 @@ impl Admission {
         }
         // A run that has begun has its own copies of its templates.
         let needs_templates = is_new(&self.workflow) || cx.config.referencing.is_some();
-        self.unread.retain(|reference| needs_templates || reference.address.kind == Kind::CONFIG_MAP);
-        for Reference { address, is_semaphore } in std::mem::take(&mut self.unread) {
-            self.semaphores.extend(is_semaphore.then(|| address.clone()));
+        self.unread.retain(|address| needs_templates || address.kind == Kind::CONFIG_MAP);
+        for address in std::mem::take(&mut self.unread) {
             if self.asked.len() < MAX_READS {
                 self.read(cx, address);
             }
@@ -266,7 +263,7 @@ impl Admission {
 
     fn admit(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Result<Stage, String> {
         for (address, config_map) in &self.config_maps {
-            let is_offered = config_map.label(label::CONFIG_MAP_TYPE).is_some() || self.semaphores.contains(address);
+            let is_offered = config_map.label(label::CONFIG_MAP_TYPE).is_some();
             if is_offered && *address.namespace == *cx.key.namespace {
                 self.fetched.add(address.clone(), config_map)?;
             }

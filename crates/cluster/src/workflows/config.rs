@@ -1,6 +1,7 @@
 //! `workflow-controller-configmap`, as a snapshot that is parsed and validated whole.
 
 mod clean_up;
+mod commons;
 mod database;
 mod persistence;
 mod policy;
@@ -16,7 +17,9 @@ use tiphys_api::{manifest, quantity};
 use tiphys_workflow::pod::PodConfig;
 use tiphys_workflow::policy::Referencing;
 
+use self::commons::CommonLimits;
 pub use self::persistence::Persistence;
+use super::commons::CacheSweep;
 use super::stowing::Stowing;
 use super::unbuilt;
 use crate::seam::{Address, Depot, Object};
@@ -37,6 +40,7 @@ pub struct Settings {
     pub executor_image: Option<String>,
     pub executor_image_pull_policy: Option<String>,
     pub stowing: Stowing,
+    pub cache_sweep: Option<CacheSweep>,
     pub switches: super::Switches,
 }
 
@@ -99,6 +103,7 @@ pub struct Config {
     pub(super) node_events: NodeEvents,
     pub(super) mutes_workflow_events: bool,
     pub(super) persistence: Option<Persistence>,
+    pub(super) commons: CommonLimits,
     pub(super) defaults: Option<Box<Workflow>>,
     pub(super) referencing: Option<Referencing>,
     max_restarts: i32,
@@ -180,6 +185,7 @@ impl Config {
                 let [enabled] = self.fields(key, value, ["enabled"])?;
                 self.mutes_workflow_events = flag(key, &enabled)? == Some(false);
             }
+            _ if commons::KEYS.contains(&key) => self.set_common(key, value)?,
             _ => self.warnings.push(format!("unknown key {key}")),
         }
         Ok(())
@@ -317,12 +323,12 @@ mod tests {
     #[test]
     fn what_has_no_effect_is_named() {
         let data =
-            json!({"exeutor": "{}", "executor": "{resorces: {}, workingDir: /}", "parallelism": "3", "links": "[]"});
+            json!({"exeutor": "{}", "executor": "{resorces: {}, workingDir: /}", "navColor": "red", "links": "[]"});
         let expected = [
             "unknown key executor.resorces",
             "executor.workingDir has no effect",
             "unknown key exeutor",
-            "not built yet, so without effect: links, parallelism",
+            "not built yet, so without effect: links, navColor",
         ];
         assert_eq!(parse(&data).unwrap().warnings, expected);
     }

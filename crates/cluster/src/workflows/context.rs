@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tiphys_api::workflow::Workflow;
 use tiphys_store::persistence::Task;
 
+use super::commons::Commons;
 use super::config::{Config, Settings};
 use super::estimates::Estimates;
 use super::shelf::Shelf;
@@ -86,6 +87,7 @@ pub(super) struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) config: &'a Arc<Config>,
     pub(super) shelf: &'a mut Shelf,
+    pub(super) commons: &'a mut Commons,
     pub(super) estimates: &'a mut Estimates,
     pub(super) is_winding_down: bool,
     pub(super) outbox: &'a mut Outbox<Option<Ticket>>,

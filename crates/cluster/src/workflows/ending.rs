@@ -44,6 +44,7 @@ impl Closing {
         if !status.phase.is_completed() {
             (status.phase, status.message) = (WorkflowPhase::Error, self.cause.clone());
         }
+        status.synchronization = None;
         status.started_at.get_or_insert(Time(cx.now));
         status.finished_at.get_or_insert(Time(cx.now));
         status.conditions.retain(|condition| condition.type_ != Condition::COMPLETED);

@@ -13,6 +13,7 @@
 mod admission;
 pub mod archiving;
 mod belongings;
+mod commons;
 mod config;
 mod context;
 mod ending;
@@ -42,6 +43,8 @@ use jiff::Timestamp;
 use tiphys_api::names::label;
 
 use self::archiving::{Archivist, Desk};
+use self::commons::{CACHE_TYPE, Commons, PARALLELISM_LABEL};
+pub use self::commons::{CacheSweep, SharedDatabase};
 pub use self::config::{Config, ConfigError, Persistence, Settings};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
 use self::estimates::Estimates;
@@ -58,6 +61,7 @@ use crate::seam::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
     Config,
+    Namespaces,
     Workflows,
     Pods,
     Results,
@@ -65,8 +69,9 @@ enum Source {
     Shelf(Kind),
 }
 
-const SOURCES: [Source; 8] = [
+const SOURCES: [Source; 9] = [
     Source::Config,
+    Source::Namespaces,
     Source::Workflows,
     Source::Pods,
     Source::Results,
@@ -82,6 +87,7 @@ pub struct Workflows {
     /// The UID and version of the ConfigMap, while it exists.
     config_map: Option<(String, u64)>,
     shelf: Shelf,
+    commons: Commons,
     estimates: Estimates,
     unlisted: BTreeSet<Source>,
     tracked: BTreeMap<Key, Tracked>,
@@ -98,6 +104,7 @@ impl Workflows {
     /// `config` is in force until the ConfigMap gives a good one.
     pub fn new(settings: Settings, config: Config) -> Self {
         Self {
+            commons: Commons::new(&settings),
             settings,
             config: Arc::new(config),
             config_map: None,
@@ -119,6 +126,11 @@ impl Workflows {
         self.tracked.len()
     }
 
+    /// How many locks, and limits on parallelism, are held or waited for.
+    pub fn locks_in_use(&self) -> usize {
+        self.commons.ledger.locks_in_use()
+    }
+
     fn watch(&self, source: Source) -> Watch {
         let Settings { config_map, managed_namespace, .. } = &self.settings;
         let namespace = managed_namespace.clone().unwrap_or_default();
@@ -130,19 +142,25 @@ impl Workflows {
                 name: Some(config_map.name.clone()),
                 ..of(Kind::CONFIG_MAP, Vec::new())
             },
+            Source::Namespaces => {
+                Selection { namespace: String::new(), ..of(Kind::NAMESPACE, vec![PARALLELISM_LABEL.to_owned()]) }
+            }
             Source::Workflows => of(Kind::WORKFLOW, vec![unfinished, instance]),
             Source::Pods => of(Kind::POD, vec![label::WORKFLOW.to_owned(), unfinished, instance]),
             Source::Results => of(Kind::RESULT, vec![label::WORKFLOW.to_owned(), instance]),
             Source::Unarchived => {
                 of(Kind::WORKFLOW, vec![format!("{}={}", archiving::LABEL, archiving::PENDING), instance])
             }
-            Source::Shelf(Kind::CONFIG_MAP) => of(Kind::CONFIG_MAP, vec![label::CONFIG_MAP_TYPE.to_owned()]),
+            Source::Shelf(Kind::CONFIG_MAP) => {
+                let kind = label::CONFIG_MAP_TYPE;
+                of(Kind::CONFIG_MAP, vec![kind.to_owned(), format!("{kind}!={CACHE_TYPE}")])
+            }
             Source::Shelf(Kind::CLUSTER_TEMPLATE) => {
                 Selection { namespace: String::new(), ..of(Kind::CLUSTER_TEMPLATE, Vec::new()) }
             }
             Source::Shelf(kind) => of(kind, Vec::new()),
         };
-        Watch { selection, is_optional: source == Source::Shelf(Kind::CLUSTER_TEMPLATE) }
+        Watch { selection, is_optional: matches!(source, Source::Shelf(Kind::CLUSTER_TEMPLATE) | Source::Namespaces) }
     }
 
     fn config_changed(&mut self, change: Change, now: Timestamp) {
@@ -223,6 +241,7 @@ impl Workflows {
             settings: &self.settings,
             config: &self.config,
             shelf: &mut self.shelf,
+            commons: &mut self.commons,
             estimates: &mut self.estimates,
             is_winding_down: self.is_winding_down,
             outbox: &mut self.outbox,
@@ -251,6 +270,7 @@ impl Workflows {
         }
         if is_spent {
             self.tracked.remove(key);
+            self.commons.forget(key);
         } else if let Some(time) = alarm {
             self.alarms.insert((time, key.clone()));
         }
@@ -279,6 +299,7 @@ impl Controller for Workflows {
         }
         match source {
             Source::Config => self.config_changed(change, now),
+            Source::Namespaces => self.commons.namespace_changed(&change),
             Source::Shelf(kind) => self.shelf.changed(kind, &change),
             Source::Unarchived => self.archivist.changed(&change),
             Source::Workflows | Source::Pods | Source::Results => self.route(source, change),
@@ -286,6 +307,7 @@ impl Controller for Workflows {
     }
 
     fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp) {
+        let Some(reply) = self.commons.answered(request, reply, now) else { return };
         match self.outbox.settle(request, &reply, now) {
             Some(Some(Ticket { key, purpose: Purpose::Archive(errand), .. })) => {
                 let (archivist, mut desk) = self.archivist(now);
@@ -309,6 +331,7 @@ impl Controller for Workflows {
     }
 
     fn reported(&mut self, job: JobId, report: Report, now: Timestamp) {
+        let Some(report) = self.commons.reported(job, report, now) else { return };
         let Some(Some(Ticket { key, stage, purpose })) = self.outbox.finish(job) else { return };
         match (purpose, report) {
             (Purpose::Archive(errand), Report::Persisted(outcome)) => {
@@ -329,20 +352,23 @@ impl Controller for Workflows {
 
     fn decide(&mut self, now: Timestamp) -> Plan {
         let mut archive_at = None;
+        let mut shared = Plan::default();
         // Until every list is in, a pod that is not known may well exist.
         if self.unlisted.is_empty() {
+            self.commons.ledger.expect(self.tracked.keys(), now);
             let due = self.alarms.iter().take_while(|(time, _)| *time <= now);
             self.touched.extend(due.map(|(_, key)| key.clone()));
             for key in std::mem::take(&mut self.touched) {
                 self.give_turn(&key, now);
             }
+            (shared, self.touched) = self.commons.decide(&self.settings, &self.config, now);
             let (archivist, mut desk) = self.archivist(now);
             archive_at = archivist.advance(&mut desk);
         }
         let is_working = self.unlisted.is_empty() && !self.is_winding_down;
         let (upkeep, mut desk) = self.upkeep(now);
         let upkeep_at = is_working.then(|| upkeep.advance(&mut desk)).flatten();
-        let plan = self.outbox.release(now);
+        let plan = self.outbox.release(now).and(shared);
         let alarm = earliest(archive_at, self.alarms.first().map(|&(time, _)| time));
         Plan { wake_at: earliest(plan.wake_at, earliest(alarm, upkeep_at)), ..plan }
     }

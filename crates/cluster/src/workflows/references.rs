@@ -1,18 +1,12 @@
 //! The templates and ConfigMaps that a resource names outright.
 
 use serde_json::Value;
+use tiphys_workflow::names::is_object_name;
 
 use crate::seam::{Address, Kind};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Reference {
-    pub(super) address: Address,
-    /// As in Argo, only a semaphore may use a ConfigMap that lacks the `configmap-type` label.
-    pub(super) is_semaphore: bool,
-}
-
 /// References occur at many depths (steps, tasks, hooks, inline templates), so this goes by field names alone.
-pub(super) fn in_json(json: &Value, namespace: &str) -> Vec<Reference> {
+pub(super) fn in_json(json: &Value, namespace: &str) -> Vec<Address> {
     let mut found = Vec::new();
     let mut unvisited = vec![("", json)];
     while let Some((parent, value)) = unvisited.pop() {
@@ -29,23 +23,18 @@ pub(super) fn in_json(json: &Value, namespace: &str) -> Vec<Reference> {
     found
 }
 
-fn reference(parent: &str, field: &str, value: &Value, namespace: &str) -> Option<Reference> {
+/// What a name with a tag in it comes to is left to the watches. A semaphore's limit is read when it is wanted.
+fn reference(parent: &str, field: &str, value: &Value, namespace: &str) -> Option<Address> {
     let name = value["name"].as_str().filter(|name| is_object_name(name))?;
-    let address = match (parent, field) {
+    match (parent, field) {
         (_, "templateRef" | "workflowTemplateRef") if value["clusterScope"] == true => {
-            Kind::CLUSTER_TEMPLATE.at("", name)
+            Some(Kind::CLUSTER_TEMPLATE.at("", name))
         }
-        (_, "templateRef" | "workflowTemplateRef") => Kind::TEMPLATE.at(namespace, name),
-        (_, "configMapKeyRef") | ("cache", "configMap") => Kind::CONFIG_MAP.at(namespace, name),
-        _ => return None,
-    };
-    Some(Reference { address, is_semaphore: matches!(parent, "semaphore" | "semaphores") })
-}
-
-/// A name with a tag in it is not. What that comes to is left to the watches.
-fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
+        (_, "templateRef" | "workflowTemplateRef") => Some(Kind::TEMPLATE.at(namespace, name)),
+        ("semaphore" | "semaphores", _) => None,
+        (_, "configMapKeyRef") => Some(Kind::CONFIG_MAP.at(namespace, name)),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
@@ -58,15 +47,15 @@ mod tests {
     fn references_are_found_at_any_depth_but_not_those_of_containers_or_with_tags() {
         let spec = json!({
             "synchronization": {"semaphores": [{"configMapKeyRef": {"name": "limits"}}]},
+            "arguments": {"parameters": [{"valueFrom": {"configMapKeyRef": {"name": "values"}}}]},
             "templates": [
                 {"steps": [[{"hooks": {"exit": {"templateRef": {"name": "shared", "clusterScope": true}}}}]]},
                 {"dag": {"tasks": [{"templateRef": {"name": "{{item}}"}}]}},
                 {"container": {"env": [{"valueFrom": {"configMapKeyRef": {"name": "of-the-kubelet"}}}]}},
             ],
         });
-        let mut found: Vec<_> =
-            in_json(&spec, "n").iter().map(|it| (it.address.to_string(), it.is_semaphore)).collect();
+        let mut found: Vec<_> = in_json(&spec, "n").iter().map(Address::to_string).collect();
         found.sort();
-        assert_eq!(found, [("ClusterWorkflowTemplate shared".into(), false), ("ConfigMap n/limits".into(), true)]);
+        assert_eq!(found, ["ClusterWorkflowTemplate shared", "ConfigMap n/values"]);
     }
 }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::Pod;
-use tiphys_api::workflow::{ArtifactLocation, Workflow, WorkflowPhase};
+use tiphys_api::workflow::{ArtifactLocation, Workflow};
 use tiphys_workflow::Library;
 use tiphys_workflow::pod::{self, HttpPodRequest, PodConfig};
-use tiphys_workflow::run::{Baseline, Effect, Run};
+use tiphys_workflow::run::{Ask, Baseline, Effect, Event, Run};
 
 use super::admission::has_budget;
 use super::belongings::{self, Belongings};
+use super::commons::Mail;
 use super::config::Config;
 use super::context::{Context, Errand};
 use super::ending::{Closing, Ended};
@@ -25,7 +26,7 @@ use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
 use super::upkeep::{Guard, PodPolicy};
 use super::{estimates, plugins, policy};
-use super::{notices, stowing, unbuilt};
+use super::{notices, stowing};
 use crate::seam::{Failure, Kind, Reply, earliest};
 
 /// The least time between two writes that nothing waits for. Those of a large run cost more, so they go less often.
@@ -34,6 +35,8 @@ const LARGE_WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// A large loop unfolds no further while so many of its effects wait. That bounds memory, and keeps the config that
 /// pods are built from recent.
 const MAX_BACKLOG: usize = 64;
+/// A lock that is free is granted at once, so deciding again before the write spares one that says only "waiting".
+const DECISIONS_PER_TURN: usize = 3;
 
 /// The snapshots that the engine has, and those that they were made from.
 struct Snapshots {
@@ -91,8 +94,9 @@ impl Running {
         let repository = pod::repository_location(chosen.unwrap_or(&cx.config.artifact_repository));
         let snapshots = Snapshots::take(cx, repository);
         let library = fetched.over(cx.shelf, &cx.key.namespace);
+        let held = cx.commons.enter(cx.key, cx.config);
         Self {
-            run: Run::new(workflow, library, Arc::clone(&snapshots.pod_config)),
+            run: Run::new(workflow, library, Arc::clone(&snapshots.pod_config)).among_others(held),
             snapshots,
             fetched,
             wake_at: Some(cx.now),
@@ -126,12 +130,20 @@ impl Running {
         if facts.tell(&mut self.run) {
             self.wake_at = Some(cx.now);
         }
-        if self.engine_alarm(facts).is_some_and(|time| time <= cx.now) {
-            if let Err(why) = self.refresh(cx) {
-                return Next::Abort(why);
+        for _ in 0..DECISIONS_PER_TURN {
+            // A cache may have its say about a node after the run has finished.
+            let is_due = self.read_mail(cx, facts) && self.run.is_finished();
+            if is_due || self.engine_alarm(facts).is_some_and(|time| time <= cx.now) {
+                if let Err(why) = self.refresh(cx) {
+                    return Next::Abort(why);
+                }
+                self.decide(cx, facts);
             }
-            self.decide(cx, facts);
+            if !cx.commons.ledger.has_mail(cx.key) {
+                break;
+            }
         }
+        cx.commons.ledger.set_stalled(cx.key, self.run.is_stalled() && self.wake_at.is_none_or(|time| time > cx.now));
         let alarm = self.act(cx, facts);
         match self.store(cx) {
             Ok(write_at) => {
@@ -174,6 +186,10 @@ impl Running {
             }
         };
         self.progress.stored = through;
+        if !self.run.is_finished() {
+            // At the end they are freed together with those that its pods still run under.
+            cx.commons.ledger.stored(cx.key, through);
+        }
         let transitions = self.record.accept(amendment, written.version());
         notices::announce(cx, &self.record, &transitions, &facts.pods);
         transitions.nodes.iter().for_each(|(node, _)| self.restarts.stored(&self.record, node));
@@ -186,6 +202,20 @@ impl Running {
 
     pub(super) fn abort(self, why: String) -> Stage {
         Closing::begin(self.record, has_budget(self.run.head()), why)
+    }
+
+    /// Returns whether the engine has news.
+    fn read_mail(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> bool {
+        let mail = cx.commons.ledger.take_mail(cx.key);
+        let has_news = !mail.is_empty();
+        for letter in mail {
+            match letter {
+                Mail::Answer(answer) => self.run.observe(Event::Answered(answer)),
+                Mail::Warning(message) => facts.warn_once(cx, message),
+            }
+            self.wake_at = Some(cx.now);
+        }
+        has_news
     }
 
     fn engine_alarm(&self, facts: &Facts) -> Option<Timestamp> {
@@ -208,7 +238,9 @@ impl Running {
         let decision = self.run.decide(cx.now);
         (self.wake_at, self.is_unfolding) = (decision.wake_at, decision.wake_at.is_some_and(|time| time <= cx.now));
         self.progress.decided += 1;
-        if decision.head_changed || !decision.changed_nodes.is_empty() {
+        let frees_locks = decision.asks.iter().any(|ask| matches!(ask, Ask::Leave { .. } | Ask::Rebuilt));
+        cx.commons.ask(cx.key, self.progress.decided, decision.asks, cx.config);
+        if decision.head_changed || frees_locks || !decision.changed_nodes.is_empty() {
             self.progress.changed = self.progress.decided;
         }
         self.changed_nodes.extend(decision.changed_nodes);
@@ -242,9 +274,6 @@ impl Running {
         facts.pods.gc = PodPolicy::new(self.run.spec().pod_gc.as_ref());
         if let Some(spec) = &self.run.spec().pod_disruption_budget {
             self.belongings.ensure(cx.address(Kind::BUDGET, head.name()), belongings::budget(&head.metadata, spec));
-        }
-        if self.record.head().status.phase != WorkflowPhase::Running {
-            unbuilt::warning(&unbuilt::asked_by(head)).into_iter().for_each(|warning| facts.warn_once(cx, warning));
         }
     }
 
@@ -304,10 +333,13 @@ impl Running {
 
     /// One write at a time, with all that has changed since the last. Returns when the next is due.
     fn store(&mut self, cx: &mut Context<'_>) -> Result<Option<Timestamp>, String> {
-        if self.is_writing() || !self.has_unstored_changes() {
+        // A node's success is stored after its cache entry, since a rebuilt run would not save that again.
+        if self.is_writing() || !self.has_unstored_changes() || cx.commons.ledger.is_saving(cx.key) {
             return Ok(None);
         }
-        let is_urgent = self.progress.awaited > self.progress.stored || cx.is_winding_down;
+        let is_urgent = self.progress.awaited > self.progress.stored
+            || cx.is_winding_down
+            || cx.commons.ledger.is_releasing(cx.key);
         if !is_urgent && self.next_write_at > cx.now {
             return Ok(Some(self.next_write_at));
         }

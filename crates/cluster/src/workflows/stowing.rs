@@ -60,7 +60,7 @@ impl Stowing {
     }
 }
 
-fn variable<T>(name: &str, what: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, String> {
+pub(super) fn variable<T>(name: &str, what: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>, String> {
     let text = std::env::var(name).ok().filter(|text| !text.is_empty());
     text.map(|text| read(&text).ok_or_else(|| format!("{name}: {text:?} is not {what}"))).transpose()
 }

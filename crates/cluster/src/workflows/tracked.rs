@@ -8,6 +8,7 @@ use tiphys_store::DatabaseError;
 use tiphys_store::persistence::Outcome;
 
 use super::admission::Admission;
+use super::commons;
 use super::context::{Context, Errand, Key};
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
@@ -114,6 +115,9 @@ impl Tracked {
             }
             cx.stage = self.stage_serial;
             match self.guarded(|this| this.turn(cx)) {
+                Next::Stay(alarm) if matches!(self.stage, Stage::Ended(_) | Stage::Gone) => {
+                    return seam::earliest(alarm, commons::linger(cx, &self.facts));
+                }
                 Next::Stay(alarm) => return alarm,
                 next => self.follow(cx, next),
             }
@@ -188,6 +192,9 @@ impl Tracked {
     }
 
     fn turn(&mut self, cx: &mut Context<'_>) -> Next {
+        if let Stage::Sighted(object) = &self.stage {
+            cx.commons.ledger.sighted(cx.key, object);
+        }
         match &mut self.stage {
             Stage::InDoubt(time) if *time > cx.now => Next::Stay(Some(*time)),
             Stage::InDoubt(_) => {

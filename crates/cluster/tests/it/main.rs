@@ -4,6 +4,7 @@
 
 mod apps;
 mod clean_up;
+mod commons;
 mod config;
 mod crashes;
 mod cron;

@@ -51,6 +51,7 @@ impl World {
             instance_id: None,
             executor_image: None,
             executor_image_pull_policy: None,
+            cache_sweep: None,
             stowing: Stowing::default(),
             switches: <_>::default(),
         };

@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use tiphys_cluster::driver::{connect_postgres, open_depot};
 use tiphys_cluster::seam::{Backing, Depot, Object};
 use tiphys_cluster::workflows;
+use tiphys_store::locks::LockTables;
 use tiphys_store::persistence::Persistence;
+use tiphys_store::postgres::Server;
 use tokio::sync::Mutex;
 
 use super::Error;
+use crate::Code;
 use crate::cluster::{self, Collection, Kind, Part};
 
 const USUAL_NAMESPACE: &str = "argo";
@@ -83,10 +86,44 @@ impl Database {
         };
         Ok(outcome.map_err(Error::NotConfigured)?.1)
     }
+
+    /// The tables of shared locks, and whether a server's callers may edit them. Its connection is not kept.
+    pub(crate) async fn lock_tables(&self, address: &str) -> Result<(LockTables, bool), crate::Error> {
+        let (namespace, mut shared) =
+            match self.0.setting(address, "synchronization", workflows::SharedDatabase::read).await {
+                Err(crate::Error::Archive(Error::NotConfigured(why))) => {
+                    return Err(Code::FailedPrecondition.error(format!("there is no database for limits: {why}")));
+                }
+                found => found?,
+            };
+        redirect(&mut shared.database.server)?;
+        let postgres = connect_postgres(self.0.client.clone(), namespace, &shared.database);
+        Ok((LockTables { postgres, layout: shared.layout }, shared.enables_api))
+    }
+}
+
+fn redirect(server: &mut Server) -> Result<(), Error> {
+    if let Some(given) = std::env::var(ADDRESS_VARIABLE).ok().filter(|given| !given.is_empty()) {
+        let parts = given.rsplit_once(':').and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
+        let malformed = || Error::Config(format!("{ADDRESS_VARIABLE}: {given:?} is not HOST:PORT"));
+        (server.host, server.port) = parts.ok_or_else(malformed)?;
+    }
+    Ok(())
 }
 
 impl Source {
     async fn depot(&self, address: &str) -> Result<Depot, crate::Error> {
+        let (namespace, persistence) = self.setting(address, "persistence", workflows::Persistence::read).await?;
+        Ok(persistence.depot(namespace, self.instance_id.as_deref()))
+    }
+
+    /// What `read` makes of one key of the config, and the config's namespace.
+    async fn setting<T>(
+        &self,
+        address: &str,
+        key: &str,
+        read: fn(&Object) -> Result<Option<T>, workflows::ConfigError>,
+    ) -> Result<(&str, T), crate::Error> {
         let (name, mut refusal) = (&self.config_map, None);
         for namespace in &self.namespaces {
             let config_maps = Collection::new(self.client.clone(), address, Kind::ConfigMap, Some(namespace))?;
@@ -97,9 +134,9 @@ impl Source {
             let Some(found) = found else { continue };
             let invalid = |why: String| Error::Config(format!("the ConfigMap {namespace}/{name} is invalid: {why}"));
             let found = Object::parse(&found.to_string()).map_err(|error| invalid(error.to_string()))?;
-            let persistence = workflows::Persistence::read(&found).map_err(|error| invalid(error.to_string()))?;
-            let missing = || Error::NotConfigured(format!("the ConfigMap {namespace}/{name} has no `persistence`"));
-            return Ok(persistence.ok_or_else(missing)?.depot(namespace, self.instance_id.as_deref()));
+            let setting = read(&found).map_err(|error| invalid(error.to_string()))?;
+            let missing = || Error::NotConfigured(format!("the ConfigMap {namespace}/{name} has no `{key}`"));
+            return Ok((namespace, setting.ok_or_else(missing)?));
         }
         let missing = format!("there is no ConfigMap {name} in {}", self.namespaces.join(" or "));
         let hint = format!("\nIf the controller's is elsewhere, set {CONFIG_VARIABLE}=NAMESPACE/NAME.");
@@ -108,18 +145,14 @@ impl Source {
 
     fn connect(&self, depot: Depot) -> Result<(Depot, Persistence), Error> {
         let mut reached = depot.clone();
-        match (&mut reached.backing, std::env::var(ADDRESS_VARIABLE).ok().filter(|given| !given.is_empty())) {
-            (Backing::Postgres(database), Some(given)) => {
-                let parts = given.rsplit_once(':').and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
-                let malformed = || Error::Config(format!("{ADDRESS_VARIABLE}: {given:?} is not HOST:PORT"));
-                (database.server.host, database.server.port) = parts.ok_or_else(malformed)?;
-            }
+        match &mut reached.backing {
+            Backing::Postgres(database) => redirect(&mut database.server)?,
             // A file that was made here would be an empty archive that no controller writes to.
-            (Backing::Sqlite(path), _) if !path.exists() => {
+            Backing::Sqlite(path) if !path.exists() => {
                 let path = path.display();
                 return Err(Error::Config(format!("the controller's database is the file {path}, which is not here")));
             }
-            _ => {}
+            Backing::Sqlite(_) => {}
         }
         let persistence = open_depot(&reached, |it| connect_postgres(self.client.clone(), &depot.namespace, it));
         Ok((depot, persistence))

@@ -29,6 +29,10 @@ impl Cluster {
         Box::pin(self.database.open(&self.address)).await
     }
 
+    pub(crate) async fn lock_tables(&self) -> Result<(tiphys_store::locks::LockTables, bool), Error> {
+        Box::pin(self.database.lock_tables(&self.address)).await
+    }
+
     /// Makes a Workflow's nodes plain `status.nodes`, wherever they are. If it fails, it changes nothing.
     pub async fn unfold_nodes(&self, workflow: &mut Value) -> Result<Stowage, Error> {
         let unreadable = |why| Error::from(super::Error::Unreadable(why));

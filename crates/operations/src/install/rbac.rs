@@ -35,7 +35,9 @@ const CONTROLLER_RULES: &[Rule] = &[
     ("", &["events"], &["create"]),
 ];
 
-const CLUSTER_TEMPLATE_RULES: &[Rule] = &[(GROUP, &["clusterworkflowtemplates"], READ)];
+/// What has no namespace. A namespace's label may limit its workflows.
+const CLUSTER_TEMPLATE_RULES: &[Rule] =
+    &[(GROUP, &["clusterworkflowtemplates"], READ), ("", &["namespaces"], &["list", "watch"])];
 
 /// In the controller's own namespace.
 const LEADER_RULES: &[Rule] = &[("coordination.k8s.io", &["leases"], &["get", "create", "patch"])];
@@ -115,7 +117,10 @@ pub(super) fn superseded(controller: &Controller) -> Option<Value> {
 
 /// Of all Secrets, it may read only the database's login, under the name that Argo's manual gives it.
 fn leader_role() -> Value {
-    narrow_role(LEADER, &[(LEADER_RULES[0], None), (("", &["secrets"], &["get"]), Some("argo-postgres-config"))])
+    let login: Rule = ("", &["secrets"], &["get"]);
+    // Memoization's caches have whatever names workflows give them.
+    let caches: Rule = ("", &["configmaps"], &["get", "list", "create", "patch", "delete"]);
+    narrow_role(LEADER, &[(LEADER_RULES[0], None), (login, Some("argo-postgres-config")), (caches, None)])
 }
 
 /// Each rule may be for one object only.

@@ -97,7 +97,7 @@ impl<'a> Driver<'a> {
         if !std::mem::take(&mut self.has_news) && self.wake_at.is_none_or(|at| now < at) {
             return Ok(());
         }
-        let Decision { effects, changed_nodes, head_changed, wake_at } = self.run.decide(now);
+        let Decision { effects, changed_nodes, head_changed, wake_at, .. } = self.run.decide(now);
         self.wake_at = wake_at;
         if head_changed {
             self.writer.head_changed();

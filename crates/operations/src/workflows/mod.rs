@@ -71,6 +71,13 @@ impl Workflows {
         }
     }
 
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        match &self.backend {
+            Backend::Local(_) => None,
+            Backend::Cluster(cluster) => Some(cluster),
+        }
+    }
+
     pub async fn find(&self, name: &str) -> Result<Key, Error> {
         let namespace = self.namespace.as_deref();
         if name == LATEST {

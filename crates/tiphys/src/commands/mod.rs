@@ -24,10 +24,12 @@ pub(crate) mod rerun;
 pub(crate) mod run;
 mod staying;
 pub(crate) mod submit;
+pub(crate) mod sync;
 mod target;
 pub(crate) mod template;
 mod unbuilt;
 pub(crate) mod watch;
+pub(crate) mod why;
 
 use futures_util::{StreamExt, stream};
 use tiphys_operations::workflows::{Detail, Key, Record, Workflows};

@@ -2,7 +2,7 @@
 
 use tiphys_cluster::driver::Gate;
 use tiphys_cluster::seam::Kind;
-use tiphys_cluster::workflows::{Config, Settings, Stowing, Switches, Workflows};
+use tiphys_cluster::workflows::{CacheSweep, Config, Settings, Stowing, Switches, Workflows};
 use tiphys_workflow::policy::Allowlist;
 
 use super::{Error, Half};
@@ -71,6 +71,7 @@ impl WorkflowFlags {
             instance_id: self.instanceid.clone().filter(|id| !id.is_empty()),
             executor_image: self.executor_image.clone(),
             executor_image_pull_policy: self.executor_image_pull_policy.clone(),
+            cache_sweep: CacheSweep::from_environment().map_err(Error::Environment)?,
             stowing: Stowing::from_environment().map_err(Error::Environment)?,
             switches: Switches {
                 allowlist: self.user_override_allowlist.clone().unwrap_or_default(),

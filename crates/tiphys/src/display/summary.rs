@@ -40,9 +40,7 @@ impl<'a> Summary<'a> {
 
         let mut lines = vec![self.headline()];
         lines.extend(self.explanation(cause));
-        lines.extend(
-            log.iter().map(|line| Line::of(Tone::Faint, "  │ ").plain(text::last_drawn(line)).cut(MAX_TEXT_WIDTH)),
-        );
+        lines.extend(log.iter().map(|line| log_line(line)));
         lines.extend(self.outputs());
         lines.push(Line::default());
         lines.extend(self.next_commands(cause.filter(|_| !log.is_empty())));
@@ -103,6 +101,10 @@ impl<'a> Summary<'a> {
         }
         hints
     }
+}
+
+pub(crate) fn log_line(line: &str) -> Line {
+    Line::of(Tone::Faint, "  │ ").plain(text::last_drawn(line)).cut(MAX_TEXT_WIDTH)
 }
 
 pub(crate) fn hint(purpose: &str, command: String) -> Line {

@@ -16,3 +16,4 @@ mod server;
 mod stored;
 mod support;
 mod terminal;
+mod why;

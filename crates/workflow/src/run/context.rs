@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::{Pod, Time};
-use tiphys_api::workflow::{
-    Artifact, NodeStatus, Parameter, ShutdownStrategy, SynchronizationStatus, Workflow, WorkflowSpec,
-};
+use tiphys_api::workflow::{Artifact, NodeStatus, Parameter, ShutdownStrategy, Workflow, WorkflowSpec};
 use tiphys_template::{Evaluator, Variables};
 
 use super::boundary::{Boundary, BoundaryId, Site};
@@ -21,6 +19,7 @@ use super::memo::Memos;
 use super::nodes::{self, NodeIx, Nodes};
 use super::scheduler::{FrameId, Scheduler};
 use crate::Library;
+use crate::locks::{Lock, holdings};
 use crate::pod::PodConfig;
 
 /// Nodes and waiting calls together. Recursion and nested loops multiply, so each being in bounds is not enough.
@@ -111,6 +110,7 @@ impl Context {
         let nodes = Nodes::load(head.name(), stored);
         let mut gate = Gate::default();
         gate.set_suspended(head.spec.suspend == Some(true));
+        let held = head.status.synchronization.as_ref().map(|it| holdings(it, head.namespace(), head.name()));
         Self {
             head,
             spec: Arc::default(),
@@ -126,7 +126,7 @@ impl Context {
             scheduler: Scheduler::default(),
             facts: Facts::default(),
             gate,
-            locks: Locks::default(),
+            locks: Locks::new(held.unwrap_or_default(), false),
             now: Timestamp::UNIX_EPOCH,
             effects: Vec::new(),
             busy: 0,
@@ -248,6 +248,11 @@ impl Context {
         self.nodes.insert(status, owner, parents)
     }
 
+    pub(super) fn request_locks(&mut self, frame: FrameId, holder: String, locks: Vec<Lock>) {
+        let order = (self.head.spec.priority.or(self.spec.priority).unwrap_or(0), self.scheduler.rank(frame));
+        self.locks.request(frame, holder, order, locks, &self.library);
+    }
+
     pub(super) fn stop_pod(&mut self, name: String) {
         // Otherwise a rebuilt run would take the pod's end for a failure of its own.
         self.store_first();
@@ -341,18 +346,14 @@ impl Context {
         if self.head.status.progress != progress {
             self.edit_head().status.progress = progress;
         }
-        if let Some(locks) = self.locks.take_status() {
-            let locks = Some(locks).filter(|locks| *locks != SynchronizationStatus::default());
-            if self.head.status.synchronization != locks {
-                self.edit_head().status.synchronization = locks;
-            }
-        }
+        self.head_changed |= self.locks.update(&mut self.head.status.synchronization);
         let mut effects = std::mem::take(&mut self.effects);
         if std::mem::take(&mut self.must_store) | self.volatility.take().any() {
             effects.insert(0, Effect::StoreStatus);
         }
         let head_changed = std::mem::take(&mut self.head_changed);
-        Decision { effects, changed_nodes: self.nodes.take_changed(), head_changed, wake_at }
+        let asks = std::mem::take(&mut self.locks.asks);
+        Decision { effects, asks, changed_nodes: self.nodes.take_changed(), head_changed, wake_at }
     }
 }
 

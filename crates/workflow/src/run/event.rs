@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use tiphys_api::k8s::{PersistentVolumeClaim, Pod};
 use tiphys_api::workflow::{Http, NodePhase, NodeResult, ShutdownStrategy, Template, WorkflowTaskResult};
 
+use super::commons::{Answer, Ask};
+
 /// A fact from outside. Repeating one changes nothing.
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -38,6 +40,7 @@ pub enum Event {
         node_id: String,
         outputs: Vec<(String, String)>,
     },
+    Answered(Answer),
     /// The user changed a suspend node with `node set`, or rejected it.
     NodeSet {
         node_id: String,
@@ -91,6 +94,8 @@ pub enum Effect {
 #[derive(Debug, Default)]
 pub struct Decision {
     pub effects: Vec<Effect>,
+    /// Only from a run that is [among others](super::Run::among_others). They do not wait for the status to be stored.
+    pub asks: Vec<Ask>,
     /// The ids of the nodes that appeared or changed, so that drivers store and draw only those.
     pub changed_nodes: Vec<String>,
     /// Whether anything of the Workflow besides its nodes changed.

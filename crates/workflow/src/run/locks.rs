@@ -1,191 +1,215 @@
-//! Mutexes and semaphores.
+//! The locks that a run's frames hold and wait for.
 //!
-//! Holders are derived from the nodes that are running, so no lock can leak. A waiter gets all its locks at once or
-//! none, and one that cannot go yet does not hold up those behind it.
+//! A run by itself hands them out from a table of its own. On a cluster it asks the driver, whose table has all runs.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 
-use tiphys_api::workflow::{
-    MutexHolding, MutexStatus, SemaphoreHolding, SemaphoreRef, SemaphoreStatus, Synchronization, SynchronizationStatus,
-};
+use tiphys_api::k8s::ObjectMeta;
+use tiphys_api::workflow::SynchronizationStatus;
 
+use super::commons::{Ask, LOCKS_ANNOTATION, Ruling};
 use super::scheduler::{FrameId, Rank};
 use crate::Library;
+use crate::locks::{self, Claim, Holder, Holdings, Lock, Occupancy, Outsiders, Place, Table};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Lock {
-    /// As Argo writes it: `namespace/Mutex/name` or `namespace/ConfigMap/name/key`.
-    pub(super) name: String,
-    pub(super) limit: usize,
-    is_mutex: bool,
-}
-
-impl Lock {
-    pub(super) fn all(wanted: &Synchronization, namespace: &str, library: &Library) -> Result<Vec<Self>, String> {
-        let or_own = |named: &str| if named.is_empty() { namespace.to_owned() } else { named.to_owned() };
-        let mutexes = wanted.all_mutexes().map(|mutex| {
-            let kind = if mutex.database { "Database" } else { "Mutex" };
-            Ok(Self { name: format!("{}/{kind}/{}", or_own(&mutex.namespace), mutex.name), limit: 1, is_mutex: true })
-        });
-        let semaphores = wanted.all_semaphores().map(|it| Self::semaphore(it, &or_own(&it.namespace), library));
-        let locks = semaphores.chain(mutexes).collect::<Result<BTreeSet<_>, String>>()?;
-        Ok(locks.into_iter().collect())
-    }
-
-    fn semaphore(semaphore: &SemaphoreRef, namespace: &str, library: &Library) -> Result<Self, String> {
-        let Some(selector) = &semaphore.config_map_key_ref else {
-            return Err("a semaphore needs configMapKeyRef: database semaphores are not supported yet".to_owned());
-        };
-        let (config_map, key) = (&selector.name, &selector.key);
-        let limit = library.require_config_value(config_map, key).map_err(|why| format!("semaphore: {why}"))?;
-        let limit = limit.trim().parse().map_err(|_| {
-            format!("semaphore: key '{key}' of ConfigMap '{config_map}' must be a whole number, not {limit:?}")
-        })?;
-        Ok(Self { name: format!("{namespace}/ConfigMap/{config_map}/{key}"), limit, is_mutex: false })
-    }
-}
-
-type Line = BTreeSet<(Rank, FrameId)>;
-
+/// The frames that wait for one lock, and the last that was heard of it.
 #[derive(Default)]
-struct Usage {
-    holders: BTreeSet<String>,
-    /// The first of each queue that wants this lock.
-    line: Line,
-}
-
-struct Waiter {
-    rank: Rank,
-    holder: String,
-    wanted: Vec<Lock>,
+struct Awaited {
+    frames: BTreeSet<FrameId>,
+    occupancy: Option<Occupancy>,
 }
 
 #[derive(Default)]
 pub(super) struct Locks {
-    usage: BTreeMap<Lock, Usage>,
-    waiters: HashMap<FrameId, Waiter>,
-    /// Waiters by the locks that they want. If the first of a queue cannot go, the rest need no look.
-    queues: BTreeMap<Vec<Lock>, Line>,
-    /// Those that may have become grantable.
-    touched: BTreeSet<Lock>,
+    /// `None` if the driver has it.
+    table: Option<Table>,
+    /// What the run held before it was rebuilt, until its frames have all had the chance to say that they still do.
+    inherited: Option<Holdings>,
+    held: Holdings,
+    waiting: HashMap<String, (FrameId, Vec<Lock>)>,
+    holder_of: HashMap<FrameId, String>,
+    awaited: BTreeMap<Lock, Awaited>,
+    rulings: VecDeque<(String, Ruling)>,
+    /// The ruling that is being delivered.
+    delivered: Option<Ruling>,
+    pub(super) asks: Vec<Ask>,
     status_is_stale: bool,
 }
 
 impl Locks {
-    pub(super) fn request(&mut self, rank: Rank, frame: FrameId, holder: String, wanted: Vec<Lock>) {
-        self.edit_queue(&wanted, |queue| queue.insert((rank.clone(), frame)));
-        self.waiters.insert(frame, Waiter { rank, holder, wanted });
+    pub(super) fn new(inherited: Holdings, is_shared: bool) -> Self {
+        let table = (!is_shared).then(Table::default);
+        Self { table, inherited: Some(inherited), status_is_stale: true, ..Self::default() }
     }
 
-    pub(super) fn cancel(&mut self, frame: FrameId) {
-        self.remove_waiter(frame);
+    pub(super) fn is_shared(&self) -> bool {
+        self.table.is_none()
     }
 
-    fn remove_waiter(&mut self, frame: FrameId) -> Option<Waiter> {
-        let waiter = self.waiters.remove(&frame)?;
-        self.edit_queue(&waiter.wanted, |queue| queue.remove(&(waiter.rank.clone(), frame)));
-        Some(waiter)
+    pub(super) fn is_inherited(&self, holder: &str) -> bool {
+        self.inherited.as_ref().is_some_and(|all| all.contains_key(holder))
     }
 
-    fn edit_queue(&mut self, wanted: &[Lock], edit: impl FnOnce(&mut Line) -> bool) {
-        let queue = self.queues.entry(wanted.to_vec()).or_default();
-        let old_first = queue.first().cloned();
-        edit(queue);
-        let new_first = queue.first().cloned();
-        if new_first.is_none() {
-            self.queues.remove(wanted);
+    /// For a holder that is already running.
+    pub(super) fn keep(&mut self, frame: FrameId, holder: String, locks: Vec<Lock>) {
+        match &mut self.table {
+            Some(table) => table.hold(&own(&holder), &locks),
+            None => self.asks.push(Ask::Keep { holder: holder.clone(), locks: locks.clone() }),
         }
-        for lock in wanted {
-            let line = &mut self.touch(lock).line;
-            if let Some(old_first) = &old_first {
-                line.remove(old_first);
-            }
-            line.extend(new_first.clone());
-        }
-    }
-
-    /// Never refused: a holder that is already running must be counted.
-    pub(super) fn hold(&mut self, holder: &str, locks: &[Lock]) {
-        for lock in locks {
-            self.touch(lock).holders.insert(holder.to_owned());
-        }
-    }
-
-    pub(super) fn release(&mut self, holder: &str, locks: &[Lock]) {
-        for lock in locks {
-            self.touch(lock).holders.remove(holder);
-        }
-    }
-
-    fn touch(&mut self, lock: &Lock) -> &mut Usage {
+        self.inherited.iter_mut().for_each(|all| _ = all.remove(&holder));
+        self.holder_of.insert(frame, holder.clone());
+        self.held.insert(holder, locks);
         self.status_is_stale = true;
-        self.touched.insert(lock.clone());
-        self.usage.entry(lock.clone()).or_default()
     }
 
-    pub(super) fn is_full(&self, lock: &Lock) -> bool {
-        self.usage.get(lock).map_or(0, |usage| usage.holders.len()) >= lock.limit
-    }
-
-    fn first_grantable(&self, lock: &Lock) -> Option<&(Rank, FrameId)> {
-        let line = &self.usage.get(lock).filter(|_| !self.is_full(lock))?.line;
-        line.iter().find(|(_, frame)| !self.waiters[frame].wanted.iter().any(|lock| self.is_full(lock)))
-    }
-
-    pub(super) fn grant_next(&mut self) -> Option<FrameId> {
-        while let Some(lock) = self.touched.first() {
-            if let Some(mut first) = self.first_grantable(lock) {
-                // One of its other locks may have a waiter of better rank.
-                while let Some(better) = (self.waiters[&first.1].wanted.iter())
-                    .filter_map(|other| self.first_grantable(other))
-                    .find(|&other| other < first)
-                {
-                    first = better;
-                }
-                let frame = first.1;
-                let waiter = self.remove_waiter(frame)?;
-                self.hold(&waiter.holder, &waiter.wanted);
-                return Some(frame);
-            }
-            let lock = self.touched.pop_first()?;
-            if self.usage.get(&lock).is_some_and(|usage| usage.holders.is_empty() && usage.line.is_empty()) {
-                self.usage.remove(&lock);
-            }
+    /// The frame gets `Signal::Ruled`, and before that `Signal::Wake` when there is news of the locks.
+    pub(super) fn request(
+        &mut self,
+        frame: FrameId,
+        holder: String,
+        (priority, rank): (i32, Rank),
+        locks: Vec<Lock>,
+        library: &Library,
+    ) {
+        locks.iter().for_each(|lock| _ = self.awaited.entry(lock.clone()).or_default().frames.insert(frame));
+        self.holder_of.insert(frame, holder.clone());
+        self.waiting.insert(holder.clone(), (frame, locks.clone()));
+        self.status_is_stale = true;
+        let Some(table) = &mut self.table else { return self.asks.push(Ask::Want { holder, priority, rank, locks }) };
+        let limits = match locks.iter().map(|lock| limit_in(library, lock)).collect::<Result<Vec<_>, _>>() {
+            Ok(limits) => limits,
+            Err(why) => return self.rulings.push_back((holder, Ruling::Refused(why))),
+        };
+        table.request(Claim { holder: own(&holder), place: Place { rank, ..Place::default() }, locks: locks.clone() });
+        for (lock, limit) in locks.iter().zip(limits) {
+            table.resize(lock, Some(limit), Outsiders::default());
+            self.awaited.entry(lock.clone()).or_default().occupancy = Some(table.occupancy(lock));
         }
-        None
     }
 
-    /// The waiter to give up on in a deadlock: the innermost, whose failure releases what its templates hold.
-    pub(super) fn last_waiter(&self) -> Option<FrameId> {
-        self.waiters.iter().max_by_key(|(_, waiter)| (waiter.rank.len(), &waiter.rank)).map(|(&frame, _)| frame)
+    /// Ends the holder's wait, or its hold.
+    pub(super) fn leave(&mut self, frame: FrameId, holder: &str) {
+        if self.stop_waiting(holder).is_none() && self.held.remove(holder).is_none() {
+            return;
+        }
+        self.holder_of.remove(&frame);
+        self.status_is_stale = true;
+        match &mut self.table {
+            Some(table) => {
+                table.cancel(&own(holder));
+                table.release(&own(holder));
+            }
+            None => self.asks.push(Ask::Leave { holder: holder.to_owned() }),
+        }
     }
 
-    /// `status.synchronization`, if it may have changed.
-    pub(super) fn take_status(&mut self) -> Option<SynchronizationStatus> {
+    pub(super) fn ruled(&mut self, holder: String, ruling: Ruling) {
+        // One from before a rebuild is void: the claim will be made again.
+        if self.waiting.contains_key(&holder) {
+            self.rulings.push_back((holder, ruling));
+        }
+    }
+
+    /// Returns the frames whose message may be out of date.
+    pub(super) fn heard_of(&mut self, lock: &Lock, occupancy: Occupancy) -> Vec<FrameId> {
+        let Some(awaited) = self.awaited.get_mut(lock) else { return Vec::new() };
+        let gist = |it: &Occupancy| (it.limit, it.is_full, it.fault.clone());
+        let is_news = awaited.occupancy.as_ref().map(gist) != Some(gist(&occupancy));
+        awaited.occupancy = Some(occupancy);
+        self.status_is_stale = true;
+        if is_news { awaited.frames.iter().copied().collect() } else { Vec::new() }
+    }
+
+    /// The lock that is most in the holder's way, and a message about it once anything is known.
+    pub(super) fn obstacle(&self, holder: &str) -> Option<(&Lock, Option<String>)> {
+        let (_, locks) = self.waiting.get(holder)?;
+        let known = locks.iter().map(|lock| (lock, self.awaited.get(lock).and_then(|it| it.occupancy.as_ref())));
+        let (lock, occupancy) =
+            known.min_by_key(|(_, it)| it.map_or((2, 0), |it| (u8::from(!it.is_full), it.limit)))?;
+        Some((lock, occupancy.map(|it| it.message(lock))))
+    }
+
+    /// To be called only when no frame can move. Returns the frame that has a ruling to take.
+    pub(super) fn next_ruled(&mut self) -> Option<FrameId> {
+        if let Some(unclaimed) = self.inherited.take() {
+            self.status_is_stale |= !unclaimed.is_empty();
+            self.asks.extend(self.table.is_none().then_some(Ask::Rebuilt));
+        }
+        loop {
+            let granted = |table: &mut Table| Some((table.grant_next()?.holder.name, Ruling::Granted));
+            let (holder, ruling) = self.rulings.pop_front().or_else(|| granted(self.table.as_mut()?))?;
+            let Some(&(frame, _)) = self.waiting.get(&holder) else { continue };
+            if ruling == Ruling::Granted {
+                let locks = self.stop_waiting(&holder).unwrap_or_default();
+                self.held.insert(holder, locks);
+            }
+            self.delivered = Some(ruling);
+            return Some(frame);
+        }
+    }
+
+    /// For a run by itself that nothing else can move.
+    pub(super) fn next_deadlocked(&mut self) -> Option<FrameId> {
+        let table = self.table.as_ref()?;
+        let claim = table.innermost_claim(&Arc::default())?;
+        self.rulings.push_back((claim.holder.name.clone(), Ruling::Deadlocked(table.describe_deadlock(claim))));
+        self.next_ruled()
+    }
+
+    pub(super) fn take_ruling(&mut self) -> Ruling {
+        self.delivered.take().unwrap_or(Ruling::Granted)
+    }
+
+    /// Notes on a pod what the frames around it hold.
+    pub(super) fn mark(&self, pod: &mut ObjectMeta, frames: impl Iterator<Item = FrameId>) {
+        let held = frames.filter_map(|frame| self.held.get_key_value(self.holder_of.get(&frame)?));
+        if let Some(status) = locks::to_status(held, std::iter::empty()).filter(|_| self.is_shared()) {
+            pod.annotations
+                .get_or_insert_default()
+                .insert(LOCKS_ANNOTATION.to_owned(), serde_json::json!(status).to_string());
+        }
+    }
+
+    /// Brings `status.synchronization` up to date, and returns whether it changed.
+    pub(super) fn update(&mut self, status: &mut Option<SynchronizationStatus>) -> bool {
         if !std::mem::take(&mut self.status_is_stale) {
-            return None;
+            return false;
         }
-        let (mut mutexes, mut semaphores) = (MutexStatus::default(), SemaphoreStatus::default());
-        for (lock, usage) in self.usage.iter().filter(|(_, usage)| !usage.holders.is_empty()) {
-            let (name, mut holders) = (lock.name.clone(), usage.holders.iter().cloned());
-            if lock.is_mutex {
-                let holding = MutexHolding { mutex: name, holder: holders.next().unwrap_or_default() };
-                mutexes.waiting.extend((!usage.line.is_empty()).then(|| holding.clone()));
-                mutexes.holding.push(holding);
-            } else {
-                let holding = SemaphoreHolding { semaphore: name, holders: holders.collect() };
-                semaphores.waiting.extend((!usage.line.is_empty()).then(|| holding.clone()));
-                semaphores.holding.push(holding);
+        if let Some(table) = &mut self.table {
+            for lock in table.take_changed() {
+                self.awaited.get_mut(&lock).into_iter().for_each(|it| it.occupancy = Some(table.occupancy(&lock)));
             }
         }
-        Some(SynchronizationStatus {
-            mutex: Some(mutexes).filter(|status| !status.holding.is_empty()),
-            semaphore: Some(semaphores).filter(|status| !status.holding.is_empty()),
-        })
+        let awaited = self
+            .awaited
+            .iter()
+            .map(|(lock, awaited)| (lock, awaited.occupancy.as_ref().map_or(&[][..], |occupancy| &occupancy.holders)));
+        let new = locks::to_status(self.held.iter().chain(self.inherited.iter().flatten()), awaited);
+        std::mem::replace(status, new) != *status
+    }
+
+    fn stop_waiting(&mut self, holder: &str) -> Option<Vec<Lock>> {
+        let (frame, locks) = self.waiting.remove(holder)?;
+        for lock in &locks {
+            if self.awaited.get_mut(lock).is_some_and(|it| it.frames.remove(&frame) && it.frames.is_empty()) {
+                self.awaited.remove(lock);
+            }
+        }
+        self.status_is_stale = true;
+        Some(locks)
     }
 }
 
-pub(super) fn deadlock_message(locks: &[Lock]) -> String {
-    let names: Vec<_> = locks.iter().map(|lock| format!("{} (limit {})", lock.name, lock.limit)).collect();
-    format!("deadlock: nothing that is running can release {}", names.join(" and "))
+fn own(holder: &str) -> Holder {
+    Holder { run: Arc::default(), name: holder.to_owned() }
+}
+
+/// With no controller, a database's mutex is a mutex like any other.
+fn limit_in(library: &Library, lock: &Lock) -> Result<usize, String> {
+    match lock.config_map_key() {
+        Some((name, key)) => lock.read_limit(library.config_map(name).map(|_| library.config_value(name, key))),
+        None if lock.is_mutex() => Ok(1),
+        None => Err(format!("semaphore {lock}: only a controller can read a limit from its database")),
+    }
 }

@@ -8,8 +8,10 @@
 //! the winner of a race) is stored first, through [`Effect::StoreStatus`].
 
 mod arguments;
+mod backlog;
 mod boundary;
 mod catalog;
+mod commons;
 mod context;
 pub(crate) mod dependents;
 mod estimate;
@@ -32,14 +34,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tiphys_api::workflow::{NodeStatus, Workflow, WorkflowSpec};
 
+pub use self::backlog::{Backlog, Extent, Unstarted, backlogs, template_of};
+pub use self::commons::{Answer, Ask, CacheEntry, CacheSlot, LOCKS_ANNOTATION, PLACE_HOLDER, Ruling};
 use self::context::Context;
 pub use self::estimate::Baseline;
 pub use self::event::{Decision, Effect, Event, NodeSetting};
 use self::frames::Root;
+use self::locks::Locks;
 pub use self::nodes::pod_name;
 use self::scheduler::{FrameId, Signal};
 pub use self::spec::merge_template_spec;
 use crate::Library;
+use crate::locks::Holdings;
 use crate::pod::PodConfig;
 
 /// A decision stops at so many effects or frame steps and asks to be continued at once. That bounds its memory, and
@@ -75,6 +81,14 @@ impl Run {
         estimate::adopt(&mut self.cx, baseline);
     }
 
+    /// Leaves locks and caches to the driver, which gets [`Decision::asks`] and gives [`Event::Answered`]. The run starts
+    /// out with `held`, whatever its status says.
+    #[must_use]
+    pub fn among_others(mut self, held: Holdings) -> Self {
+        self.cx.locks = Locks::new(held, true);
+        self
+    }
+
     /// Later decisions use these snapshots. Templates that the run has already stored stay as they were.
     pub fn update(&mut self, library: Arc<Library>, config: Arc<PodConfig>) {
         (self.cx.library, self.cx.config) = (library, config);
@@ -103,6 +117,20 @@ impl Run {
             Event::HttpAnswered { node_id, result } => self.cx.note(node_id, |seen| seen.answer = Some(result)),
             Event::NodeSet { node_id, setting } => self.cx.note(node_id, |seen| seen.settings.push(setting)),
             Event::Resumed { node_id, outputs } => self.cx.note(node_id, |seen| seen.supplied = Some(outputs)),
+            Event::Answered(Answer::Ruled { holder, ruling }) => self.cx.locks.ruled(holder, ruling),
+            Event::Answered(Answer::Busy(lock, occupancy)) => {
+                self.cx.locks.heard_of(&lock, occupancy).into_iter().for_each(|it| self.cx.scheduler.wake(it));
+            }
+            Event::Answered(Answer::Cached { node_id, entry }) => {
+                self.cx.memos.answered(node_id, entry).into_iter().for_each(|it| self.cx.scheduler.wake(it));
+            }
+            Event::Answered(Answer::Unsaved { node_id, why }) => {
+                self.cx
+                    .nodes
+                    .by_id(&node_id)
+                    .into_iter()
+                    .for_each(|it| self.cx.nodes.edit(it).message.clone_from(&why));
+            }
         }
     }
 
@@ -135,12 +163,15 @@ impl Run {
     /// Scarce things are handed out only when nothing else can move. By then a rebuilt run has counted all that it
     /// already holds, and every contender is in line.
     fn next_grant(&mut self) -> Option<(FrameId, Signal)> {
-        let cx = &mut self.cx;
-        if let Some(frame) = cx.locks.grant_next().or_else(|| cx.gate.grant_next()) {
-            return Some((frame, Signal::Granted));
-        }
-        let stuck = cx.busy == 0 && !cx.gate.is_suspended();
-        stuck.then(|| cx.locks.last_waiter()).flatten().map(|frame| (frame, Signal::Deadlocked))
+        let ruled = |frame| (frame, Signal::Ruled);
+        let next = self.cx.locks.next_ruled().map(ruled);
+        let next = next.or_else(|| Some((self.cx.gate.grant_next()?, Signal::Granted)));
+        next.or_else(|| self.is_stalled().then(|| self.cx.locks.next_deadlocked())?.map(ruled))
+    }
+
+    /// Whether, once at rest, nothing but a lock can move it on.
+    pub fn is_stalled(&self) -> bool {
+        self.cx.busy == 0 && !self.cx.gate.is_suspended()
     }
 
     pub fn is_finished(&self) -> bool {

@@ -18,10 +18,10 @@ pub(super) enum Signal {
     Start,
     /// Something may have changed: a fact, the time, a reason to stop.
     Wake,
-    /// The slot or the locks that the frame waited for are its own.
+    /// The slot that the frame waited for is its own.
     Granted,
-    /// The locks that the frame waits for can never be released.
-    Deadlocked,
+    /// Its wait for locks is over, and `Locks::take_ruling` says how.
+    Ruled,
     /// The template that a daemon serves has ended.
     Dismiss,
     /// From the child that was spawned at this position.

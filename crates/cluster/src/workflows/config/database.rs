@@ -99,7 +99,7 @@ pub(super) fn required(path: &str, value: Value) -> Result<String, ConfigError> 
 }
 
 /// Zero asks for the default.
-fn positive<T: TryFrom<u64>>(path: &str, value: &Value) -> Result<Option<T>, ConfigError> {
+pub(super) fn positive<T: TryFrom<u64>>(path: &str, value: &Value) -> Result<Option<T>, ConfigError> {
     if value.is_null() || *value == 0 {
         return Ok(None);
     }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::Pod;
+use tiphys_workflow::locks::RATE_LIMITED;
 
 use self::order::{Order, Outcome};
 pub(super) use self::seen::SeenPod;
@@ -68,6 +69,8 @@ pub(super) struct Pods {
     orders_in_flight: usize,
     /// Set from a refusal by a quota until a pod is created.
     next_offer_at: Option<Timestamp>,
+    /// When the place that it has booked under `resourceRateLimit` may be used.
+    booked_for: Option<Timestamp>,
     /// The watch has told of everything up to this version, deletions included.
     watched_through: u64,
 }
@@ -83,6 +86,16 @@ impl Pods {
 
     pub(super) fn is_empty(&self) -> bool {
         self.slots.is_empty()
+    }
+
+    /// Those whose step may still be running.
+    pub(super) fn at_work(&self, results: &Results) -> impl Iterator<Item = &Pod> {
+        let open = self.iter().filter(|(node, pod)| !pod.has_ended() && !results.is_final_for(node, pod.uid()));
+        open.map(|(_, pod)| pod.as_pod())
+    }
+
+    pub(super) fn is_ordering(&self) -> bool {
+        self.orders_in_flight > 0
     }
 
     pub(super) fn backlog(&self) -> usize {
@@ -208,13 +221,16 @@ impl Pods {
             Some(_) => 1,
             None => MAX_ORDERS_IN_FLIGHT,
         };
-        while self.orders_in_flight < width
-            && let Some(node) = self.queue.pop_front()
-        {
+        while self.orders_in_flight < width && !self.queue.is_empty() {
+            if let Some(time) = self.keep_pace(cx) {
+                return Some(time);
+            }
+            let node = self.queue.pop_front()?;
             // One that is still waiting for a reply comes back to the queue with it.
             let Some(slot) = self.slots.get_mut(&node).filter(|slot| !slot.is_ordering) else { continue };
             let Some(order) = &mut slot.order else { continue };
             let (lane, step, request) = order.next(cx, results.has(&node));
+            self.booked_for.take_if(|_| step == order::Step::Create);
             slot.is_ordering = true;
             self.orders_in_flight += 1;
             cx.send(lane, Purpose::Pod(node, Errand::Order(step)), request);
@@ -250,6 +266,19 @@ impl Pods {
                 error.into_iter().for_each(|error| tracing::warn!(workflow = %cx.key, node, %error, "cannot {what}"));
             }
         }
+    }
+
+    /// Returns when the next pod may be created, unless that is now.
+    fn keep_pace(&mut self, cx: &mut Context<'_>) -> Option<Timestamp> {
+        let rate = cx.config.commons.rate?;
+        let is_new = self.booked_for.is_none();
+        let time = *self.booked_for.get_or_insert_with(|| cx.commons.pace.book(rate, cx.now));
+        if is_new && time > cx.now {
+            for node in &self.queue {
+                self.news.entry(node.clone()).or_insert_with(|| News::Delayed(RATE_LIMITED.to_owned()));
+            }
+        }
+        Some(time).filter(|&time| time > cx.now)
     }
 
     fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, has_result: bool) {

@@ -100,7 +100,7 @@ impl<C: Controller> Model<C> {
                     return is_write;
                 }
             }
-            Job::Discover(_) | Job::Resolve(..) | Job::Render(_) | Job::Fetch(..) => {}
+            Job::Discover(_) | Job::Resolve(..) | Job::Render(_) | Job::Fetch(..) | Job::Exchange(..) => {}
         }
         self.schedule_job(longest, Stage::Arrival(Some(id), job));
         is_write
@@ -120,6 +120,7 @@ impl<C: Controller> Model<C> {
             Job::Render(request) => Report::Rendered(self.jobs.repository.render(&request)),
             Job::Fetch(query, ..) => Report::Fetched(self.jobs.repository.answer(&query)),
             Job::Persist(depot, task) => Report::Persisted(self.jobs.database.perform(&depot, *task)),
+            Job::Exchange(..) => Report::Exchanged(Err(DatabaseError::Unavailable("no database".to_owned()))),
             Job::Survey(..) => unreachable!("a survey has no single report"),
         };
         if let Some(id) = id {

@@ -9,6 +9,7 @@ mod diffing;
 mod executor;
 pub(crate) mod harness;
 mod install;
+mod locks;
 mod minio;
 mod postgres;
 mod stores;

@@ -168,7 +168,7 @@ fn last_failure_in(cx: &Context, task: NodeIx) -> NodePhase {
 }
 
 /// The number of dependencies of each task that a target needs.
-fn needed_by(graph: &Graph, targets: &[usize]) -> Vec<Option<usize>> {
+pub(in crate::run) fn needed_by(graph: &Graph, targets: &[usize]) -> Vec<Option<usize>> {
     let mut needed = vec![None; graph.tasks.len()];
     let mut unvisited = targets.to_vec();
     while let Some(task) = unvisited.pop() {

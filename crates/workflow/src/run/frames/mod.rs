@@ -25,6 +25,7 @@ mod root;
 mod steps;
 mod suspend;
 
+pub(super) use self::dag::needed_by;
 pub(super) use self::root::Root;
 use super::context::Context;
 use super::scheduler::{FrameId, Signal};

@@ -47,7 +47,7 @@ impl Frame for Pod {
     fn advance(&mut self, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
         let ending = match (&self.stage, signal) {
             (Stage::New, Signal::Start) => self.start(cx, me),
-            (Stage::AtGate, Signal::Granted) => self.create(cx),
+            (Stage::AtGate, Signal::Granted) => self.create(cx, me),
             (Stage::AtGate | Stage::Exists | Stage::Ended { .. }, Signal::Wake) => self.follow(cx, me),
             (_, Signal::Dismiss) => {
                 if matches!(self.stage, Stage::Exists) {
@@ -181,17 +181,17 @@ impl Pod {
             return Some(ending);
         }
         if !cx.gate.applies(None) {
-            return self.create(cx);
+            return self.create(cx, me);
         }
         cx.gate.join(cx.scheduler.rank(me), me, None);
         self.stage = Stage::AtGate;
         None
     }
 
-    fn create(&mut self, cx: &mut Context) -> Option<Ending> {
+    fn create(&mut self, cx: &mut Context, me: FrameId) -> Option<Ending> {
         let node = self.activation.node;
         self.stage = Stage::New;
-        let (pod, warnings) = match pod_spec::build(cx, &self.activation, self.name()) {
+        let (mut pod, warnings) = match pod_spec::build(cx, &self.activation, self.name()) {
             Ok(built) => built,
             Err(why) => {
                 cx.store_first();
@@ -199,6 +199,7 @@ impl Pod {
             }
         };
         warnings.into_iter().for_each(|warning| cx.warn(Some(node), warning));
+        cx.locks.mark(&mut pod.metadata, std::iter::successors(Some(me), |&frame| cx.scheduler.parent(frame)));
         self.enter(cx, &pod.metadata);
         cx.effects.push(Effect::CreatePod { node_id: cx.nodes[node].id.clone(), pod: Box::new(pod) });
         None

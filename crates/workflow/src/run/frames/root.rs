@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use tiphys_api::k8s::{PersistentVolumeClaim, PersistentVolumeClaimVolumeSource, Time, Volume};
 use tiphys_api::names::{annotation, label};
-use tiphys_api::workflow::{Condition, NodePhase, VolumeClaimGcStrategy, WorkflowPhase, WorkflowStep};
+use tiphys_api::workflow::{Condition, EXIT_HOOK, NodePhase, VolumeClaimGcStrategy, WorkflowPhase, WorkflowStep};
 
 use super::flow::{blame, is_setup_error};
 use super::request::{Request, Role};
 use super::{Flow, Frame};
+use crate::locks::Lock;
 use crate::pod;
 use crate::run::boundary::Site;
+use crate::run::commons::{PLACE_HOLDER, Ruling};
 use crate::run::context::{Context, Stop};
 use crate::run::event::Effect;
-use crate::run::locks::{self, Lock};
 use crate::run::nodes::NodeIx;
 use crate::run::plan::Step;
 use crate::run::scheduler::{FrameId, Report, Signal};
@@ -24,7 +25,8 @@ pub(super) const METRICS_WARNING: &str = "custom metrics are not supported yet, 
 #[derive(Default)]
 pub(in crate::run) struct Root {
     stage: Stage,
-    locks: Vec<Lock>,
+    /// What it needs before it may run, by holder. The last is the one that it is at.
+    needs: Vec<(String, Vec<Lock>)>,
     hook_fault: Option<NodeIx>,
 }
 
@@ -46,10 +48,8 @@ impl Frame for Root {
                     self.stage = Stage::Over(WorkflowPhase::Error, why);
                 }
             }
-            (Stage::AtLocks, Signal::Granted) => self.run(cx, me),
-            (Stage::AtLocks, Signal::Deadlocked) => {
-                self.stage = Stage::Over(WorkflowPhase::Error, locks::deadlock_message(&self.locks));
-            }
+            (Stage::AtLocks, Signal::Ruled) => self.locks_ruled(cx, me),
+            (Stage::AtLocks, Signal::Wake) => self.wait(cx),
             (Stage::Running, Signal::Child(_, report)) => self.entry_reported(cx, me, report),
             (Stage::Running, Signal::HookFault(hook)) => blame(cx, &mut self.hook_fault, hook),
             _ => {}
@@ -73,13 +73,6 @@ impl Root {
         spec::prepare(cx)?;
         let annotations = cx.edit_head().metadata.annotations.get_or_insert_default();
         annotations.entry(annotation::POD_NAME_FORMAT.to_owned()).or_insert_with(|| "v2".to_owned());
-        set_phase(cx, WorkflowPhase::Running, "");
-        if let Some(deadline) = cx.deadline() {
-            cx.scheduler.wake_all_at(deadline);
-            if is_new {
-                cx.store_first();
-            }
-        }
         if let Some(limit) = cx.spec.parallelism {
             cx.gate.limit_pods(usize::try_from(limit).unwrap_or(0));
             if limit <= 0 {
@@ -89,18 +82,78 @@ impl Root {
         if cx.spec.metrics.is_some() {
             cx.warn(None, METRICS_WARNING.to_owned());
         }
-        let wanted = cx.spec.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace(), &cx.library));
-        self.locks = wanted.transpose()?.unwrap_or_default();
-        if self.locks.is_empty() {
-            self.run(cx, me);
-        } else {
-            cx.locks.request(cx.scheduler.rank(me), me, holder(cx), self.locks.clone());
-            self.stage = Stage::AtLocks;
+        let wanted = cx.spec.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace()));
+        self.needs.extend(wanted.transpose()?.filter(|locks| !locks.is_empty()).map(|locks| (holder(cx), locks)));
+        if cx.locks.is_shared() {
+            self.needs.push((PLACE_HOLDER.to_owned(), Lock::parallelism(cx.head.namespace())));
+        }
+        if self.seek(cx, me) {
+            self.run(cx, me, is_new);
+        } else if is_new {
+            // As in Argo, a workflow has not started while it is Pending, so its deadline does not run.
+            cx.edit_head().status.started_at = None;
         }
         Ok(())
     }
 
-    fn run(&mut self, cx: &mut Context, me: FrameId) {
+    /// Returns whether it has all that it needs.
+    fn seek(&mut self, cx: &mut Context, me: FrameId) -> bool {
+        while let Some((holder, locks)) = self.needs.pop_if(|(holder, _)| cx.locks.is_inherited(holder)) {
+            cx.locks.keep(me, holder, locks);
+        }
+        let Some((holder, locks)) = self.needs.last().cloned() else { return true };
+        cx.request_locks(me, holder, locks);
+        self.stage = Stage::AtLocks;
+        self.wait(cx);
+        false
+    }
+
+    fn wait(&mut self, cx: &mut Context) {
+        let has_exit_handler = !cx.spec.on_exit.is_empty() || cx.spec.hooks.contains_key(EXIT_HOOK);
+        // An exit handler that a stop leaves to run must have the locks like any other step.
+        let stop = cx.stop(Site { on_exit: has_exit_handler, ..Site::default() });
+        if let Some(stop) = stop {
+            self.stage = Stage::Over(WorkflowPhase::Failed, stop.message());
+            return;
+        }
+        let obstacle = self.needs.last().and_then(|(holder, _)| cx.locks.obstacle(holder)?.1);
+        let message = obstacle.unwrap_or_else(|| cx.head.status.message.clone());
+        if (cx.head.status.phase, &cx.head.status.message) != (WorkflowPhase::Pending, &message) {
+            set_phase(cx, WorkflowPhase::Pending, &message);
+        }
+    }
+
+    fn locks_ruled(&mut self, cx: &mut Context, me: FrameId) {
+        // Who got it first is a race.
+        cx.store_first();
+        self.needs.pop();
+        match cx.locks.take_ruling() {
+            Ruling::Granted if !self.seek(cx, me) => {}
+            Ruling::Granted => {
+                let now = cx.now;
+                cx.edit_head().status.started_at.get_or_insert(Time(now));
+                // The spec's expressions take the start for the time.
+                match spec::prepare(cx) {
+                    Ok(()) => self.run(cx, me, true),
+                    Err(why) => self.stage = Stage::Over(WorkflowPhase::Error, why),
+                }
+            }
+            Ruling::Refused(why) => {
+                let message = format!("Failed to acquire the synchronization lock. {why}");
+                self.stage = Stage::Over(WorkflowPhase::Failed, message);
+            }
+            Ruling::Deadlocked(why) => self.stage = Stage::Over(WorkflowPhase::Error, why),
+        }
+    }
+
+    fn run(&mut self, cx: &mut Context, me: FrameId, is_new: bool) {
+        set_phase(cx, WorkflowPhase::Running, "");
+        if let Some(deadline) = cx.deadline() {
+            cx.scheduler.wake_all_at(deadline);
+            if is_new {
+                cx.store_first();
+            }
+        }
         create_claims(cx);
         let spec = &cx.spec;
         let entry = WorkflowStep {
@@ -154,8 +207,8 @@ impl Root {
     }
 
     fn finish(&self, cx: &mut Context, me: FrameId, phase: WorkflowPhase, message: &str) {
-        cx.locks.cancel(me);
-        cx.locks.release(&holder(cx), &self.locks);
+        cx.locks.leave(me, &holder(cx));
+        cx.locks.leave(me, PLACE_HOLDER);
         for pod in cx.facts.take_strays() {
             cx.stop_if_live(&pod);
         }
@@ -168,6 +221,7 @@ impl Root {
         set_phase(cx, phase, message);
         let now = cx.now;
         let status = &mut cx.edit_head().status;
+        status.started_at.get_or_insert(Time(now));
         status.finished_at = Some(Time(now));
         status.conditions.retain(|it| it.type_ != Condition::COMPLETED && it.type_ != Condition::POD_RUNNING);
         status.conditions.extend([

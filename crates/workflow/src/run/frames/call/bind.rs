@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use tiphys_api::workflow::{Inputs, NodeType};
 
+use crate::locks::Lock;
 use crate::run::catalog::Definition;
 use crate::run::context::Context;
 use crate::run::frames::MAX_DEPTH;
 use crate::run::frames::activation::{Activation, render_policy};
 use crate::run::frames::request::Request;
 use crate::run::frames::root::METRICS_WARNING;
-use crate::run::locks::Lock;
 use crate::run::variables::{Locals, Rigour, View};
 use crate::run::{arguments, nodes};
 
@@ -48,7 +48,7 @@ pub(super) fn activate(request: &Request, cx: &mut Context) -> Result<(Activatio
     };
     let view = View::new(cx, &request.name, "policy").with_locals(&locals);
     let policy = render_policy(&definition.policy, &view.with_inputs(inputs.as_deref(), &definition.template.outputs))?;
-    let wanted = policy.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace(), &cx.library));
+    let wanted = policy.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace()));
     let locks = wanted.transpose()?.unwrap_or_default();
 
     let type_ = if retried { NodeType::Retry } else { definition.kind.node_type() };

@@ -90,14 +90,13 @@ impl Call {
     }
 
     fn begin(&mut self, cx: &mut Context, me: FrameId) -> Flow {
-        let had_node = cx.nodes.by_name(&self.request.name).is_some();
         let (activation, locks) = match activate(&self.request, cx) {
             Ok(ready) => ready,
             Err(why) => return self.request.refuse(cx, me, Refusal::Error(why)),
         };
         cx.scheduler.report(me, Report::Changed(activation.node));
         let mut begun = Box::new(Begun::new(cx, activation, locks));
-        let flow = begun.seek_locks(&self.request, cx, me, had_node);
+        let flow = begun.seek_locks(&self.request, cx, me);
         self.state = State::Begun(begun);
         flow
     }

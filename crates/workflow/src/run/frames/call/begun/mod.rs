@@ -1,21 +1,23 @@
-//! A call from its node's creation to its end: locks, memoization, and the attempts.
+//! A call from its node's creation to its end: what it waits for, then its attempts.
+
+mod waiting;
 
 use std::sync::Arc;
 
-use tiphys_api::workflow::{NodeFlag, NodePhase, NodeStatus, NodeSynchronizationStatus, RetryStrategy, TemplateKind};
+use tiphys_api::workflow::{NodeFlag, NodePhase, NodeStatus, RetryStrategy, TemplateKind};
 
 use super::bind::{attempt_name, pod_name};
-use crate::run::arguments;
+use crate::locks::Lock;
 use crate::run::context::Context;
 use crate::run::frames::Flow;
 use crate::run::frames::activation::{Activation, render_policy};
-use crate::run::frames::flow::{FAIL_FAST_MESSAGE, heed_fail_fast};
+use crate::run::frames::flow::heed_fail_fast;
 use crate::run::frames::request::Request;
 use crate::run::frames::retry::{self, Verdict};
-use crate::run::locks::{self, Lock};
 use crate::run::nodes::{self, NodeIx};
 use crate::run::scheduler::{FrameId, Report, Signal};
 use crate::run::variables::{Locals, Rigour};
+use crate::run::{arguments, memo};
 
 pub(super) struct Begun {
     /// For a template with retries, that of the retry node.
@@ -31,6 +33,7 @@ pub(super) struct Begun {
 #[derive(Clone, Copy)]
 enum Stage {
     AtLocks,
+    AtCache,
     Running(FrameId),
     BackingOff(NodeIx),
 }
@@ -51,20 +54,12 @@ impl Begun {
 
     pub(super) fn advance(&mut self, request: &Request, cx: &mut Context, me: FrameId, signal: Signal) -> Flow {
         match (self.stage, signal) {
-            (Stage::AtLocks, Signal::Granted) => {
-                // Who got the lock first is a race.
-                cx.store_first();
-                let status = cx.nodes.edit(self.activation.node);
-                (status.synchronization_status, status.message) = (None, String::new());
-                if cx.is_halted(request.site) {
-                    return self.fail(request, cx, me, NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned());
-                }
-                self.run(request, cx, me)
+            (Stage::AtLocks, Signal::Ruled) => self.locks_ruled(request, cx, me),
+            (Stage::AtLocks, Signal::Wake) => self.wait_for_locks(request, cx, me),
+            (Stage::AtCache, Signal::Wake) => {
+                cx.busy -= 1;
+                self.consult_cache(request, cx, me)
             }
-            (Stage::AtLocks, Signal::Deadlocked) => {
-                self.fail(request, cx, me, NodePhase::Error, locks::deadlock_message(&self.locks))
-            }
-            (Stage::AtLocks, Signal::Wake) => self.heed_stop(request, cx, me),
             (Stage::Running(_), Signal::Child(_, Report::Changed(_))) => {
                 cx.scheduler.report(me, Report::Changed(self.activation.node));
                 Flow::Continue
@@ -77,7 +72,7 @@ impl Begun {
             (stage, Signal::Dismiss) => {
                 match stage {
                     Stage::Running(body) => cx.scheduler.send(body, Signal::Dismiss),
-                    Stage::BackingOff(_) => cx.busy -= 1,
+                    Stage::AtCache | Stage::BackingOff(_) => cx.busy -= 1,
                     Stage::AtLocks => {}
                 }
                 cx.live_daemons -= 1;
@@ -94,57 +89,8 @@ impl Begun {
         self.activation.policy.retry_strategy.as_deref()
     }
 
-    fn holder(&self, cx: &Context) -> String {
-        format!("{}/{}/{}", cx.head.namespace(), cx.head.name(), cx.nodes[self.activation.node].id)
-    }
-
-    pub(super) fn seek_locks(&mut self, request: &Request, cx: &mut Context, me: FrameId, had_node: bool) -> Flow {
-        let node = self.activation.node;
-        let Some(first) = self.locks.first() else { return self.run(request, cx, me) };
-        let was_granted = had_node && cx.nodes[node].synchronization_status.is_none();
-        if was_granted || cx.has_pod(&request.name) {
-            cx.locks.hold(&self.holder(cx), &self.locks);
-            return self.run(request, cx, me);
-        }
-        if cx.nodes[node].synchronization_status.is_none() {
-            let lock = self.locks.iter().find(|lock| cx.locks.is_full(lock)).unwrap_or(first);
-            let status = cx.nodes.edit(node);
-            status.message = format!("Waiting for {} lock. Lock status: 0/{}", lock.name, lock.limit);
-            status.synchronization_status = Some(Box::new(NodeSynchronizationStatus { waiting: lock.name.clone() }));
-            cx.store_first();
-        }
-        cx.locks.request(cx.scheduler.rank(me), me, self.holder(cx), self.locks.clone());
-        self.heed_stop(request, cx, me)
-    }
-
-    fn heed_stop(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
-        match cx.stop(request.site) {
-            Some(stop) => self.fail(request, cx, me, NodePhase::Failed, stop.message()),
-            None => Flow::Continue,
-        }
-    }
-
-    /// Takes the outputs from the cache, or starts the body.
     fn run(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
         let node = self.activation.node;
-        if let Some(memoize) =
-            self.activation.policy.memoize.as_ref().filter(|_| cx.nodes[node].memoization_status.is_none())
-        {
-            // Whether another step has filled the cache by now is a race.
-            cx.store_first();
-            let found = match cx.memos.look_up(memoize, &cx.nodes, &cx.library, cx.now) {
-                Ok(found) => found,
-                Err(why) => return self.fail(request, cx, me, NodePhase::Error, why),
-            };
-            let hit = found.status.hit;
-            cx.nodes.edit(node).memoization_status = Some(Box::new(found.status));
-            if hit {
-                cx.nodes.edit(node).outputs = found.outputs;
-                cx.nodes.finish(node, NodePhase::Succeeded, "", cx.now);
-                cx.export_outputs(node);
-                return self.end(request, cx, me);
-            }
-        }
         let Some(strategy) = self.retry_strategy() else { return self.spawn(cx, me, self.activation.clone()) };
         if retry::depends_on_start(strategy) {
             cx.store_first();
@@ -255,7 +201,6 @@ impl Begun {
 
     fn fail(&mut self, request: &Request, cx: &mut Context, me: FrameId, phase: NodePhase, message: String) -> Flow {
         cx.store_first();
-        cx.locks.cancel(me);
         cx.nodes.finish(self.activation.node, phase, message, cx.now);
         heed_fail_fast(cx, request.site, self.activation.node);
         self.end(request, cx, me)
@@ -268,7 +213,7 @@ impl Begun {
             cx.gate.free_slot(request.site.boundary);
         }
         if !self.locks.is_empty() {
-            cx.locks.release(&self.holder(cx), &self.locks);
+            cx.locks.leave(me, &self.holder(cx));
         }
         if cx.nodes[node].is_daemoned() {
             self.released = true;
@@ -283,7 +228,7 @@ impl Begun {
 
     fn end(&mut self, request: &Request, cx: &mut Context, me: FrameId) -> Flow {
         let node = self.activation.node;
-        cx.memos.save(&cx.nodes, node);
+        memo::save(cx, node);
         if !self.released {
             self.release(request, cx, me);
             return Flow::Finished;
