@@ -11,6 +11,8 @@ use super::Error;
 /// What is `None` stays as it is.
 #[derive(Default)]
 pub struct ClusterChanges {
+    /// It cannot be changed, so this must be the one that the cluster has.
+    pub server: Option<String>,
     pub name: Option<String>,
     pub namespaces: Option<Vec<String>>,
     pub labels: Option<BTreeMap<String, String>>,
@@ -38,6 +40,7 @@ impl ClusterChanges {
         let [name, namespaces, labels, annotations, project, cluster_resources, shard, config] =
             FIELDS.map(|name| fields.is_empty() || fields.iter().any(|field| field == name));
         Ok(Self {
+            server: Some(given.server).filter(|server| fields.is_empty() && !server.is_empty()),
             name: name.then_some(given.name),
             namespaces: namespaces.then_some(given.namespaces),
             labels: labels.then_some(given.labels),
@@ -50,7 +53,7 @@ impl ClusterChanges {
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = &'static str> + use<> {
-        let Self { name, namespaces, labels, annotations, project, cluster_resources, shard, config } = self;
+        let Self { name, namespaces, labels, annotations, project, cluster_resources, shard, config, .. } = self;
         let given = [
             name.is_some(),
             namespaces.is_some(),

@@ -126,6 +126,9 @@ impl Registry {
         }
         let known = self.known_clusters().await?;
         let before = self.cluster_for("update", key, &known)?;
+        if changes.server.as_ref().is_some_and(|server| *server != before.server) {
+            return Err(Error::Unfit("a cluster's server cannot be changed; add the other cluster".to_owned()).into());
+        }
         let config = changes.config.clone().map(|given| updated_config(&before.config, given)).transpose()?;
         let cluster = ClusterChanges { config, ..changes }.applied_to(Cluster::clone(before));
         if cluster.project != before.project {

@@ -1,6 +1,7 @@
 //! The Argo CD API.
 
 mod account;
+mod admin;
 mod applications;
 mod session;
 mod sets;
@@ -14,5 +15,5 @@ use crate::Routes;
 const SERVICES: &[fn() -> Service] = &[account::service, applications::service, session::service, sets::service];
 
 pub(crate) fn routes(routes: &mut Routes) {
-    SERVICES.iter().for_each(|service| service().register(routes));
+    SERVICES.iter().map(|service| service()).chain(admin::services()).for_each(|service| service.register(routes));
 }
