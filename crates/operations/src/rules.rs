@@ -35,6 +35,9 @@ pub(crate) struct Rules {
 impl ControlPlane {
     /// What is `given` wins over the cluster's object of the same name. What the cluster lacks or hides has defaults.
     pub(crate) async fn rules(&self, mut given: Configuration) -> Result<Rules, crate::Error> {
+        if self.server().is_some() {
+            return Err(crate::remote::unsupported("rendering and comparing on this machine"));
+        }
         let collection = self.collection(Kind::AppProject)?;
         let (config_maps, secrets, projects) = tokio::join!(self.config_maps(), self.secrets(), collection.all(""));
         let hidden = [

@@ -1,5 +1,6 @@
 //! Kubernetes selectors, of labels or of fields: `app=web,tier!=db,env in (dev,test),!legacy`.
 
+use std::fmt;
 use std::str::FromStr;
 
 use tiphys_store::persistence::LabelTest as Requirement;
@@ -42,6 +43,18 @@ impl Selector {
 
     pub fn matches<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|requirement| requirement.admits(value_of(&requirement.key)))
+    }
+}
+
+/// With `=` and `!=` where those will do, since a selector of fields may have no other.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let term = |Requirement { key, one_of, negated }: &Requirement| match (one_of.as_deref(), negated) {
+            (None, _) => format!("{}{key}", if *negated { "!" } else { "" }),
+            (Some([value]), _) => format!("{key}{}={value}", if *negated { "!" } else { "" }),
+            (Some(values), _) => format!("{key} {}in ({})", if *negated { "not" } else { "" }, values.join(",")),
+        };
+        f.write_str(&self.0.iter().map(term).collect::<Vec<_>>().join(","))
     }
 }
 

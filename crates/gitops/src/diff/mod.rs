@@ -64,6 +64,14 @@ pub struct Diff {
     pub paths: Vec<FieldPath>,
 }
 
+impl Diff {
+    pub fn between(live: Value, predicted: Value) -> Self {
+        let paths =
+            if live.is_null() || predicted.is_null() { Vec::new() } else { changes::between(&live, &predicted) };
+        Self { live, predicted, paths }
+    }
+}
+
 /// All that a diff depends on beside the two objects, so that it can be kept until one of the three changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Rules {
@@ -225,9 +233,7 @@ impl Context<'_> {
         if resource.key.is_secret() {
             secret::mask(&mut [&mut predicted, &mut live], &self.settings.sensitive_annotations);
         }
-        let paths =
-            if live.is_null() || predicted.is_null() { Vec::new() } else { changes::between(&live, &predicted) };
-        Ok(Diff { live, predicted, paths })
+        Ok(Diff::between(live, predicted))
     }
 
     /// The object as it may be shown: a Secret's values are masked.

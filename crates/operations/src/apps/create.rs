@@ -49,9 +49,12 @@ impl Apps {
             Some(app.metadata.namespace.as_deref().unwrap_or(self.plane.namespace()).to_owned());
         normalize(&mut wanted);
         self.permit("create", &wanted)?;
+        let name = AppName::of(&wanted);
+        if let Some(remote) = self.remote(&name) {
+            return remote.create(&wanted, self.find(&name).await?, existing, checking).await;
+        }
         self.check(&wanted, checking).await?;
 
-        let name = AppName::of(&wanted);
         let collection = self.beside(&name)?;
         match collection.create(&wanted.to_json(), false).await {
             Err(cluster::Error::Exists(_)) => {}
@@ -81,6 +84,13 @@ impl Apps {
         checking: Checking,
         change: impl Fn(&mut Application) -> Result<(), Error>,
     ) -> Result<Option<Stored>, crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            let before = self.get(name).await?;
+            let mut app = before.app.clone();
+            change(&mut app)?;
+            normalize(&mut app);
+            return if app == before.app { Ok(None) } else { remote.update(&before, &app, checking).await.map(Some) };
+        }
         // A busy controller writes the status often, and a render is too slow to repeat at each conflict.
         let checked = std::sync::Mutex::new(None);
         let collection = self.beside(name)?;

@@ -35,7 +35,7 @@ impl PatchKind {
     }
 
     /// The word, and the content type.
-    fn names(self) -> (&'static str, &'static str) {
+    pub(super) fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Merge => ("merge", "application/merge-patch+json"),
             Self::Json => ("json", "application/json-patch+json"),

@@ -32,6 +32,9 @@ pub struct Rollback {
 
 impl Apps {
     pub async fn rollback(&self, name: &AppName, rollback: Rollback) -> Result<Stored, crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            return remote.rollback(&self.get(name).await?.app, rollback).await;
+        }
         let initiated_by = self.initiator().await;
         self.start(name, |app| {
             if app.spec.automated().is_some() {
@@ -68,6 +71,10 @@ impl Apps {
 
     /// An operation that no controller has begun is withdrawn.
     pub async fn terminate(&self, name: &AppName) -> Result<Stored, crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            let before = self.get(name).await?;
+            return remote.terminate().await.map(|()| before);
+        }
         self.change(name, "sync", |app| {
             match app.status.operation_state.as_mut().filter(|state| !state.phase.is_completed()) {
                 Some(state) => state.phase = OperationPhase::Terminating,
@@ -90,6 +97,10 @@ impl Apps {
 
     /// Returns the app as it was just before. A controller deletes its objects, and only then does it go.
     pub async fn delete(&self, name: &AppName, cascade: Cascade) -> Result<Stored, crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            let before = self.get(name).await?;
+            return remote.delete(cascade).await.map(|()| before);
+        }
         let stored = self.change(name, "delete", |app| {
             set_cascade(app, cascade);
             Ok(())

@@ -31,7 +31,7 @@ impl Pick {
     pub fn among<'a>(&self, app: &str, keys: impl Iterator<Item = &'a ResourceKey>) -> Result<Vec<ResourceKey>, Error> {
         let fits = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
         let is_meant = |key: &&ResourceKey| {
-            key.kind.eq_ignore_ascii_case(&self.kind)
+            (self.kind.is_empty() || key.kind.eq_ignore_ascii_case(&self.kind))
                 && fits(&self.group, &key.group)
                 && fits(&self.namespace, &key.namespace)
                 && fits(&self.name, &key.name)
@@ -40,7 +40,7 @@ impl Pick {
         match found.len() {
             0 => Err(Error::Invalid(format!(
                 "{app} has no such live {}; `tiphys app resources {app}` lists its objects",
-                self.kind
+                if self.kind.is_empty() { "object" } else { &self.kind }
             ))),
             count if count > 1 && !self.all => {
                 let some = Vec::from_iter(found.iter().take(NAMED).map(ResourceKey::to_string)).join(", ");
@@ -60,6 +60,15 @@ impl Apps {
         verb: &ObjectVerb,
         mut report: impl FnMut(&ResourceKey, Value),
     ) -> Result<(), crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            let nodes = remote.outline(&self.get(name).await?.app).await?.tree.nodes;
+            let live = || nodes.iter().filter(|node| node.summary.is_some());
+            let keys = pick.among(&name.to_string(), live().map(|node| &node.key))?;
+            for node in live().filter(|node| keys.contains(&node.key)) {
+                report(&node.key, remote.on_object(node, verb).await?);
+            }
+            return Ok(());
+        }
         let (subject, tree) = self.tree_of(name).await?;
         let live = tree.nodes.iter().filter(|node| node.summary.is_some()).map(|node| &node.key);
         for key in pick.among(&name.to_string(), live)? {
@@ -76,6 +85,9 @@ impl Apps {
     }
 
     pub async fn logs(&self, name: &AppName, query: LogQuery) -> Result<Lines, crate::Error> {
+        if let Some(remote) = self.remote(name) {
+            return remote.logs(query).await;
+        }
         let (subject, tree) = self.tree_of(name).await?;
         subject.logs(&tree, query).await
     }

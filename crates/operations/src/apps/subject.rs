@@ -57,7 +57,10 @@ impl Apps {
 
     /// Those that apply to the app; `None` if the caller cannot tell.
     pub async fn windows(&self, app: &Application) -> Option<Windows> {
-        self.rules_for(app).await.ok()?.windows(app)
+        match self.remote(&super::AppName::of(app)) {
+            Some(remote) => remote.windows(app).await,
+            None => self.rules_for(app).await.ok()?.windows(app),
+        }
     }
 
     /// Apps that are not stored. What the files do not configure, the control plane does if there is one.

@@ -61,6 +61,11 @@ impl Apps {
         let app = self.get(name).await?.app;
         self.require_idle(&app)?;
         self.require_no_contest(&app, request)?;
+        if let Some(remote) = self.remote(name) {
+            let listed: Vec<_> = app.status.resources.iter().map(key_of).collect();
+            let resolved = Resolved { objects: request.select(&listed, |_| true)?, ..Resolved::default() };
+            return remote.sync(&app, request, request.to_operation(&app, &resolved)).await;
+        }
         let rules = self.rules_for(&app).await?;
         require_open_window(rules.windows(&app).as_ref())?;
         self.permit_manner(&app, request, &rules).await?;

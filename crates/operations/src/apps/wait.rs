@@ -47,6 +47,10 @@ impl Apps {
         if stored.app.requested_refresh() == Some(RefreshType::Hard) {
             return Ok(stored);
         }
+        if let Some(remote) = self.remote(name) {
+            remote.request_refresh(kind).await?;
+            return self.get(name).await;
+        }
         let patch = json!({"metadata": {"annotations": {annotation::REFRESH: kind.as_str()}}});
         Ok(Stored::new(self.beside(name)?.merge(&name.name, &patch).await?))
     }

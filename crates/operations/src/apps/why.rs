@@ -9,6 +9,7 @@ use tiphys_gitops::automation;
 use tiphys_gitops::why::{Explanation, Facts, Fresh, explain};
 
 use super::{AppName, Apps, Depth, Error, Inspection, Subject, Version};
+use crate::cluster::Kind;
 
 /// The most apps that are read to follow `depends-on`.
 const MAX_DEPENDENCIES: usize = 1000;
@@ -26,6 +27,12 @@ impl Apps {
     /// Where the app cannot be compared from here, its stored status has to do.
     pub async fn why(&self, name: &AppName) -> Result<Explanation, crate::Error> {
         let mut app = self.get(name).await?.app;
+        if self.plane.server().is_some() {
+            let project = self.plane.object(Kind::AppProject, app.spec.project_name()).await.ok().flatten();
+            let apps = &self.dependencies_of(&app).await?;
+            let facts = Facts { app: &app, is_stored: true, project: project.as_ref(), apps, fresh: None };
+            return Ok(explain(&facts, Timestamp::now()));
+        }
         let rules = self.rules_for(&app).await?;
         let compared = async {
             let subject = self.admit(app.clone(), rules.clone())?;

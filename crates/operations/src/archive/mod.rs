@@ -4,6 +4,7 @@
 
 mod database;
 mod local;
+mod remote;
 
 use std::collections::HashSet;
 
@@ -77,21 +78,27 @@ pub enum Wanted<'a> {
 pub struct Archive {
     /// With none, it is the finished runs of this machine, which are kept until they are deleted.
     database: Option<Persistence>,
+    /// Is asked in place of either.
+    server: Option<crate::remote::Server>,
 }
 
 type Outcome<T> = Result<T, crate::Error>;
 
 impl Archive {
     pub async fn in_cluster(cluster: &Cluster) -> Outcome<Self> {
-        Ok(Self { database: Some(cluster.persistence().await?) })
+        let server = cluster.server().cloned();
+        Ok(Self { database: if server.is_some() { None } else { Some(cluster.persistence().await?) }, server })
     }
 
     pub fn local() -> Outcome<Self> {
-        Ok(Self { database: None })
+        Ok(Self { database: None, server: None })
     }
 
     /// The latest to start come first. They have no templates and no nodes.
     pub async fn list(&self, query: &Query) -> Outcome<Vec<Value>> {
+        if let Some(server) = &self.server {
+            return remote::list(server, query).await;
+        }
         let Some(database) = &self.database else { return local::list(query) };
         Ok(database.list(query).await?)
     }
@@ -99,6 +106,9 @@ impl Archive {
     /// Like [`Archive::list`], for the filters that live workflows have too.
     pub async fn records(&self, namespace: Option<&str>, filter: &Filter, most: Option<usize>) -> Outcome<Vec<Record>> {
         let most = most.unwrap_or(usize::MAX);
+        if let Some(server) = &self.server {
+            return remote::records(server, namespace, filter, most).await;
+        }
         let mut query = narrowest(namespace, filter);
         let mut records: Vec<Record> = Vec::new();
         let mut seen = HashSet::new();
@@ -121,7 +131,7 @@ impl Archive {
     pub async fn count(&self, query: &Query) -> Outcome<u64> {
         match &self.database {
             Some(database) => Ok(database.count(query).await?),
-            None => Ok(local::list(&Query { offset: 0, limit: None, ..query.clone() })?.len() as u64),
+            None => Ok(self.list(&Query { offset: 0, limit: None, ..query.clone() }).await?.len() as u64),
         }
     }
 
@@ -150,11 +160,19 @@ impl Archive {
     /// The whole Workflow, with plain nodes.
     pub async fn get(&self, namespace: Option<&str>, wanted: Wanted<'_>) -> Outcome<Value> {
         let key = self.find(namespace, wanted).await?;
+        if let Some(server) = &self.server {
+            return remote::get(server, Some(&key.namespace), &key.uid)
+                .await?
+                .ok_or_else(|| not_found(namespace, &key.uid));
+        }
         let Some(database) = &self.database else { return local::get(&key) };
         database.get(namespace, &key.uid).await?.ok_or_else(|| not_found(namespace, &key.uid))
     }
 
     pub async fn delete(&self, namespace: Option<&str>, uid: &str) -> Outcome<()> {
+        if let Some(server) = &self.server {
+            return remote::delete(server, namespace, uid).await;
+        }
         match &self.database {
             Some(database) => database.delete(namespace, uid).await?.then_some(()).ok_or(not_found(namespace, uid)),
             None => local::delete(&self.find(namespace, Wanted::Uid(uid)).await?),
@@ -162,11 +180,17 @@ impl Archive {
     }
 
     pub async fn label_keys(&self, namespace: Option<&str>) -> Outcome<Vec<String>> {
+        if let Some(server) = &self.server {
+            return remote::labels(server, namespace, None).await;
+        }
         let Some(database) = &self.database else { return local::labels(namespace, |key, _| Some(key)) };
         Ok(database.label_keys(namespace).await?)
     }
 
     pub async fn label_values(&self, namespace: Option<&str>, key: &str) -> Outcome<Vec<String>> {
+        if let Some(server) = &self.server {
+            return remote::labels(server, namespace, Some(key)).await;
+        }
         match &self.database {
             Some(database) => Ok(database.label_values(namespace, key).await?),
             None => local::labels(namespace, |found, value| (found == key).then_some(value)),
@@ -180,6 +204,9 @@ impl Archive {
         cluster_name: Option<&str>,
         progress: impl FnMut(&Imported),
     ) -> Outcome<Imported> {
+        if self.server.is_some() {
+            return Err(crate::remote::unsupported("archive import"));
+        }
         let database = self.database.as_ref().ok_or(crate::Error::OnlyInCluster("archive import"))?;
         let source = url.map(Server::from_url).transpose().map_err(Error::Source)?.map(|(server, mut login)| {
             if login.password.is_empty() {

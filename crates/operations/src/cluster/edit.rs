@@ -35,7 +35,7 @@ impl Collection {
 }
 
 /// `stored` with the changes that lead from `before`, which is what we understand of it, to `after`.
-pub(super) fn carry_over(stored: &Value, before: &Value, after: Value) -> Value {
+pub(crate) fn carry_over(stored: &Value, before: &Value, after: Value) -> Value {
     match (stored, before, after) {
         (_, _, after) if *before == after => stored.clone(),
         (Value::Object(stored), Value::Object(before), Value::Object(after)) => {

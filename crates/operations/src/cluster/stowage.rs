@@ -26,6 +26,9 @@ pub enum Stowage {
 
 impl Cluster {
     pub(crate) async fn persistence(&self) -> Result<Persistence, Error> {
+        if self.server.is_some() {
+            return Err(crate::remote::unsupported("reading the controller's database"));
+        }
         Box::pin(self.database.open(&self.address)).await
     }
 

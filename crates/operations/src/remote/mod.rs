@@ -10,6 +10,7 @@ mod objects;
 mod route;
 mod watch;
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
@@ -60,6 +61,23 @@ impl Server {
 
     pub(crate) async fn items(&self, route: Route) -> Result<Vec<Value>, Error> {
         Ok(take_list(&mut self.get(route).await?, "items"))
+    }
+
+    /// Gives `each` the items of every page, until it breaks.
+    pub(crate) async fn pages(
+        &self,
+        first: Route,
+        each: &mut dyn FnMut(Value) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        let mut route = first.clone();
+        loop {
+            let mut page = self.get(route).await?;
+            let flow = take_list(&mut page, "items").into_iter().try_for_each(&mut *each);
+            match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty() && flow.is_continue()) {
+                Some(token) => route = first.clone().with("listOptions.continue", token),
+                None => return Ok(()),
+            }
+        }
     }
 
     pub(crate) async fn delete(&self, route: Route) -> Result<(), Error> {

@@ -1,15 +1,15 @@
 //! A collection of objects, through the routes that Argo's APIs have for it.
 
+use std::ops::ControlFlow;
+
 use http::Method;
 use serde_json::{Value, json};
 use tiphys_api::names::API_VERSION;
 use tiphys_api::patch::{Schema, strategic_merge};
 use tiphys_workflow::Reach;
 
-use super::{Half, Route, Server, take_list};
+use super::{Half, Route, Server};
 use crate::cluster::{Error, Kind, Part};
-
-const PAGE_SIZE: usize = 250;
 
 #[derive(Clone)]
 pub(crate) struct Objects {
@@ -38,25 +38,20 @@ impl Objects {
     }
 
     pub(crate) async fn list(&self, labels: &str, part: Part, each: &mut dyn FnMut(Value)) -> Result<(), Error> {
-        let first = match (self.server.half, self.kind) {
+        let route = match (self.server.half, self.kind) {
             (Half::Apps, Kind::AppProject) => self.route()?,
             (Half::Apps, _) => self.route()?.with("selector", labels),
             (Half::Workflows, Kind::Workflow) => {
-                let route =
-                    self.route()?.with("listOptions.labelSelector", labels).with("listOptions.limit", PAGE_SIZE);
+                let route = self.route()?.with("listOptions.labelSelector", labels).paged();
                 route.maybe("fields", (part == Part::Metadata).then_some("metadata,items.metadata"))
             }
             (Half::Workflows, _) => self.route()?.with("listOptions.labelSelector", labels),
         };
-        let mut route = first.clone();
-        loop {
-            let mut page = self.server.get(route).await?;
-            take_list(&mut page, "items").into_iter().for_each(|object| each(self.typed(object)));
-            match page["metadata"]["continue"].as_str() {
-                None | Some("") => return Ok(()),
-                Some(token) => route = first.clone().with("listOptions.continue", token),
-            }
-        }
+        let mut keep = |object| {
+            each(self.typed(object));
+            ControlFlow::Continue(())
+        };
+        self.server.pages(route, &mut keep).await
     }
 
     pub(crate) async fn create(&self, object: &Value, dry_run: bool) -> Result<Value, Error> {

@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::cluster::Error;
 
+const PAGE_SIZE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone)]
@@ -35,6 +36,10 @@ impl Route {
 
     pub(crate) fn flag(self, name: &'static str, is_set: bool) -> Self {
         self.maybe(name, is_set.then_some(true))
+    }
+
+    pub(crate) fn paged(self) -> Self {
+        self.with("listOptions.limit", PAGE_SIZE)
     }
 
     /// A proxy would resolve a segment of dots, however it is escaped.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tiphys_api::cd::names::DEFAULT_NAMESPACE;
 use tiphys_api::cd::{ApplicationSet, ApplicationSetGenerator};
 use tiphys_api::json::Json;
@@ -14,6 +14,8 @@ use tiphys_source::{Fetching, Options, Sources};
 use super::Error;
 use crate::apps::{self, Files};
 use crate::cluster::Kind;
+use crate::plane::understood;
+use crate::remote::{Route, take_list, unsupported};
 use crate::rules::{Configuration, Rules};
 use crate::{ControlPlane, cluster};
 
@@ -62,7 +64,12 @@ pub struct Generator {
 impl Generator {
     /// What `files` configure wins over the control plane's object of the same name.
     pub async fn new(plane: &ControlPlane, files: &Files) -> Result<Self, crate::Error> {
-        Self::with(Some(plane.clone()), plane.rules(files.configuration.clone()).await?, files)
+        let rules = match plane.server() {
+            Some(_) if files.configures() => return Err(unsupported("configuration in files")),
+            Some(_) => Rules::new(plane.namespace(), Configuration::default())?,
+            None => plane.rules(files.configuration.clone()).await?,
+        };
+        Self::with(Some(plane.clone()), rules, files)
     }
 
     pub fn without_cluster(control_namespace: Option<&str>, files: &Files) -> Result<Self, crate::Error> {
@@ -86,6 +93,13 @@ impl Generator {
 
     /// Refuses a set that gives two apps one name.
     pub async fn generate(&self, set: &ApplicationSet) -> Result<Generated, Error> {
+        if let Some(server) = self.plane.as_ref().and_then(ControlPlane::server) {
+            let (route, request) =
+                (Route::of(&["applicationsets", "generate"]), json!({"applicationSet": set.to_json()}));
+            let mut reply = server.send(http::Method::POST, route, &request).await.map_err(Box::new)?;
+            let apps = take_list(&mut reply, "applications").into_iter().map(understood).collect();
+            return Ok(Generated { set: set.name().to_owned(), apps, warnings: Vec::new() });
+        }
         let rules = &self.rules;
         let reads_clusters =
             |it: &&ApplicationSetGenerator| it.clusters.is_some() || it.cluster_decision_resource.is_some();

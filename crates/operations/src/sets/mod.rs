@@ -22,4 +22,6 @@ pub enum Error {
     HiddenClusters(String),
     #[error("existing ApplicationSet spec is different, use upsert flag to force update\n{0} was left as it is.")]
     Differs(String),
+    #[error(transparent)]
+    Server(#[from] Box<crate::cluster::Error>),
 }

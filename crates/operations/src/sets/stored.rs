@@ -13,6 +13,7 @@ use super::Error;
 use crate::apps::directory::Brief;
 use crate::apps::{self, AppName, Created, Existing, Query, merge_metadata};
 use crate::cluster::{self, Collection, Kind, Part, Seen};
+use crate::remote::Route;
 use crate::{Caller, ControlPlane, names};
 
 /// The sets of one control plane, as one caller sees them.
@@ -77,6 +78,13 @@ impl Sets {
     pub async fn create(&self, set: &ApplicationSet, existing: Existing) -> Result<Creation, crate::Error> {
         let (name, wanted) = self.prepare(set)?;
         let collection = self.beside(&name)?;
+        if let Some(server) = self.plane.server() {
+            let before = collection.get(&name.name, Part::Everything).await?;
+            let route = Route::of(&["applicationsets"]).flag("upsert", existing == Existing::Update);
+            let after = server.send(http::Method::POST, route, &wanted.to_json()).await?;
+            let outcome = before.map_or(Created::New, |before| Created::between(&before, &after));
+            return Ok(Creation { outcome, stored: StoredSet::new(after) });
+        }
         match collection.create(&wanted.to_json(), false).await {
             Err(cluster::Error::Exists(_)) => {}
             Err(cluster::Error::Missing(_)) => return Err(apps::Error::NoNamespace(wanted.namespace().into()).into()),

@@ -51,6 +51,9 @@ pub(crate) struct Log {
 impl Workflows {
     /// Gives `sink` the logs of a workflow's steps, in the order in which they began, until it breaks.
     pub async fn logs(&self, key: &Key, query: &LogQuery, sink: Sink<'_>) -> Result<(), Error> {
+        if let Some(remote) = self.remote(key) {
+            return remote.logs(query, sink).await;
+        }
         self.backend.logs(key, query, sink).await
     }
 

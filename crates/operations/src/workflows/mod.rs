@@ -5,6 +5,7 @@ mod edit;
 mod follow;
 pub(crate) mod logs;
 mod record;
+mod remote;
 mod rerun;
 
 use self::backend::Backend;
@@ -112,11 +113,17 @@ impl Workflows {
 
     /// Returns once the workflow's controller, or its process, has been asked.
     pub async fn edit(&self, key: &Key, edit: &Edit) -> Result<(), Error> {
+        if let Some(remote) = self.remote(key) {
+            return remote.edit(edit, &self.get(key).await?).await;
+        }
         self.backend.change(key, &|record| edit.plan(record)).await?;
         if matches!(self.backend, Backend::Local(_)) { edit.await_effect(self, key).await } else { Ok(()) }
     }
 
     pub async fn delete(&self, key: &Key, finalizers: Finalizers) -> Result<(), Error> {
+        if let Some(remote) = self.remote(key) {
+            return remote.delete(finalizers).await;
+        }
         self.backend.delete(key, finalizers).await
     }
 }

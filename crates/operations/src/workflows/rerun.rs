@@ -77,20 +77,32 @@ impl Resubmit {
 /// These are for a cluster. A local run needs a process to run in, so [`Runs`](crate::local::Runs) has its own.
 impl Workflows {
     pub async fn retry(&self, key: &Key, how: &Retry) -> Result<Record, Error> {
+        if let Some(remote) = self.remote(key) {
+            return remote.retry(how).await;
+        }
         self.in_cluster_only("retry in the background")?.retry_workflow(key, how).await
     }
 
     pub async fn resubmit(&self, key: &Key, how: &Resubmit) -> Result<Record, Error> {
+        if let Some(remote) = self.remote(key) {
+            return remote.resubmit(how).await;
+        }
         let cluster = self.in_cluster_only("resubmit in the background")?;
         cluster.resubmit_workflow(cluster.workflow(key).await?, how).await
     }
 
     /// Brings it back to the cluster under its own name, unless a workflow has that name.
     pub async fn retry_archived(&self, workflow: Workflow, how: &Retry) -> Result<Record, Error> {
+        if let Some(remote) = self.remote(&Key::of(&workflow)) {
+            return remote.archived().retry(how).await;
+        }
         self.in_cluster_only("retry of an archived workflow")?.revive_workflow(workflow, how).await
     }
 
     pub async fn resubmit_archived(&self, workflow: Workflow, how: &Resubmit) -> Result<Record, Error> {
+        if let Some(remote) = self.remote(&Key::of(&workflow)) {
+            return remote.archived().resubmit(how).await;
+        }
         let cluster = self.in_cluster_only("resubmit of an archived workflow")?;
         cluster.resubmit_workflow(Record::new(workflow, super::Liveness::Finished), how).await
     }

@@ -50,12 +50,14 @@ impl Home {
         );
     }
 
-    /// Any program, in an environment that keeps Tiphys from the user's own runs, cluster and container engine.
+    /// Any program, in an environment that keeps Tiphys from the user's own runs, cluster, servers and container engine.
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).stdin(Stdio::null()).env("XDG_DATA_HOME", self.path("data"));
         command.env("KUBECONFIG", self.path("no-kubeconfig")).env_remove("KUBERNETES_SERVICE_HOST");
-        command.env_remove("ARGO_NAMESPACE").env_remove("ARGO_INSTANCEID");
+        let of_argo = std::env::vars_os().map(|(name, _)| name).filter(|it| it.to_string_lossy().starts_with("ARGO"));
+        of_argo.for_each(|name| _ = command.env_remove(name));
+        command.env("XDG_CONFIG_HOME", self.path("config")).env("ARGOCD_CONFIG_DIR", self.path("config/argocd"));
         command.env("DOCKER_HOST", format!("unix://{}", self.path("no-engine.sock").display()));
         command
     }

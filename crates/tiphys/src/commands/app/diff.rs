@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use tiphys_api::cd::RefreshType;
 use tiphys_api::manifest::to_yaml;
-use tiphys_operations::apps::{AppName, Depth};
+use tiphys_operations::apps::AppName;
 
 use super::subject::{Subjects, VersionFlags};
 use super::{Session, for_each, show};
@@ -40,9 +40,7 @@ impl Diff {
                 let kind = if self.hard_refresh { RefreshType::Hard } else { RefreshType::Normal };
                 session.apps.request_refresh(&AppName::of(subject.app()), kind).await?;
             }
-            let inspection = session.apps.inspect(&subject, &version, Depth::Objects).await?;
-            show::warn_of_findings(&inspection);
-            let differences = inspection.differences()?;
+            let differences = subject.differences(&version).await?;
             show::diff::print(&differences)?;
             Ok(if differences.is_empty() { Verdict::Success } else { Verdict::Failed })
         });
@@ -78,9 +76,9 @@ impl Manifests {
         let with_hooks = self.subjects.files.is_given() || version.local.is_some() || !version.revisions.is_empty();
         for_each(self.subjects.load(session).await?, async |subject| {
             let objects = match self.source {
-                Side::Live => session.apps.inspect(&subject, &version, Depth::Objects).await?.live_objects(),
+                Side::Live => subject.live_objects(&version).await?,
                 Side::Git => {
-                    let mut manifests = session.apps.manifests(&subject, &version).await?;
+                    let mut manifests = subject.manifests(&version).await?;
                     if with_hooks {
                         manifests.objects.append(&mut manifests.hooks);
                     } else if !manifests.hooks.is_empty() {

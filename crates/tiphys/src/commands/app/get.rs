@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use tiphys_api::cd::RefreshType;
 use tiphys_operations::Error;
-use tiphys_operations::apps::{Depth, Goal, Stored, Version};
+use tiphys_operations::apps::{Goal, Stored};
 
 use super::Session;
 use super::edit::WhichSource;
@@ -96,11 +96,9 @@ impl Resources {
         if self.project.as_ref().is_some_and(|project| project != app.spec.project_name()) {
             return Err(Failure::Invalid(format!("{} is in the project {}", app.name(), app.spec.project_name())));
         }
-        let subject = session.apps.subject(app).await?;
-        let inspection = session.apps.inspect(&subject, &Version::default(), Depth::Tree).await?;
-        inspection.comparison.error().into_iter().for_each(warn);
+        let tree = session.apps.examine(app).await?.outline().await?.tree;
         let mut rows: Vec<Vec<Line>> = Vec::new();
-        for (nodes, is_orphaned) in [(&inspection.tree.nodes, false), (&inspection.tree.orphans, true)] {
+        for (nodes, is_orphaned) in [(&tree.nodes, false), (&tree.orphans, true)] {
             let is_wanted = self.orphaned.is_none_or(|wanted| wanted == is_orphaned);
             for (node, branch) in nodes.iter().zip(show::tree::branches(nodes)).filter(|_| is_wanted) {
                 if node.summary.is_none() || (node.depth > 0 && self.output.is_none()) {

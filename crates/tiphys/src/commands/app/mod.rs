@@ -1,5 +1,6 @@
 //! `tiphys app`.
 
+mod actions;
 mod control;
 mod create;
 mod delete;
@@ -97,6 +98,9 @@ enum Verb {
     PatchResource(objects::PatchResource),
     /// Delete a live object of an app
     DeleteResource(objects::DeleteResource),
+    /// Restart, scale, suspend or otherwise act on an app's objects
+    #[command(subcommand)]
+    Actions(actions::Verb),
     /// Make the cluster what git says; with -f, once and with nothing installed
     Sync(Box<sync::Sync>),
     /// Wait until apps are Synced and Healthy
@@ -116,7 +120,7 @@ enum Verb {
 }
 
 /// The verbs of `argocd app` that are not built.
-const UNBUILT: [&str; 5] = ["actions", "add-source", "edit", "patch", "remove-source"];
+const UNBUILT: [&str; 4] = ["add-source", "edit", "patch", "remove-source"];
 
 /// What every verb works with.
 struct Session {
@@ -151,6 +155,7 @@ impl App {
             Verb::GetResource(get) => get.execute(session).await,
             Verb::PatchResource(patch) => patch.execute(session).await,
             Verb::DeleteResource(delete) => delete.execute(session).await,
+            Verb::Actions(verb) => verb.execute(session).await,
             Verb::Sync(sync) => sync.execute(session).await,
             Verb::Wait(wait) => wait.execute(session).await,
             Verb::History(history) => history.execute(session).await,
@@ -165,6 +170,9 @@ impl App {
     async fn open(&self) -> Result<Session, Failure> {
         let mut apps = Apps::new(self.plane.open().await?, |message| warn(message));
         if self.dest_context.is_some() {
+            if self.plane.entrance()?.is_some() {
+                return Err(Failure::Usage("--dest-context cannot go through a server"));
+            }
             apps = apps.with_destination(self.plane.cluster(self.dest_context.clone()).await?);
         }
         if let Some(folder) = &self.health_scripts {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use tiphys_operations::apps::{Files, Local, SourceChoice, Subject, Version};
+use tiphys_operations::apps::{Examined, Files, Local, SourceChoice, Subject, Version};
 
 use super::Session;
 use crate::diagnostics;
@@ -63,12 +63,12 @@ impl Subjects {
         self.files.read(session, self.app.as_slice()).await
     }
 
-    pub(super) async fn load(&self, session: &Session) -> Result<Vec<Subject>, Failure> {
+    pub(super) async fn load(&self, session: &Session) -> Result<Vec<Examined>, Failure> {
         if let Some(subjects) = self.of_file(session).await? {
-            return Ok(subjects);
+            return Ok(subjects.into_iter().map(|subject| session.apps.examine_here(subject)).collect());
         }
         let stored = session.apps.get(&session.name(self.name())).await?;
-        Ok(vec![session.apps.subject(stored.app).await?])
+        Ok(vec![session.apps.examine(stored.app).await?])
     }
 }
 

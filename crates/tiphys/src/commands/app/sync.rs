@@ -247,7 +247,7 @@ impl Sync {
         };
         reporter.tell_changes(&synced.app);
         let page = Page { output: self.output, with_operation: true, extra: Vec::new() };
-        page.print(&synced.app, &synced.app.to_json(), Some(&synced.inspection), subject.windows().as_ref())?;
+        page.print(&synced.app, &synced.app.to_json(), Some(&synced.inspection.outline()), subject.windows().as_ref())?;
         let outcome =
             synced.interruption.map_or_else(|| require_complete(&synced.app), |it| Err(Failure::Unsuccessful(it)));
         let verdict = outcome.map_or_else(|failure| failure.report(), |()| Verdict::Success);

@@ -55,7 +55,9 @@ impl Generate {
         let alone = || Ok(Generator::without_cluster(place.plane.given_namespace(), files)?);
         let connected = async { Ok(Generator::new(&place.plane.open().await?, files).await?) };
         let need = ClusterNeed::of(&files.sets);
-        if self.no_cluster || need == ClusterNeed::Nothing {
+        if !self.no_cluster && place.plane.entrance()?.is_some() {
+            return connected.await;
+        } else if self.no_cluster || need == ClusterNeed::Nothing {
             return alone();
         } else if need == ClusterNeed::Objects && !files.configures() {
             return connected.await.map_err(|failure| match failure {

@@ -9,10 +9,8 @@ pub(super) mod tree;
 use jiff::tz::TimeZone;
 use tiphys_api::cd::{Application, ApplicationSource, HealthStatusCode, OperationPhase, SyncStatusCode};
 use tiphys_api::k8s::Time;
-use tiphys_operations::apps::Inspection;
 
 pub(super) use self::page::{Output, Page};
-use crate::commands::warn;
 use crate::print::{Line, Tone, table};
 
 const SHORT_COMMIT: usize = 7;
@@ -78,8 +76,4 @@ pub(super) fn revision(source: &ApplicationSource, resolved: &str) -> String {
     }
     let short = resolved.get(..SHORT_COMMIT).filter(|_| resolved.len() == COMMIT);
     format!("{target} ({})", short.unwrap_or(resolved))
-}
-
-pub(super) fn warn_of_findings(inspection: &Inspection<'_>) {
-    inspection.warnings().for_each(warn);
 }

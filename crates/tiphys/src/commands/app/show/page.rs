@@ -6,11 +6,10 @@ use serde_json::Value;
 use tiphys_api::cd::{Application, ApplicationSource, OperationState, SyncStatusCode};
 use tiphys_api::duration;
 use tiphys_gitops::project::{Trigger, Windows};
-use tiphys_operations::apps::{Depth, Inspection, ObjectState, Stored, Version, object_states};
+use tiphys_operations::apps::{ObjectState, Outline, Stored, object_states};
 
 use super::{columns, health, phase, plain, tree};
 use crate::commands::app::Session;
-use crate::commands::warn;
 use crate::exit::Failure;
 use crate::print::{self, Line, Stream, Syntax, Tone};
 
@@ -62,17 +61,15 @@ impl Page {
             session.apps.fill_in_health(&mut app).await;
             return self.print(&app, &document, None, windows.as_ref());
         }
-        let subject = session.apps.subject(app).await?;
-        let inspection = session.apps.inspect(&subject, &Version::default(), Depth::Tree).await?;
-        inspection.comparison.error().into_iter().for_each(warn);
-        self.print(subject.app(), &document, Some(&inspection), windows.as_ref())
+        let examined = session.apps.examine(app).await?;
+        self.print(examined.app(), &document, Some(&examined.outline().await?), windows.as_ref())
     }
 
     pub(crate) fn print(
         &self,
         app: &Application,
         document: &Value,
-        inspection: Option<&Inspection<'_>>,
+        outline: Option<&Outline>,
         windows: Option<&Windows>,
     ) -> Result<(), Failure> {
         let mut stdout = Stream::stdout();
@@ -81,8 +78,8 @@ impl Page {
             return stdout.finish();
         }
         let state = app.status.operation_state.as_ref().filter(|_| self.with_operation);
-        let objects = match inspection.filter(|_| self.output.is_tree()) {
-            Some(inspection) => tree::table(app, inspection, self.output == Output::DetailedTree),
+        let objects = match outline.filter(|_| self.output.is_tree()) {
+            Some(outline) => tree::table(app, outline, self.output == Output::DetailedTree),
             None => objects(app),
         };
         let parts = [

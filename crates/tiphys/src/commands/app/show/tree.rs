@@ -5,18 +5,18 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use tiphys_api::cd::{Application, HealthStatusCode};
 use tiphys_gitops::tree::{Node, Role};
-use tiphys_operations::apps::{Inspection, object_states};
+use tiphys_operations::apps::{Outline, object_states};
 
 use super::{columns, plain};
 use crate::print::{Line, Tone, time};
 
-pub(super) fn table(app: &Application, inspection: &Inspection<'_>, is_detailed: bool) -> Vec<Line> {
+pub(super) fn table(app: &Application, outline: &Outline, is_detailed: bool) -> Vec<Line> {
     let states = object_states(app);
     let messages: HashMap<_, _> = states.iter().map(|object| (&object.key, object.message())).collect();
-    let nodes = &inspection.tree.nodes;
+    let nodes = &outline.tree.nodes;
     let rows = nodes.iter().zip(branches(nodes)).map(|(node, branch)| {
         let title = Line::of(Tone::Faint, branch).plain(format!("{}/{}", node.key.kind, node.key.name));
-        let sync = super::sync(inspection.comparison.find(&node.key).and_then(|compared| compared.sync_status()));
+        let sync = super::sync(outline.sync.get(&node.key).copied());
         let message = remark(node).unwrap_or_else(|| plain(messages.get(&node.key).copied().unwrap_or_default()));
         let mut row = vec![title, sync, health(node)];
         row.extend(is_detailed.then(|| age(node)));

@@ -1,5 +1,6 @@
 //! The Argo CD API, with the real `argocd` and over REST.
 
+mod admin;
 mod apps;
 pub(crate) mod harness;
 mod lists;

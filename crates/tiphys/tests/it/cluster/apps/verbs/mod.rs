@@ -1,5 +1,6 @@
 //! `tiphys app`.
 
+mod actions;
 mod editing;
 mod looking;
 mod once;
