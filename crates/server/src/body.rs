@@ -14,6 +14,7 @@ use crate::Failure;
 
 pub const BODY_LIMIT: usize = 16 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_secs(5);
 /// Only a few bodies that say that they are larger than this, or turn out to be, are read at once.
 const SMALL_BYTES: usize = 256 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
@@ -24,12 +25,14 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, Failure> {
     timeout(PATIENCE, read(body, limit)).await.map_err(|_| too_slow())?
 }
 
-async fn read(body: Body, limit: usize) -> Result<Bytes, Failure> {
+async fn read(mut body: Body, limit: usize) -> Result<Bytes, Failure> {
     let too_large = || {
         let limit = if limit >= 1 << 20 { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };
         Failure::of_status(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over the limit of {limit}"))
     };
     if body.size_hint().lower() > limit as u64 {
+        // Over HTTP/2 to drop it would reset the stream, and curl then never shows the answer.
+        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
         return Err(too_large());
     }
     let (mut body, mut whole, mut turn) = (Limited::new(body, limit), Vec::new(), None);

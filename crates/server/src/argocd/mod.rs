@@ -5,7 +5,6 @@ mod admin;
 mod applications;
 mod session;
 mod sets;
-#[allow(dead_code, unused_imports, reason = "not every kind of method has a service yet")]
 mod wire;
 
 use self::wire::Service;

@@ -3,6 +3,7 @@
 pub(crate) mod apps;
 mod appset_verbs;
 mod archive;
+pub(crate) mod argocd;
 mod conformance;
 mod controller;
 mod diffing;

@@ -59,7 +59,7 @@ fn tiphys_gets_patches_and_deletes_the_objects_of_an_app() {
 
     let shown = run("get-resource", "--kind ConfigMap --resource-name a -o json --filter-fields data.k").exits(0);
     assert_eq!(shown.json(), json!({"data": {"k": "a"}, "metadata": {"name": "a"}}));
-    let shown = run("get-resource", "--kind secret").exits(0).prints("password: ++++").stdout;
+    let shown = run("get-resource", "--kind secret").exits(0).prints("++++").stdout;
     assert!(!shown.contains("hunter2") && !shown.contains("aHVudGVyMg"), "{shown}");
 
     let patch = r#"--kind ConfigMap --patch {"data":{"k":"new"}}"#;

@@ -39,8 +39,18 @@ pub(super) fn check(method: &str, url: &str, status: u16, text: &str) {
     assert!(faults.is_empty(), "{method} {url}: {faults:#?}");
 }
 
+fn field<'a>(definitions: &'a Value, schema: &'a Value, name: &str) -> Option<&'a Value> {
+    let own = [&schema["properties"][name], &schema["additionalProperties"]].into_iter().find(|it| it.is_object());
+    let mut inherited = schema["allOf"].as_array().into_iter().flatten().filter_map(referred);
+    own.or_else(|| inherited.find_map(|parent| field(definitions, &definitions[parent], name)))
+}
+
+fn referred(schema: &Value) -> Option<&str> {
+    schema["$ref"].as_str()?.rsplit('/').next()
+}
+
 fn compare(definitions: &Value, schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>) {
-    if let Some(name) = schema["$ref"].as_str().and_then(|reference| reference.rsplit('/').next()) {
+    if let Some(name) = referred(schema) {
         if !FREE_FORM.contains(&name) {
             compare(definitions, &definitions[name], value, path, faults);
         }
@@ -50,10 +60,7 @@ fn compare(definitions: &Value, schema: &Value, value: &Value, path: &str, fault
         ("object", Value::Object(fields)) => {
             for (name, value) in fields {
                 let path = format!("{path}.{name}");
-                match [&schema["properties"][name], &schema["additionalProperties"]]
-                    .into_iter()
-                    .find(|it| it.is_object())
-                {
+                match field(definitions, schema, name) {
                     Some(schema) => compare(definitions, schema, value, &path, faults),
                     // The schema of a resource leaves these two out.
                     None if name == "apiVersion" || name == "kind" => {}

@@ -14,7 +14,9 @@ p, dev, clusters, *, team/*, allow
 
 fn as_dev(api: &Api) -> impl Fn(&str, &str, Value) -> Reply {
     let token = api.server.log_in("dev", "dev-password").expect(200).json()["token"].as_str().unwrap().to_owned();
-    move |method, path, body| api.rest_as(&token, method, &format!("/api/v1/{path}"), Some(&body).filter(|it| !it.is_null()))
+    move |method, path, body| {
+        api.rest_as(&token, method, &format!("/api/v1/{path}"), Some(&body).filter(|it| !it.is_null()))
+    }
 }
 
 #[test]
@@ -63,7 +65,9 @@ fn a_team_reaches_neither_the_servers_machine_nor_the_controllers_identity() {
     }
     let add = |config| api.rest("POST", "/api/v1/clusters", Some(&cluster(config)));
     add(json!({"execProviderConfig": {"command": "touch", "args": [trace]}})).expect(403).says("TIPHYS_EXEC_PROVIDERS");
-    add(json!({"execProviderConfig": {"command": "argocd-k8s-auth", "env": {"PATH": "/tmp"}}})).expect(403).says("PATH");
+    add(json!({"execProviderConfig": {"command": "argocd-k8s-auth", "env": {"PATH": "/tmp"}}}))
+        .expect(403)
+        .says("PATH");
     add(json!({})).expect(400).says("cannot connect");
     add(standard).expect(200);
     assert!(!trace.exists());
@@ -79,7 +83,8 @@ fn a_stored_credential_is_kept_never_shown_and_never_rerouted() {
     api.rest("POST", "/api/v1/repocreds", Some(&template)).expect(200);
     dev("POST", "repositories", json!({"repo": url, "project": "team", "proxy": CLOSED})).expect(400).says("own proxy");
     dev("POST", "repositories", json!({"repo": url, "project": "team", "insecure": true})).expect(403);
-    dev("POST", "repositories", json!({"repo": url, "project": "team", "username": "u", "password": "s3cret"})).expect(200);
+    dev("POST", "repositories", json!({"repo": url, "project": "team", "username": "u", "password": "s3cret"}))
+        .expect(200);
 
     let mut shown = dev("GET", &path, Value::Null).expect(200).json();
     shown["name"] = "shop".into();

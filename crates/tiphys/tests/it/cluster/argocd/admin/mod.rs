@@ -15,7 +15,8 @@ use crate::server::harness::{password_hash, set_secrets};
 
 /// Nothing listens there.
 const CLOSED: &str = "https://127.0.0.1:1";
-const HOST_KEY: &str = "git.example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIC8JeVt/WjHl4sXcFDSNGFiKUv+mPJxMTEDcvApo9b8k";
+const HOST_KEY: &str =
+    "git.example.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIC8JeVt/WjHl4sXcFDSNGFiKUv+mPJxMTEDcvApo9b8k";
 const FINGERPRINT: &str = "SHA256:AX2NEH+tQ+jdzkkFNXvABU6UWTMaiXcbFw6srr/YhTY";
 
 /// With no controller, and with the account `dev`, which has this policy.

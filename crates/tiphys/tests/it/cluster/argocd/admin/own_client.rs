@@ -23,14 +23,19 @@ fn by_variables<'a>(api: &'a Api, home: &'a Home) -> impl Fn(&str) -> Outcome + 
 fn an_app_lives_through_a_server() {
     let (api, home) = (Api::new("remote-app"), Home::new());
     let (tiphys, Cd { repo, target, .. }, app) = (by_variables(&api, &home), &api.cd, "remote-app");
-    repo.write("app/map.json", config_map("map", json!({"k": "first"}))).write("app/web.json", deployment("web", 0, "true"));
+    repo.write("app/map.json", config_map("map", json!({"k": "first"})))
+        .write("app/web.json", deployment("web", 0, "true"));
     let first = repo.commit();
-    let create = format!("app create {app} --repo {} --path app --dest-name in-cluster --dest-namespace {app}", repo.url());
+    let create =
+        format!("app create {app} --repo {} --path app --dest-name in-cluster --dest-namespace {app}", repo.url());
     tiphys(&create).exits(0).prints("created");
     tiphys(&create).exits(0).prints("unchanged");
     tiphys(&format!("app sync {app}")).exits(0).prints("Succeeded");
     tiphys(&format!("app wait {app}")).exits(0);
-    assert_eq!(api.cd.control.get(&format!("application {app}"))["status"]["history"][0]["initiatedBy"]["username"], "admin");
+    assert_eq!(
+        api.cd.control.get(&format!("application {app}"))["status"]["history"][0]["initiatedBy"]["username"],
+        "admin"
+    );
 
     repo.write("app/map.json", config_map("map", json!({"k": "second"}))).commit();
     tiphys(&format!("app get {app} --refresh")).exits(0).prints("OutOfSync");
@@ -87,7 +92,9 @@ fn sets_projects_and_entries_are_managed_through_a_server() {
     tiphys("appset generate set.json").exits(0).prints("remote-edge");
     tiphys("appset create set.json").exits(0).says("created");
     tiphys("appset create set.json").exits(0).says("unchanged");
-    for removal in ["appset delete set -y", "cluster rm edge", &format!("repo rm {url}"), "proj delete team", "cert rm git.*"] {
+    for removal in
+        ["appset delete set -y", "cluster rm edge", &format!("repo rm {url}"), "proj delete team", "cert rm git.*"]
+    {
         tiphys(removal).exits(0);
     }
     assert_eq!(api.cd.control.kubectl("get applicationsets,appprojects -o name").stdout, "");

@@ -11,12 +11,14 @@ fn a_project_shows_what_it_inherits_and_refuses_a_stale_update() {
     let globals = json!([{"projectName": "base", "labelSelector": {"matchLabels": {"tier": "a"}}}]);
     let links = json!([{"title": "Docs", "url": "https://docs.example.com/{{.project.metadata.name}}"}]);
     api.cd.configure(json!({"globalProjects": globals.to_string(), "project.links": links.to_string()}));
-    let window = |schedule, duration| json!({"kind": "deny", "schedule": schedule, "duration": duration, "applications": ["*"]});
+    let window =
+        |schedule, duration| json!({"kind": "deny", "schedule": schedule, "duration": duration, "applications": ["*"]});
     let windows = json!({"syncWindows": [window("* * * * *", "1h"), window("0 0 29 2 *", "1s")]});
     let create = |project| api.rest("POST", "/api/v1/projects", Some(&json!({"project": project}))).expect(200).json();
     create(json!({"metadata": {"name": "base"}}));
     let mut team = create(json!({"metadata": {"name": "team", "labels": {"tier": "a"}}, "spec": windows}));
-    let repository = json!({"repo": "https://git.example.com/shop", "project": "team", "username": "u", "password": "s3cret"});
+    let repository =
+        json!({"repo": "https://git.example.com/shop", "project": "team", "username": "u", "password": "s3cret"});
     api.rest("POST", "/api/v1/repositories", Some(&repository)).expect(200);
 
     let detailed = api.get("/api/v1/projects/team/detailed");
@@ -41,7 +43,8 @@ fn a_repository_can_be_browsed() {
     let api = api_with_dev("admin-browse", "");
     let (repo, url) = (&api.cd.repo, api.cd.repo.url());
     repo.write("charts/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
-    repo.write("charts/web/values.yaml", "image: {tag: a}\nports: [80]").write("charts/web/values-eu.yaml", "image: {tag: b}");
+    repo.write("charts/web/values.yaml", "image: {tag: a}\nports: [80]")
+        .write("charts/web/values-eu.yaml", "image: {tag: b}");
     repo.write("base/kustomization.yaml", "resources: [web.json]");
     repo.write("base/web.json", super::super::harness::deployment("web", 1, "true")).commit();
     repo.git("tag v1");

@@ -12,7 +12,8 @@ use crate::server::harness::ADMIN_PASSWORD;
 fn argocd_manages_projects_their_roles_and_windows() {
     let api = api_with_dev("admin-proj", "");
     for argocd in api.clients() {
-        argocd.ok("proj create team --description shop -s https://git.example.com/* -d https://kubernetes.default.svc,a");
+        argocd
+            .ok("proj create team --description shop -s https://git.example.com/* -d https://kubernetes.default.svc,a");
         has(&argocd.fails("proj create team --description other"), "use upsert flag");
         for change in [
             "add-source team https://charts.example.com",
@@ -82,13 +83,18 @@ fn argocd_adds_changes_rotates_and_removes_a_cluster() {
     let api = api_with_dev("admin-cluster", "");
     let ([path, context, server], own) = (kubeconfig(&api), &api.cd.control.name);
     for argocd in api.clients() {
-        argocd.ok(&format!("cluster add {context} -y --kubeconfig {path} --system-namespace {own} --namespace {own} --label env=a"));
+        argocd.ok(&format!(
+            "cluster add {context} -y --kubeconfig {path} --system-namespace {own} --namespace {own} --label env=a"
+        ));
         let first = stored(&api, "cluster", "config");
         has(&argocd.ok("cluster list"), &format!("{server} (1 namespaces)"));
         argocd.ok(&format!("cluster set {context} --label env=b"));
         assert_eq!(stored(&api, "cluster", "config"), first);
         let shown = argocd.ok(&format!("cluster get {server} -o json"));
-        assert!(shown.contains("\"env\": \"b\"") && shown.contains("Successful") && !shown.contains("bearerToken"), "{shown}");
+        assert!(
+            shown.contains("\"env\": \"b\"") && shown.contains("Successful") && !shown.contains("bearerToken"),
+            "{shown}"
+        );
 
         argocd.ok(&format!("cluster rotate-auth {context}"));
         assert_ne!(stored(&api, "cluster", "config"), first);
@@ -112,7 +118,9 @@ fn argocd_manages_accounts_and_reads_the_version() {
         can("delete projects team").exits(0).prints("no");
         argocd.ok("account delete-token --account dev ci");
         can("get projects team").says("Unauthenticated");
-        argocd.ok(&format!("account update-password --account dev --current-password {ADMIN_PASSWORD} --new-password {password}"));
+        argocd.ok(&format!(
+            "account update-password --account dev --current-password {ADMIN_PASSWORD} --new-password {password}"
+        ));
         api.server.log_in("dev", password).expect(200);
         assert_eq!(argocd.ok("gpg list").lines().count(), 1);
     }
