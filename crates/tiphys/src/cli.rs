@@ -68,6 +68,9 @@ enum Verb {
     /// Manage the limits of semaphores
     #[command(subcommand)]
     Sync(sync::Verb),
+    /// Run workflows on a schedule: manage a cluster's CronWorkflows
+    #[command(subcommand)]
+    Cron(Box<crate::commands::cron::Verb>),
     /// Deploy from git: manage Applications
     App(Box<crate::commands::app::App>),
     /// Manage projects: what their apps may deploy, where and when
@@ -132,6 +135,7 @@ impl Cli {
             Verb::Archive(verb) => verb.execute(),
             Verb::Template(verb) => block_on(verb.execute(Reach::Namespace)),
             Verb::ClusterTemplate(verb) => block_on(verb.execute(Reach::Cluster)),
+            Verb::Cron(verb) => block_on(verb.execute()),
             Verb::App(app) => block_on(app.execute()),
             Verb::Proj(proj) => block_on(proj.execute()),
             Verb::Repo(repo) => block_on(repo.execute()),

@@ -33,6 +33,15 @@ pub(super) fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
     object["metadata"][field].as_str().unwrap_or_default()
 }
 
+/// `stored` with the spec, the labels and the annotations of `wanted`.
+pub(super) fn updated(mut stored: Value, wanted: &Value) -> Value {
+    stored["spec"] = wanted["spec"].clone();
+    for field in ["labels", "annotations"] {
+        stored["metadata"][field] = wanted["metadata"][field].clone();
+    }
+    stored
+}
+
 pub(crate) fn key(object: &Value) -> Key {
     let [namespace, name, uid] = ["namespace", "name", "uid"].map(|field| metadata(object, field).to_owned());
     Key { namespace, name, uid }

@@ -2,6 +2,7 @@
 
 mod bearer;
 mod connection;
+mod crons;
 pub(crate) mod document;
 mod edit;
 mod error;
@@ -24,6 +25,7 @@ use tiphys_api::names::label;
 pub use self::bearer::Doorway;
 pub use self::connection::Connection;
 pub(crate) use self::edit::carry_over;
+pub use self::crons::{Cron, CronWorkflows};
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
@@ -89,6 +91,18 @@ impl Cluster {
             None => format!("!{}", label::CONTROLLER_INSTANCE_ID),
         };
         labels.plain_terms().chain(self.server.is_none().then_some(instance)).collect::<Vec<_>>().join(",")
+    }
+
+    /// By namespace and name.
+    async fn list_ours(&self, kind: Kind, labels: &Selector, in_every_namespace: bool) -> Result<Vec<Value>, Error> {
+        let mut found = Vec::new();
+        let mut keep = |object: Value| {
+            let matches = labels.matches(|key| object["metadata"]["labels"][key].as_str());
+            found.extend(matches.then_some(object));
+        };
+        let collection = self.collection(kind, (!in_every_namespace).then_some(self.namespace()))?;
+        collection.list(&self.selector(labels), Part::Everything, &mut keep).await?;
+        Ok(found)
     }
 
     fn require_ours(&self, object: &Value) -> Result<(), Error> {

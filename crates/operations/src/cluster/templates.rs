@@ -7,7 +7,7 @@ use tiphys_api::json::Json;
 use tiphys_api::workflow::WorkflowTemplate;
 use tiphys_workflow::Reach;
 
-use super::objects::{Collection, Kind, Part, despite_conflicts};
+use super::objects::{Collection, Kind, despite_conflicts};
 use super::{Cluster, Prepared, document};
 use crate::inputs::batch::Batch;
 use crate::inputs::refuse_errors;
@@ -73,11 +73,7 @@ impl Templates {
         let beside = Self::new(Cluster { namespace, ..self.cluster.clone() }, self.reach);
         let wanted = self.object(template);
         despite_conflicts(async || {
-            let mut object = beside.get(document::metadata(&wanted, "name")).await?.document;
-            object["spec"] = wanted["spec"].clone();
-            for field in ["labels", "annotations"] {
-                object["metadata"][field] = wanted["metadata"][field].clone();
-            }
+            let object = document::updated(beside.get(document::metadata(&wanted, "name")).await?.document, &wanted);
             Ok(Template::new(self.collection(Some(beside.cluster.namespace()))?.replace(&object).await?))
         })
         .await
@@ -91,14 +87,8 @@ impl Templates {
 
     /// By namespace and name.
     pub async fn list(&self, labels: &Selector, in_every_namespace: bool) -> Result<Vec<Template>, Error> {
-        let mut templates = Vec::new();
-        let mut keep = |object: Value| {
-            let matches = labels.matches(|key| object["metadata"]["labels"][key].as_str());
-            templates.extend(matches.then(|| Template::new(object)));
-        };
-        let collection = self.collection((!in_every_namespace).then_some(self.cluster.namespace()))?;
-        collection.list(&self.cluster.selector(labels), Part::Everything, &mut keep).await?;
-        Ok(templates)
+        let found = self.cluster.list_ours(Kind::Template(self.reach), labels, in_every_namespace).await?;
+        Ok(found.into_iter().map(Template::new).collect())
     }
 
     pub async fn delete(&self, template: &Template) -> Result<(), Error> {

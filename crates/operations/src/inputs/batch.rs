@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::manifest;
-use tiphys_api::workflow::{Workflow, WorkflowTemplate};
+use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowTemplate};
 use tiphys_workflow::Reach;
 use tiphys_workflow::validate::Lack;
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, View};
+use super::cron::{self, CronAdjustments};
 use super::files::{File, Reader};
 use super::overrides::Overrides;
 use super::resource::{Kind, Resource};
@@ -114,26 +115,51 @@ impl Batch {
         found: &BTreeMap<String, Found>,
         adjustments: &Adjustments,
     ) -> Result<(Vec<Workflow>, Vec<Diagnostic>), Refused> {
-        let mut diagnostics = self.diagnostics.clone();
-        let overrides = Overrides::read(adjustments, &mut diagnostics);
-        let catalogs: BTreeMap<_, _> = found.iter().map(|(name, found)| (name, Catalog::new(&found.files))).collect();
-        let mut workflows = Vec::new();
-        for resource in self.resources() {
-            let namespace = self.namespace_of(resource);
-            let (found, view) = (&found[&namespace], catalogs[&namespace].seen_from(None));
-            let texts: Vec<_> = found.files.iter().map(|file| &*file.source).chain([&*resource.source]).collect();
-            let (mut workflow, problems) = super::complete(resource, &view, &overrides, &texts);
-            diagnostics.extend(problems.into_iter().map(|problem| found.reword(problem)));
-            // What is in the cluster may be of a later version, and the controller only warns of that.
-            diagnostics.extend(view.problems_of_used(resource).into_iter().map(|it| it.at_most(Severity::Warning)));
+        self.complete_each(found, adjustments, |resource, view, overrides, texts, namespace| {
+            let (mut workflow, mut diagnostics) = super::complete(resource, view, overrides, texts);
             if adjustments.namespace.as_ref().is_some_and(|asked| *asked != namespace) {
                 let message = format!("the workflow goes to namespace {namespace}, which it names, whatever -n says");
                 diagnostics.push(Diagnostic { place: Some(resource.name_place()), ..Diagnostic::warning(message) });
             }
             workflow.metadata.namespace = Some(namespace);
-            workflows.push(workflow);
+            (workflow, diagnostics)
+        })
+    }
+
+    /// The same for CronWorkflows.
+    pub(crate) fn crons(
+        &self,
+        found: &BTreeMap<String, Found>,
+        asked: &CronAdjustments,
+    ) -> Result<(Vec<CronWorkflow>, Vec<Diagnostic>), Refused> {
+        self.complete_each(found, &asked.common, |resource, view, overrides, texts, namespace| {
+            let (mut cron, diagnostics) = cron::complete(resource, view, (asked, overrides), texts);
+            cron.metadata.namespace = Some(namespace);
+            (cron, diagnostics)
+        })
+    }
+
+    fn complete_each<T>(
+        &self,
+        found: &BTreeMap<String, Found>,
+        adjustments: &Adjustments,
+        complete: impl Fn(&Resource, &View<'_>, &Overrides<'_>, &[&Source], String) -> (T, Vec<Diagnostic>),
+    ) -> Result<(Vec<T>, Vec<Diagnostic>), Refused> {
+        let mut diagnostics = self.diagnostics.clone();
+        let overrides = Overrides::read(adjustments, &mut diagnostics);
+        let catalogs: BTreeMap<_, _> = found.iter().map(|(name, found)| (name, Catalog::new(&found.files))).collect();
+        let mut completed = Vec::new();
+        for resource in self.resources() {
+            let namespace = self.namespace_of(resource);
+            let (found, view) = (&found[&namespace], catalogs[&namespace].seen_from(None));
+            let texts: Vec<_> = found.files.iter().map(|file| &*file.source).chain([&*resource.source]).collect();
+            let (item, problems) = complete(resource, &view, &overrides, &texts, namespace);
+            diagnostics.extend(problems.into_iter().map(|problem| found.reword(problem)));
+            // What is in the cluster may be of a later version, and the controller only warns of that.
+            diagnostics.extend(view.problems_of_used(resource).into_iter().map(|it| it.at_most(Severity::Warning)));
+            completed.push(item);
         }
-        Ok((workflows, refuse_errors(diagnostics)?))
+        Ok((completed, refuse_errors(diagnostics)?))
     }
 
     pub(crate) fn lint(&self, found: &BTreeMap<String, Found>) -> Outcome {
@@ -155,13 +181,8 @@ impl Batch {
     pub(crate) fn templates(&self) -> Vec<WorkflowTemplate> {
         let template = |resource: &Resource| {
             let (WorkflowTemplate { metadata, spec }, _) = resource.decode();
-            let ObjectMeta { name, generate_name, labels, annotations, owner_references, finalizers, .. } = metadata;
             let namespace = (resource.kind != Kind::Template(Reach::Cluster)).then(|| self.namespace_of(resource));
-            let named = ObjectMeta { name, generate_name, namespace, ..ObjectMeta::default() };
-            WorkflowTemplate {
-                metadata: ObjectMeta { labels, annotations, owner_references, finalizers, ..named },
-                spec,
-            }
+            WorkflowTemplate { metadata: ObjectMeta { namespace, ..as_written(metadata) }, spec }
         };
         self.resources().map(template).collect()
     }
@@ -183,4 +204,10 @@ fn as_file(title: &str, mut object: Value, diagnostics: &mut Vec<Diagnostic>) ->
         metadata.remove("managedFields");
     }
     File::parse(None, Source::new(title, manifest::to_yaml(&object)), diagnostics)
+}
+
+/// Without what a server wrote on it.
+pub(super) fn as_written(metadata: ObjectMeta) -> ObjectMeta {
+    let ObjectMeta { name, generate_name, labels, annotations, owner_references, finalizers, .. } = metadata;
+    ObjectMeta { name, generate_name, labels, annotations, owner_references, finalizers, ..ObjectMeta::default() }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod catalog;
+mod cron;
 mod diagnostic;
 pub(crate) mod files;
 mod overrides;
@@ -19,6 +20,7 @@ use tiphys_workflow::Library;
 use tiphys_workflow::validate::{self, Purpose};
 
 use self::catalog::{Catalog, View};
+pub use self::cron::CronAdjustments;
 pub(crate) use self::diagnostic::tidy;
 pub use self::diagnostic::{Diagnostic, Place, Position, Severity, Source};
 use self::files::Reader;

@@ -7,6 +7,7 @@ pub(crate) mod archive;
 mod artifacts;
 pub(crate) mod completion;
 pub(crate) mod control;
+pub(crate) mod cron;
 pub(crate) mod delete;
 mod dialog;
 mod entrance;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use serde_json::Value;
 use tiphys_api::workflow::{Parameter, WorkflowTemplate};
 use tiphys_operations::cluster::{Template, Templates};
 use tiphys_operations::{Error, Selector};
@@ -79,12 +80,12 @@ impl Write {
 #[derive(Debug, Args)]
 pub(crate) struct Get {
     #[arg(value_name = "NAME", required = true)]
-    names: Vec<String>,
-    /// Print the name or the whole template
+    pub(super) names: Vec<String>,
+    /// Print the name or the whole object
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    pub(super) output: Option<Format>,
     #[command(flatten)]
-    cluster: InCluster,
+    pub(super) cluster: InCluster,
 }
 
 impl Get {
@@ -97,28 +98,21 @@ impl Get {
 pub(crate) struct List {
     /// Look in every namespace, and show it
     #[arg(short = 'A', long)]
-    all_namespaces: bool,
+    pub(super) all_namespaces: bool,
     /// Only these labels, as in team=data,env!=test
     #[arg(short = 'l', long)]
-    selector: Option<Selector>,
-    /// Print names, whole templates, or more columns
+    pub(super) selector: Option<Selector>,
+    /// Print names, whole objects, or more columns
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    pub(super) output: Option<Format>,
     #[command(flatten)]
-    cluster: InCluster,
+    pub(super) cluster: InCluster,
 }
 
 impl List {
     async fn execute(self, templates: &Templates, reach: Reach) -> Result<Verdict, Failure> {
         let found = templates.list(&self.selector.unwrap_or_default(), self.all_namespaces).await?;
-        let mut stdout = Stream::stdout();
-        if let Some(syntax) = self.output.and_then(Format::syntax) {
-            stdout.write(syntax.render(&found.into_iter().map(|template| template.document).collect()));
-        } else if self.output == Some(Format::Name) {
-            stdout.lines(found.iter().map(|template| Line::of(Tone::Plain, template.name())));
-        } else if found.is_empty() {
-            Stream::stderr().line(&Line::of(Tone::Plain, format!("No {}s found", reach.kind())));
-        } else {
+        show_list(&found, self.output, reach.kind(), || {
             // Scripts that read `argo`'s table expect the names alone.
             let first = usize::from(!(self.all_namespaces && reach == Reach::Namespace));
             let columns = first..if self.output == Some(Format::Wide) { 4 } else { 2 };
@@ -128,21 +122,20 @@ impl List {
                 row(Tone::Plain, [it.namespace(), it.name(), &time::whole(age), &it.template.spec.entrypoint])
             });
             let header = row(Tone::Strong, ["NAMESPACE", "NAME", "AGE", "ENTRYPOINT"]);
-            stdout.lines(table([header].into_iter().chain(rows).collect()));
-        }
-        stdout.finish().map(|()| Verdict::Success)
+            [header].into_iter().chain(rows).collect()
+        })
     }
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Delete {
     #[arg(value_name = "NAME", required_unless_present = "all")]
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// Delete them all
     #[arg(long, conflicts_with = "names")]
-    all: bool,
+    pub(super) all: bool,
     #[command(flatten)]
-    cluster: InCluster,
+    pub(super) cluster: InCluster,
 }
 
 impl Delete {
@@ -163,28 +156,68 @@ impl Delete {
 pub(crate) struct Lint {
     /// Files or folders, as YAML or JSON; - reads standard input
     #[arg(value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     #[command(flatten)]
-    report: lint::Report,
+    pub(super) report: lint::Report,
     #[command(flatten)]
-    cluster: InCluster,
+    pub(super) cluster: InCluster,
 }
 
-/// Prints the template that `fetch` gives for each subject. One refusal does not keep it from the rest.
-async fn show_each<T>(
+/// A stored object that `get` and `list` print.
+pub(super) trait Shown {
+    fn document(&self) -> &Value;
+
+    fn fields(&self) -> Vec<Line>;
+
+    fn name_line(&self) -> Line {
+        Line::of(Tone::Plain, self.document()["metadata"]["name"].as_str().unwrap_or_default())
+    }
+}
+
+impl Shown for Template {
+    fn document(&self) -> &Value {
+        &self.document
+    }
+
+    fn fields(&self) -> Vec<Line> {
+        fields(self)
+    }
+}
+
+pub(super) fn show_list(
+    found: &[impl Shown],
+    format: Option<Format>,
+    kind: &str,
+    rows: impl FnOnce() -> Vec<Vec<Line>>,
+) -> Result<Verdict, Failure> {
+    let mut stdout = Stream::stdout();
+    if let Some(syntax) = format.and_then(Format::syntax) {
+        stdout.write(syntax.render(&found.iter().map(|it| it.document().clone()).collect()));
+    } else if format == Some(Format::Name) {
+        stdout.lines(found.iter().map(Shown::name_line));
+    } else if found.is_empty() {
+        Stream::stderr().line(&Line::of(Tone::Plain, format!("No {kind}s found")));
+    } else {
+        stdout.lines(table(rows()));
+    }
+    stdout.finish().map(|()| Verdict::Success)
+}
+
+/// Prints what `fetch` gives for each subject. One refusal does not keep it from the rest.
+pub(super) async fn show_each<T, S: Shown>(
     subjects: &[T],
     format: Option<Format>,
-    fetch: impl AsyncFn(&T) -> Result<Template, Error>,
+    fetch: impl AsyncFn(&T) -> Result<S, Error>,
 ) -> Result<Verdict, Failure> {
     let (mut stdout, mut verdict, mut separator) = (Stream::stdout(), Verdict::Success, "");
     for subject in subjects {
         match fetch(subject).await {
-            Ok(template) => {
+            Ok(stored) => {
                 stdout.write(std::mem::replace(&mut separator, Format::separator(format)));
                 match format.and_then(Format::syntax) {
-                    Some(syntax) => stdout.write(syntax.render(&template.document)),
-                    None if format == Some(Format::Name) => stdout.line(&Line::of(Tone::Plain, template.name())),
-                    None => stdout.lines(fields(&template)),
+                    Some(syntax) => stdout.write(syntax.render(stored.document())),
+                    None if format == Some(Format::Name) => stdout.line(&stored.name_line()),
+                    None => stdout.lines(stored.fields()),
                 }
             }
             Err(error) if error.stops_everything() => return Err(error.into()),
