@@ -13,6 +13,12 @@ use crate::cargo::Profile;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Where `scripts/install-test-tools` puts what it installs.
+fn tools_folder() -> PathBuf {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cache/cluster-tools");
+    std::env::var_os("CLUSTER_TOOLS").map_or_else(default, PathBuf::from)
+}
+
 #[derive(Parser)]
 enum Task {
     /// Measure speed and memory

@@ -65,9 +65,7 @@ pub(super) fn measure(shape: Shape, pods: usize) -> Result<()> {
     if run.head().status.phase != WorkflowPhase::Succeeded || ran < pods {
         return Err(format!("{ran} pods, and {}: {}", run.head().status.phase, run.head().status.message).into());
     }
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-    println!("[{}, {}]", elapsed.as_nanos(), peak.ok_or("no VmHWM")?);
+    println!("[{}, {}]", elapsed.as_nanos(), super::memory_kib("VmHWM")?);
     Ok(())
 }
 

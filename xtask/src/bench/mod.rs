@@ -3,6 +3,7 @@
 mod chain;
 mod cluster;
 mod engine;
+mod finished;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,6 +26,8 @@ enum Benchmark {
     Engine,
     /// 1,000 local steps, against GNU make
     Chain,
+    /// The controller's memory for a finished workflow, against its JSON
+    Finished,
     /// A step on the test cluster, against a bare pod; needs root
     Cluster {
         /// Use debug builds, to try the benchmark itself
@@ -41,13 +44,22 @@ enum Benchmark {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     match args.only {
-        None => engine::compare().and_then(|()| chain::compare()),
+        None => engine::compare().and_then(|()| chain::compare()).and_then(|()| finished::measure()),
         Some(Benchmark::Engine) => engine::compare(),
+        Some(Benchmark::Finished) => finished::measure(),
         Some(Benchmark::Chain) => chain::compare(),
         Some(Benchmark::Cluster { debug }) => cluster::compare(if debug { Profile::Debug } else { Profile::Release }),
         Some(Benchmark::ClusterInside { ref tiphys }) => cluster::measure(tiphys),
         Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
     }
+}
+
+/// A figure of this process, such as `VmRSS`.
+fn memory_kib(field: &str) -> Result<usize> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let figure =
+        status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().strip_suffix(" kB"));
+    Ok(figure.ok_or(format!("no {field}"))?.parse()?)
 }
 
 fn median(mut times: Vec<Duration>) -> f64 {

@@ -35,5 +35,6 @@ pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path, r
     for (name, image) in stand_ins::images()? {
         image.write(&folder.join(name).with_extension("tar"), Compression::None)?;
     }
-    Ok(())
+    // It is large and one test needs it, so its name keeps every cluster from importing it at its start.
+    stand_ins::for_metaflow()?.map_or(Ok(()), |image| image.write(&folder.join("metaflow.oci"), Compression::None))
 }

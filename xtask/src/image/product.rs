@@ -1,7 +1,7 @@
 //! The image of Tiphys itself, which serves as controller and as executor. It has no shell.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::archive::Image;
 use super::layer::{Layer, read, stripped};
@@ -41,8 +41,7 @@ pub(super) fn image(tiphys: &Path, launcher: &Path, name: &str, renderers: Rende
 }
 
 fn helm_and_kustomize() -> Result<Layer> {
-    let installed = env::var_os("CLUSTER_TOOLS").map(PathBuf::from);
-    let installed = installed.or_else(|| Some(env::home_dir()?.join(".cache/cluster-tools"))).map(|it| it.join("bin"));
+    let installed = [crate::tools_folder().join("bin")];
     let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(installed).collect();
     let mut layer = Layer::default();
     for name in ["helm", "kustomize"] {

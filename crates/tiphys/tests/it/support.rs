@@ -180,6 +180,12 @@ pub(crate) fn eventually(mut condition: impl FnMut() -> bool) -> bool {
     true
 }
 
+/// The interpreter that `scripts/install-test-tools python` has given Metaflow and Hera.
+pub(crate) fn python() -> PathBuf {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cache/cluster-tools");
+    std::env::var_os("CLUSTER_TOOLS").map_or_else(default, PathBuf::from).join("envs/python/bin/python")
+}
+
 /// The node of a Workflow with this display name.
 #[track_caller]
 pub(crate) fn node<'a>(workflow: &'a Value, name: &str) -> &'a Value {

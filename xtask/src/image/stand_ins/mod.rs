@@ -1,7 +1,9 @@
 //! Stand-ins for the public images that workflows name, so that tests need no registry.
 
+mod metaflow;
+
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::archive::Image;
@@ -40,6 +42,13 @@ pub(super) fn images() -> Result<Vec<(&'static str, Image)>> {
         ("nginx", on_shell(&["library/nginx:1.13"], Some(nginx()), &["nginx"])?),
         ("argosay", Image { entrypoint: &["/argosay"], ..argosay }),
     ])
+}
+
+/// `None` if Metaflow is not installed.
+pub(super) fn for_metaflow() -> Result<Option<Image>> {
+    let Some(own) = metaflow::layer()? else { return Ok(None) };
+    let layers = [shell()?, python()?, own].iter().map(Layer::to_tar).collect::<Result<_>>()?;
+    Ok(Some(Image { names: vec!["localhost/metaflow:1".to_owned()], layers, ..Image::default() }))
 }
 
 /// One static program, and no other file.
@@ -82,21 +91,32 @@ fn alpine() -> Result<Layer> {
 fn python() -> Result<Layer> {
     let mut layer = host_program(PYTHON)?;
     layer.link("/usr/bin/python", "python3");
-    // The interpreter is named as its library folder is: python3.11, say.
-    let interpreter = fs::canonicalize(PYTHON)?;
-    let mut folders = vec![Path::new("/usr/lib").join(interpreter.file_name().unwrap_or_default())];
+    let is_ballast = |folder: &Path| {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        PYTHON_BALLAST.iter().any(|start| name.starts_with(start))
+    };
+    files_below(&python_library()?, &is_ballast)?.into_iter().try_for_each(|file| layer.host_file(file))?;
+    Ok(layer)
+}
+
+/// The interpreter is named as its library folder is: python3.11, say.
+fn python_library() -> Result<PathBuf> {
+    Ok(Path::new("/usr/lib").join(fs::canonicalize(PYTHON)?.file_name().unwrap_or_default()))
+}
+
+fn files_below(root: &Path, is_skipped: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let (mut folders, mut files) = (vec![root.to_owned()], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            let (path, name) = (entry.path(), entry.file_name());
+            let path = entry?.path();
             if path.is_file() {
-                layer.host_file(path)?;
-            } else if path.is_dir() && !PYTHON_BALLAST.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+                files.push(path);
+            } else if path.is_dir() && !is_skipped(&path) {
                 folders.push(path);
             }
         }
     }
-    Ok(layer)
+    Ok(files)
 }
 
 fn argosay() -> Layer {

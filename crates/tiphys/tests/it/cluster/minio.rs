@@ -12,8 +12,8 @@ use super::harness::{NODE_ADDRESS, Namespace, from_script};
 use crate::support::eventually;
 
 const BUCKET: &str = "artifacts";
-const USER: &str = "tiphys";
-const PASSWORD: &str = "only-for-tests";
+pub(crate) const USER: &str = "tiphys";
+pub(crate) const PASSWORD: &str = "only-for-tests";
 
 /// An `artifactRepository` for the namespace's config. The Secret that it names is created.
 pub(crate) fn repository_for(namespace: &Namespace) -> Value {
