@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Map, json};
 use tiphys_api::names::label;
 use tiphys_cluster::seam::{Change, Controller, Kind, Object};
-use tiphys_cluster::workflows::{Config, Settings, Stowing, Workflows};
+use tiphys_cluster::workflows::{Config, Settings, Stowing, Switches, Workflows};
 
 use super::memory_kib;
 use crate::Result;
@@ -21,6 +21,7 @@ pub(super) fn measure() -> Result<()> {
         executor_image: None,
         executor_image_pull_policy: None,
         stowing: Stowing::default(),
+        switches: Switches::default(),
     };
     let mut controller = Workflows::new(settings, Config::default());
     let is_finished = |term: &String| *term == format!("{}=true", label::COMPLETED);

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tiphys_api::json::Json;
 use tiphys_api::names::label;
-use tiphys_api::workflow::{Workflow, WorkflowSpec};
+use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowSpec};
 use tiphys_workflow::policy::{self, Allowlist, Referencing};
 use tiphys_workflow::run::merge_template_spec;
-use tiphys_workflow::{Library, Reach};
+use tiphys_workflow::{Library, Reach, cron};
 
 use super::config::Config;
 use super::context::Context;
@@ -77,6 +77,18 @@ pub(super) fn with_defaults(config: &Config, workflow: &Workflow, mut library: A
         }
     }
     library
+}
+
+/// Why a CronWorkflow may start no workflow, even with the defaults that its workflows will get.
+pub(super) fn fault_of_cron(config: &Config, cron: &CronWorkflow, library: Arc<Library>) -> Option<String> {
+    let mut workflow = Workflow { spec: cron.spec.workflow_spec.clone(), ..Workflow::default() };
+    if let Err(why) = settle(config, &mut workflow, &library) {
+        return Some(why);
+    }
+    let library = with_defaults(config, &workflow, library);
+    let mut settled = cron.clone();
+    settled.spec.workflow_spec = workflow.spec;
+    cron::fault(&settled, &library)
 }
 
 /// The workflow's own fields over its template's, over the defaults. `None` if there is no such template.

@@ -115,3 +115,12 @@ fn a_missing_template_is_a_condition_until_it_comes() {
     world.model.pass(SignedDuration::from_secs(1));
     assert_eq!(status(&world)["conditions"], Value::Null);
 }
+
+#[test]
+fn the_defaults_may_supply_what_its_spec_lacks() {
+    let mut world = World::calm();
+    schedule(&mut world, "ok", &json!({"workflowSpec": {"entrypoint": null}}));
+    world.until(|world| status(world)["conditions"][0]["type"] == "SpecError");
+    world.configure("workflowDefaults: {spec: {entrypoint: main, ttlStrategy: {secondsAfterSuccess: 1}}}");
+    world.until(|world| status(world)["succeeded"] == 1 && world.count(Kind::WORKFLOW) == 0);
+}

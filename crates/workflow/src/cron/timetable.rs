@@ -7,7 +7,7 @@ use tiphys_api::duration;
 use tiphys_api::workflow::CronWorkflow;
 
 /// Each is asked for its next time at every decision.
-const MAX_SCHEDULES: usize = 1000;
+const MAX_SCHEDULES: usize = 200;
 
 const SHORTHANDS: [(&str, &str); 7] = [
     ("@yearly", "0 0 1 1 *"),

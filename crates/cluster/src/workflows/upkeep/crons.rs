@@ -1,6 +1,7 @@
 //! The CronWorkflows and their workflows, as the watches show them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -105,7 +106,7 @@ impl Crons {
         self.touched.insert(owner);
     }
 
-    /// A template that one of them lacked may have come.
+    /// A template or a default that one of them lacked may have come.
     pub(super) fn review_faults(&mut self) {
         self.touched.extend(self.scheduled.iter().filter(|(_, it)| it.is_at_fault()).map(|(uid, _)| Arc::clone(uid)));
     }
@@ -129,7 +130,13 @@ impl Crons {
         }
         for uid in std::mem::take(&mut self.touched) {
             let Some(scheduled) = self.scheduled.get_mut(&uid) else { continue };
-            let turn = scheduled.advance(desk, self.families.get(&uid).unwrap_or(&Family::new()), awake_since);
+            let advance = || scheduled.advance(desk, self.families.get(&uid).unwrap_or(&Family::new()), awake_since);
+            // A bug that one of them sets off would otherwise stop the controller, at every start.
+            let Ok(turn) = catch_unwind(AssertUnwindSafe(advance)) else {
+                tracing::error!(%uid, "the controller failed on this CronWorkflow, and leaves it alone until it changes");
+                self.scheduled.remove(&uid);
+                continue;
+            };
             turn.surplus.iter().for_each(|child| condemn(&child.uid, desk.now));
             if let Some(old) = std::mem::replace(&mut scheduled.alarm, turn.alarm) {
                 self.alarms.remove(&(old, Arc::clone(&uid)));

@@ -11,6 +11,7 @@ use tiphys_workflow::Library;
 use tiphys_workflow::cron::{self, Child, Remark, SUBMISSION_ERROR, Situation, Step};
 
 use super::super::context::Key;
+use super::super::policy;
 use super::Desk;
 use super::crons::{self, Family, Sighting};
 use crate::events::Notice;
@@ -199,9 +200,9 @@ impl Scheduled {
 
     fn check(&mut self, desk: &mut Desk<'_>) {
         let library = desk.shelf.view(&self.key.namespace);
-        if self.checked_with.as_ptr() != Arc::as_ptr(&library) {
-            self.fault = self.unreadable.clone().or_else(|| cron::fault(&self.cron, &library));
+        if self.is_at_fault() || self.checked_with.as_ptr() != Arc::as_ptr(&library) {
             self.checked_with = Arc::downgrade(&library);
+            self.fault = self.unreadable.clone().or_else(|| policy::fault_of_cron(desk.config, &self.cron, library));
         }
     }
 
@@ -238,7 +239,8 @@ impl Scheduled {
 
     fn stored(&mut self, desk: &mut Desk<'_>, cron: CronWorkflow, remarks: Vec<Remark>, written: Object) {
         self.backoff = Backoff::default();
-        if written.version() > self.version {
+        // A write that changed nothing, as under a CRD that lacks a field, keeps its version. It is not repeated.
+        if written.version() >= self.version {
             self.version = written.version();
             self.cron = CronWorkflow { metadata: written.metadata, ..cron };
         }
