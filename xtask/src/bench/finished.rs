@@ -21,6 +21,7 @@ pub(super) fn measure() -> Result<()> {
         executor_image: None,
         executor_image_pull_policy: None,
         stowing: Stowing::default(),
+        cache_sweep: None,
         switches: Switches::default(),
     };
     let mut controller = Workflows::new(settings, Config::default());

@@ -24,8 +24,8 @@ use tiphys_api::names::label;
 
 pub use self::bearer::Doorway;
 pub use self::connection::Connection;
-pub(crate) use self::edit::carry_over;
 pub use self::crons::{Cron, CronWorkflows};
+pub(crate) use self::edit::carry_over;
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
