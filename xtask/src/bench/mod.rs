@@ -4,6 +4,7 @@ mod chain;
 mod cluster;
 mod engine;
 mod finished;
+mod server;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -34,6 +35,18 @@ enum Benchmark {
         #[arg(long)]
         debug: bool,
     },
+    /// The server's lists, by their size and with many streams open; needs root
+    Server {
+        /// Use a debug build, to try the benchmark itself
+        #[arg(long)]
+        debug: bool,
+        /// Use this many times fewer objects
+        #[arg(long, default_value_t = 1)]
+        shrink: usize,
+    },
+    /// The measurements of `server`, once the cluster is up
+    #[command(hide = true)]
+    ServerInside { tiphys: PathBuf, shrink: usize },
     /// The measurements of `cluster`, once the cluster is up
     #[command(hide = true)]
     ClusterInside { tiphys: PathBuf },
@@ -50,6 +63,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         Some(Benchmark::Chain) => chain::compare(),
         Some(Benchmark::Cluster { debug }) => cluster::compare(if debug { Profile::Debug } else { Profile::Release }),
         Some(Benchmark::ClusterInside { ref tiphys }) => cluster::measure(tiphys),
+        Some(Benchmark::Server { debug, shrink }) => {
+            server::compare(if debug { Profile::Debug } else { Profile::Release }, shrink)
+        }
+        Some(Benchmark::ServerInside { ref tiphys, shrink }) => server::measure(tiphys, shrink),
         Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
     }
 }
