@@ -23,6 +23,7 @@ pub mod remote;
 pub mod roll;
 mod rules;
 mod selector;
+pub mod service;
 pub mod sets;
 pub mod suspension;
 mod update;

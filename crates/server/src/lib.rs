@@ -15,6 +15,7 @@ mod state;
 mod stream;
 mod tls;
 mod webhook;
+mod workflows;
 
 use tiphys_gitops::health::ScriptFolder;
 use tiphys_operations::ControlPlane;

@@ -40,6 +40,7 @@ impl Routes {
         routes.add(Method::POST, "/api/webhook", Gate::Open, webhook::receive);
         crate::login::routes(&mut routes);
         crate::argocd::routes(&mut routes);
+        crate::workflows::routes(&mut routes);
         routes
     }
 

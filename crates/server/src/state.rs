@@ -6,6 +6,7 @@ use tiphys_operations::apps::AppService;
 use tiphys_operations::cluster::Cluster;
 use tiphys_operations::projects::Projects;
 use tiphys_operations::registry::{Registrar, Registry};
+use tiphys_operations::service::Service;
 use tiphys_operations::sets::SetService;
 use tiphys_operations::{Caller, Code, ControlPlane};
 use tokio::sync::watch;
@@ -19,7 +20,7 @@ use crate::{Error, Failure, Options, Transport};
 #[expect(clippy::large_enum_variant, reason = "a server has one")]
 pub enum WorkflowsHalf {
     /// On this machine.
-    Local,
+    Local(Service),
     Cluster {
         /// The server's own client, which is for its caches. A caller's verbs use the caller's.
         cluster: Cluster,
@@ -38,6 +39,7 @@ struct Parts {
     apps: Option<AppService>,
     sets: Option<SetService>,
     workflows: Option<WorkflowsHalf>,
+    service: Option<Service>,
     guard: Guard,
     config: Arc<LiveConfig>,
     webhooks: Option<crate::webhook::Queue>,
@@ -55,12 +57,19 @@ impl Shared {
         let webhooks = plane.clone().map(crate::webhook::Queue::start);
         let apps = plane.clone().map(|plane| AppService::start(plane, health_scripts));
         let sets = plane.clone().zip(apps.clone()).map(|(plane, apps)| SetService::start(plane, apps));
+        let service = workflows.clone().map(|half| match half {
+            WorkflowsHalf::Local(service) => service,
+            WorkflowsHalf::Cluster { cluster, namespace, managed_namespace } => {
+                Service::in_cluster(cluster, &namespace, managed_namespace)
+            }
+        });
         let is_stopping = watch::Sender::new(false);
         Ok(Self(Arc::new(Parts {
             plane,
             apps,
             sets,
             workflows,
+            service,
             guard,
             config,
             webhooks,
@@ -95,6 +104,11 @@ impl Shared {
 
     pub fn workflows(&self) -> Result<&WorkflowsHalf, Failure> {
         self.0.workflows.as_ref().ok_or_else(|| absent("Workflows"))
+    }
+
+    /// The Workflows half's verbs.
+    pub fn service(&self) -> Result<&Service, Failure> {
+        self.0.service.as_ref().ok_or_else(|| absent("Workflows"))
     }
 
     /// Empty, or a path such as `/argo`. Handlers see paths without it.

@@ -1,5 +1,7 @@
 //! `tiphys server`.
 
+mod local;
+
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -11,9 +13,11 @@ use tiphys_cluster::driver::read_health_scripts;
 use tiphys_operations::ControlPlane;
 use tiphys_operations::access::random_token;
 use tiphys_operations::cluster::{Cluster, Connection};
+use tiphys_operations::service::Service;
 use tiphys_server::{Authentication, Options, Routes, Server, Transport, WorkflowsHalf};
 use tokio::net::TcpListener;
 
+use self::local::LocalFlags;
 use crate::exit::Verdict;
 use crate::print::{Line, Stream, Tone};
 use crate::service::{LogFlags, shutdown_signal};
@@ -28,7 +32,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
     /// Serve the Workflows API from this machine's runs, on loopback, with no cluster
-    #[arg(long, conflicts_with_all = ["only", "namespaced", "managed_namespace", "kubeconfig", "context", "instanceid"])]
+    #[arg(long, conflicts_with_all = ["only", "namespaced", "managed_namespace", "kubeconfig", "instanceid"])]
     local: bool,
     /// Serve HTTP, as behind a proxy that ends TLS
     #[arg(long)]
@@ -66,7 +70,7 @@ pub(crate) struct Args {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The context of the kubeconfig to use
+    /// The context of the kubeconfig to use; with --local, the one that resource templates act on
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
     /// List every route with its gate, and end
@@ -74,6 +78,8 @@ pub(crate) struct Args {
     print_routes: bool,
     #[command(flatten)]
     log: LogFlags,
+    #[command(flatten)]
+    local_flags: LocalFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -92,6 +98,8 @@ enum Error {
     NotLoopback(&'static str, SocketAddr, &'static str),
     #[error("the cluster has the CRDs of neither Workflows nor Applications\n`tiphys install` adds them.")]
     NothingToServe,
+    #[error(transparent)]
+    Local(#[from] tiphys_operations::Error),
     #[error(transparent)]
     Connect(#[from] tiphys_operations::cluster::Error),
     #[error(transparent)]
@@ -127,7 +135,12 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 impl Args {
     async fn serve(&self) -> Result<(), Error> {
         let address = self.address()?;
-        let options = if self.local { self.on_this_machine() } else { self.in_cluster().await? };
+        let service = if self.local { Some(self.local_flags.open(self.context.clone()).await?) } else { None };
+        let options = if let Some(service) = &service {
+            self.on_this_machine(service.clone())
+        } else {
+            self.in_cluster().await?
+        };
         let token = if let Authentication::Token(token) = &options.authentication { Some(token.clone()) } else { None };
         let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
         let server = Server::prepare(options, routes()).await?;
@@ -141,7 +154,7 @@ impl Args {
         }
         tracing::info!("listening on {url}");
         server.serve(listener, shutdown).await;
-        Ok(())
+        Ok(local::end_runs(service.as_ref()).await?)
     }
 
     fn address(&self) -> Result<SocketAddr, Error> {
@@ -155,10 +168,10 @@ impl Args {
         }
     }
 
-    fn on_this_machine(&self) -> Options {
+    fn on_this_machine(&self, service: Service) -> Options {
         let authentication =
             if self.no_auth { Authentication::None(None) } else { Authentication::Token(random_token()) };
-        Options { workflows: Some(WorkflowsHalf::Local), ..self.options(authentication) }
+        Options { workflows: Some(WorkflowsHalf::Local(service)), ..self.options(authentication) }
     }
 
     async fn in_cluster(&self) -> Result<Options, Error> {

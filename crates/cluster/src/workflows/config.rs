@@ -96,7 +96,9 @@ pub(super) enum NodeEvents {
 pub struct Config {
     executor: Container,
     main_container: Option<Container>,
-    pub(super) artifact_repository: ArtifactRepository,
+    pub artifact_repository: ArtifactRepository,
+    /// `links`, `columns` and `navColor`, which only the server uses.
+    pub pages: Map<String, Value>,
     pub(super) images: BTreeMap<String, ImageCommand>,
     pub(super) instance_id: Option<String>,
     pub(super) namespace: Option<String>,
@@ -148,6 +150,7 @@ impl Config {
 
     fn set(&mut self, key: &str, value: Value) -> Result<(), ConfigError> {
         match key {
+            "links" | "columns" | "navColor" => drop(self.pages.insert(key.to_owned(), value)),
             "executor" => {
                 self.executor = self.container(key, value)?;
                 let given = object(key, self.executor.to_json())?;
@@ -323,12 +326,12 @@ mod tests {
     #[test]
     fn what_has_no_effect_is_named() {
         let data =
-            json!({"exeutor": "{}", "executor": "{resorces: {}, workingDir: /}", "navColor": "red", "links": "[]"});
+            json!({"exeutor": "{}", "executor": "{resorces: {}, workingDir: /}", "kubeConfig": "{}", "links": "[]"});
         let expected = [
             "unknown key executor.resorces",
             "executor.workingDir has no effect",
             "unknown key exeutor",
-            "not built yet, so without effect: links, navColor",
+            "not built yet, so without effect: kubeConfig",
         ];
         assert_eq!(parse(&data).unwrap().warnings, expected);
     }

@@ -26,7 +26,7 @@ mod pods;
 mod policy;
 mod record;
 mod references;
-mod repository;
+pub mod repository;
 mod restarts;
 mod results;
 mod running;

@@ -10,14 +10,14 @@ const DEFAULT_CONFIG_MAP: &str = "artifact-repositories";
 const DEFAULT_KEY_ANNOTATION: &str = "workflows.argoproj.io/default-artifact-repository";
 
 /// The ConfigMaps to look in, in order. Only an explicit reference reaches into the controller's namespace.
-pub(super) fn places(wanted: Option<&ArtifactRepositoryRef>, namespace: &str, own_namespace: &str) -> Vec<Address> {
+pub fn places(wanted: Option<&ArtifactRepositoryRef>, namespace: &str, own_namespace: &str) -> Vec<Address> {
     let name = wanted.map(|it| it.config_map.as_str()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_CONFIG_MAP);
     let namespaces = [Some(namespace), wanted.map(|_| own_namespace)];
     namespaces.into_iter().flatten().map(|namespace| Kind::CONFIG_MAP.at(namespace, name)).collect()
 }
 
 /// `found` has those of [`places`] that exist.
-pub(super) fn choose<'o>(
+pub fn choose<'o>(
     wanted: Option<&ArtifactRepositoryRef>,
     found: impl Iterator<Item = &'o Object>,
     default: &ArtifactRepository,

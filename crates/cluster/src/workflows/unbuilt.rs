@@ -2,14 +2,11 @@
 
 pub(super) const CONFIG_KEYS: &[&str] = &[
     "artifactDrivers",
-    "columns",
     "disableAgentPodCreation",
     "initialDelay",
     "initlessPod",
     "kubeConfig",
-    "links",
     "metricsConfig",
-    "navColor",
     "podSpecLogStrategy",
     "sso",
     "telemetryConfig",

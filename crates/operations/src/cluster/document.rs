@@ -15,7 +15,7 @@ pub(super) const OFFLOADED_VERSION: &str = "offloadNodeStatusVersion";
 const TOO_DEEP: &str = "(nested deeper than the limit of 128 levels)";
 
 /// In an object that nests deeper than JSON may, each part that does, such as `spec.templates`, becomes [`TOO_DEEP`].
-pub(super) fn parse(text: &str) -> serde_json::Result<Value> {
+pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     salvage(text, 2)
 }
 
@@ -29,7 +29,7 @@ fn salvage(text: &str, levels: usize) -> serde_json::Result<Value> {
 }
 
 /// A text field of an object's metadata; empty if it has none.
-pub(super) fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
+pub(crate) fn metadata<'a>(object: &'a Value, field: &str) -> &'a str {
     object["metadata"][field].as_str().unwrap_or_default()
 }
 

@@ -1,12 +1,13 @@
 //! The backend for what is kept in a Kubernetes cluster.
 
+pub(crate) mod artifacts;
 mod bearer;
 mod connection;
 mod crons;
 pub(crate) mod document;
 mod edit;
 mod error;
-mod logs;
+pub(crate) mod logs;
 mod objects;
 mod patch;
 mod rerun;
@@ -31,6 +32,7 @@ pub(crate) use self::error::root_cause;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
 pub use self::stowage::Stowage;
 pub use self::submit::{Delivery, Origin, Prepared, Stored};
+pub(crate) use self::submit::{look_up, workflow_from_template};
 pub use self::templates::{Template, Templates};
 pub(crate) use self::watch::{Patience, Seen};
 use crate::Selector;
@@ -77,6 +79,10 @@ impl Cluster {
         Self { database, ..self }
     }
 
+    pub(crate) fn instance_id(&self) -> Option<&str> {
+        self.instance_id.as_deref()
+    }
+
     /// The objects of a kind in one namespace, or in all.
     pub(crate) fn collection(&self, kind: Kind, namespace: Option<&str>) -> Result<Collection, Error> {
         let mut collection = Collection::new(self.client.clone(), &self.address, kind, namespace)?;
@@ -85,7 +91,7 @@ impl Cluster {
     }
 
     /// A label selector for those of our instance's objects that may match `labels`.
-    fn selector(&self, labels: &Selector) -> String {
+    pub(crate) fn selector(&self, labels: &Selector) -> String {
         let instance = match &self.instance_id {
             Some(id) => format!("{}={id}", label::CONTROLLER_INSTANCE_ID),
             None => format!("!{}", label::CONTROLLER_INSTANCE_ID),
@@ -105,7 +111,7 @@ impl Cluster {
         Ok(found)
     }
 
-    fn require_ours(&self, object: &Value) -> Result<(), Error> {
+    pub(crate) fn require_ours(&self, object: &Value) -> Result<(), Error> {
         let owner = object["metadata"]["labels"][label::CONTROLLER_INSTANCE_ID].as_str();
         if owner == self.instance_id.as_deref() || self.server.is_some() {
             return Ok(());
@@ -113,7 +119,7 @@ impl Cluster {
         Err(Error::OtherInstance { name: document::metadata(object, "name").to_owned(), id: owner.map(str::to_owned) })
     }
 
-    fn mark_as_ours(&self, object: &mut Value) {
+    pub(crate) fn mark_as_ours(&self, object: &mut Value) {
         if let Some(id) = &self.instance_id {
             object["metadata"]["labels"][label::CONTROLLER_INSTANCE_ID] = id.as_str().into();
         }

@@ -27,12 +27,14 @@ pub(crate) enum Kind {
     Workflow,
     CronWorkflow,
     Template(Reach),
+    EventBinding,
     Application,
     ApplicationSet,
     AppProject,
     ConfigMap,
     Secret,
     Pod,
+    Event,
     ServiceAccount,
     SelfSubjectReview,
     SelfSubjectAccessReview,
@@ -50,13 +52,15 @@ impl Kind {
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
             Self::Pod => "Pod",
+            Self::Event => "Event",
+            Self::EventBinding => "WorkflowEventBinding",
             Self::ServiceAccount => "ServiceAccount",
             Self::SelfSubjectReview => "SelfSubjectReview",
             Self::SelfSubjectAccessReview => "SelfSubjectAccessReview",
         }
     }
 
-    fn plural(self) -> &'static str {
+    pub(crate) fn plural(self) -> &'static str {
         match self {
             Self::Workflow => "workflows",
             Self::CronWorkflow => "cronworkflows",
@@ -68,6 +72,8 @@ impl Kind {
             Self::ConfigMap => "configmaps",
             Self::Secret => "secrets",
             Self::Pod => "pods",
+            Self::Event => "events",
+            Self::EventBinding => "workfloweventbindings",
             Self::ServiceAccount => "serviceaccounts",
             Self::SelfSubjectReview => "selfsubjectreviews",
             Self::SelfSubjectAccessReview => "selfsubjectaccessreviews",
@@ -76,7 +82,7 @@ impl Kind {
 
     pub(super) fn resource(self) -> ApiResource {
         let (group, version) = match self {
-            Self::ConfigMap | Self::Secret | Self::ServiceAccount | Self::Pod => ("", "v1"),
+            Self::ConfigMap | Self::Secret | Self::ServiceAccount | Self::Pod | Self::Event => ("", "v1"),
             Self::SelfSubjectReview => ("authentication.k8s.io", "v1"),
             Self::SelfSubjectAccessReview => ("authorization.k8s.io", "v1"),
             _ => (GROUP, "v1alpha1"),
@@ -150,6 +156,12 @@ impl Collection {
         let place = self.namespace.as_ref().map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default();
         let seen = if self.served.as_ref().is_some_and(Objects::hides_absence) { " that you may see" } else { "" };
         Err(crate::Error::NotFound { what: format!("{} named {name}{place}{seen}", self.kind.name()), suggestion })
+    }
+
+    /// Those that a field selector picks, up to a page of them.
+    pub(crate) async fn list_by_fields(&self, fields: &str) -> Result<Vec<Value>, Error> {
+        let mut page = self.object(self.request.list(&ListParams::default().fields(fields).limit(PAGE_SIZE))).await?;
+        Ok(serde_json::from_value(page["items"].take()).unwrap_or_default())
     }
 
     /// Reads in pages, so that only what `each` keeps stays in memory.

@@ -31,8 +31,8 @@ pub enum Origin {
 /// A template or a CronWorkflow of the cluster, written `KIND/NAME`.
 #[derive(Clone, Debug)]
 pub struct Stored {
-    kind: Kind,
-    name: String,
+    pub(crate) kind: Kind,
+    pub(crate) name: String,
 }
 
 impl FromStr for Stored {
@@ -52,12 +52,13 @@ impl FromStr for Stored {
 }
 
 /// How far a submission goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Delivery {
     /// Nothing is sent.
     DryRun,
     /// The API server checks and completes it, and stores nothing.
     ServerDryRun,
+    #[default]
     Create,
 }
 
@@ -104,37 +105,53 @@ impl Cluster {
         self.collection(kind, Some(&self.namespace))?.require(name).await
     }
 
-    /// Fetches what a batch refers to, directly or through templates, for each of its namespaces.
-    pub(super) async fn look_up(&self, batch: &Batch) -> Result<BTreeMap<String, Found>, Error> {
-        let mut by_namespace = BTreeMap::new();
-        for (namespace, mut pending) in batch.references() {
-            let (mut found, mut asked) = (Found::default(), BTreeSet::<Reference>::new());
-            while let Some(reference) = pending.pop() {
-                let kind = match reference.0 {
-                    InputKind::Template(reach) => Kind::Template(reach),
-                    InputKind::ConfigMap => Kind::ConfigMap,
-                    _ => continue,
-                };
-                if !asked.insert(reference.clone()) {
-                    continue;
-                }
-                if asked.len() > MAX_REFERENCES {
-                    return Err(Error::TooManyReferences(MAX_REFERENCES));
-                }
-                match self.collection(kind, Some(&namespace))?.get(&reference.1, Part::Everything).await {
-                    Ok(Some(object)) => pending.extend(found.add(&format!("{}/{}", kind.name(), reference.1), object)),
-                    Ok(None) => {}
-                    Err(super::Error::Forbidden(_) | super::Error::NotServed(_)) => found.is_partial = true,
-                    Err(error) => return Err(error.into()),
-                }
-            }
-            by_namespace.insert(namespace, found);
-        }
-        Ok(by_namespace)
+    pub(crate) async fn look_up(&self, batch: &Batch) -> Result<BTreeMap<String, Found>, Error> {
+        look_up(batch, async |kind, namespace, name| {
+            Ok(Vec::from_iter(self.collection(kind, Some(namespace))?.get(name, Part::Everything).await?))
+        })
+        .await
     }
 }
 
-fn workflow_from_template(reach: Reach, name: &str) -> Value {
+/// Fetches what a batch refers to, directly or through templates, for each of its namespaces.
+///
+/// `fetch` is given a kind, a namespace and a name, and returns what that name may stand for.
+pub(crate) async fn look_up(
+    batch: &Batch,
+    fetch: impl AsyncFn(Kind, &str, &str) -> Result<Vec<Value>, Error>,
+) -> Result<BTreeMap<String, Found>, Error> {
+    let mut by_namespace = BTreeMap::new();
+    for (namespace, mut pending) in batch.references() {
+        let (mut found, mut asked) = (Found::default(), BTreeSet::<Reference>::new());
+        while let Some(reference) = pending.pop() {
+            let kind = match reference.0 {
+                InputKind::Template(reach) => Kind::Template(reach),
+                InputKind::ConfigMap => Kind::ConfigMap,
+                _ => continue,
+            };
+            if !asked.insert(reference.clone()) {
+                continue;
+            }
+            if asked.len() > MAX_REFERENCES {
+                return Err(Error::TooManyReferences(MAX_REFERENCES));
+            }
+            match fetch(kind, &namespace, &reference.1).await {
+                Ok(objects) => {
+                    for object in objects {
+                        let title = format!("{}/{}", kind.name(), document::metadata(&object, "name"));
+                        pending.extend(found.add(&title, object));
+                    }
+                }
+                Err(Error::Cluster(super::Error::Forbidden(_))) => found.is_partial = true,
+                Err(error) => return Err(error),
+            }
+        }
+        by_namespace.insert(namespace, found);
+    }
+    Ok(by_namespace)
+}
+
+pub(crate) fn workflow_from_template(reach: Reach, name: &str) -> Value {
     let (label, reference) = match reach {
         Reach::Namespace => (label::WORKFLOW_TEMPLATE, json!({"name": name})),
         Reach::Cluster => (label::CLUSTER_WORKFLOW_TEMPLATE, json!({"name": name, "clusterScope": true})),

@@ -15,7 +15,7 @@ use super::cron::{self, CronAdjustments};
 use super::files::{File, Reader};
 use super::overrides::Overrides;
 use super::resource::{Kind, Resource};
-use super::{Adjustments, Diagnostic, Refused, Severity, Source, references, refuse_errors, tidy};
+use super::{Adjustments, Diagnostic, Refused, Resources, Severity, Source, references, refuse_errors, tidy};
 use crate::lint::{self, Outcome};
 
 pub(crate) type Reference = (Kind, String);
@@ -46,6 +46,15 @@ impl Found {
         references
     }
 
+    /// Adds files and folders. What has been found already comes before what they define.
+    pub(crate) fn include(&mut self, paths: &[PathBuf]) {
+        self.files.extend(Reader::default().read_support(paths, &mut Vec::new()));
+    }
+
+    pub(crate) fn resources(&self) -> Resources {
+        Catalog::new(&self.files).seen_from(None).into_resources(Vec::new())
+    }
+
     /// A resource that is lacking has to be put in the cluster, unless it may well be there.
     fn reword(&self, diagnostic: Diagnostic) -> Diagnostic {
         match diagnostic.lack {
@@ -65,7 +74,23 @@ impl Found {
 impl Batch {
     pub(crate) fn read(paths: &[PathBuf], kind: Kind, default_namespace: &str) -> Self {
         let mut diagnostics = Vec::new();
-        let mut files = Reader::default().read_subjects(paths, &mut diagnostics);
+        let files = Reader::default().read_subjects(paths, &mut diagnostics);
+        Self::keeping(kind, files, default_namespace, diagnostics)
+    }
+
+    pub(crate) fn of_text(text: String, kind: Kind, default_namespace: &str) -> Self {
+        let mut diagnostics = Vec::new();
+        let file = File::parse(None, Source::new("manifest", text), &mut diagnostics);
+        Self::keeping(kind, vec![file], default_namespace, diagnostics)
+    }
+
+    pub(crate) fn of_json(object: Value, kind: Kind, default_namespace: &str) -> Self {
+        let mut diagnostics = Vec::new();
+        let file = as_file("manifest", object, &mut diagnostics);
+        Self::keeping(kind, vec![file], default_namespace, diagnostics)
+    }
+
+    fn keeping(kind: Kind, mut files: Vec<File>, default_namespace: &str, mut diagnostics: Vec<Diagnostic>) -> Self {
         let mut others = Vec::new();
         for file in &mut files {
             others.extend(file.resources.extract_if(.., |it| it.kind != kind).map(|it| it.kind.as_str().to_owned()));
@@ -185,6 +210,15 @@ impl Batch {
             WorkflowTemplate { metadata: ObjectMeta { namespace, ..as_written(metadata) }, spec }
         };
         self.resources().map(template).collect()
+    }
+
+    /// As they were written.
+    pub(crate) fn objects(&self) -> Vec<Value> {
+        self.resources().map(|resource| resource.document.to_value()).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.resources().count()
     }
 
     fn resources(&self) -> impl Iterator<Item = &Resource> {

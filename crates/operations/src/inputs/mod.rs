@@ -6,7 +6,7 @@ mod cron;
 mod diagnostic;
 pub(crate) mod files;
 mod overrides;
-mod references;
+pub(crate) mod references;
 pub(crate) mod resource;
 mod submission;
 #[cfg(test)]

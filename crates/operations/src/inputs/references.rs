@@ -6,7 +6,7 @@ use tiphys_workflow::Reach;
 use super::resource::Kind;
 
 /// Adds the kind and name of each template, ConfigMap and Secret that `value` refers to. A name may hold tags.
-pub(super) fn collect(value: &Value, found: &mut Vec<(Kind, String)>) {
+pub(crate) fn collect(value: &Value, found: &mut Vec<(Kind, String)>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| collect(item, found)),
         Value::Object(fields) => {

@@ -1,7 +1,7 @@
 //! Copying a run's output artifacts to where the user wants them.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use tiphys_api::workflow::{Artifact, NodeType, Outputs, Workflow};
@@ -13,6 +13,8 @@ use crate::workflows::Key;
 
 /// Where the machine keeps artifacts, below the run's folder.
 pub(super) const STORED_FOLDER: &str = "artifacts";
+/// How the key of an upload begins.
+pub(crate) const UPLOADS: &str = "uploads";
 const STEPS_FOLDER: &str = "steps";
 /// Leaves room for a suffix within the 255 bytes that file systems allow.
 const MAX_FILE_NAME_BYTES: usize = 160;
@@ -24,9 +26,28 @@ pub struct Exported {
 }
 
 impl Runs {
+    /// That of a run or, with none, the one where uploads wait for a run.
+    pub(super) fn artifact_folder(&self, run: Option<&Key>) -> PathBuf {
+        self.store.run_folder(run.map_or(UPLOADS, |run| &run.uid)).join(STORED_FOLDER)
+    }
+
+    /// Gives a new run, whose folder this is, the uploads that are its arguments.
+    pub(super) fn bring_uploads(&self, keys: &[PathBuf], folder: &Path) -> Result<(), crate::Error> {
+        for key in keys {
+            let (upload, own) = (self.artifact_folder(None).join(key), folder.join(STORED_FOLDER).join(key));
+            let brought =
+                own.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::copy(&upload, own));
+            // The step that needs it says so if it is not there.
+            brought
+                .map(drop)
+                .or_else(|error| if upload.exists() { Err(crate::Error::file(&upload)(error)) } else { Ok(()) })?;
+        }
+        Ok(())
+    }
+
     /// Unpacks the workflow's own output artifacts as `folder/NAME`, and each step's as `folder/steps/STEP/NAME`.
     pub async fn export_artifacts(&self, workflow: &Workflow, folder: &Path) -> Vec<Exported> {
-        let stored = self.store.run_folder(&Key::of(workflow).uid).join(STORED_FOLDER);
+        let stored = self.artifact_folder(Some(&Key::of(workflow)));
         let executor = Executor::new(stored, Arc::new(NoSecrets));
         let mut exported = Vec::new();
         for (relative, artifact) in layout(workflow) {
@@ -35,6 +56,12 @@ impl Runs {
         }
         exported
     }
+}
+
+pub(super) fn uploads(workflow: &Workflow) -> Vec<PathBuf> {
+    let keys = workflow.spec.arguments.artifacts.iter().filter_map(|it| Some(PathBuf::from(&*it.location.key().ok()?)));
+    keys.filter(|key| key.starts_with(UPLOADS) && key.components().all(|part| matches!(part, Component::Normal(_))))
+        .collect()
 }
 
 /// Whether there is anything to export.

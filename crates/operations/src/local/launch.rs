@@ -67,6 +67,7 @@ impl Runs {
         let lease = self.store.lease(&uid)?.ok_or_else(|| Error::Alive(uid.clone()))?;
         let error = match async {
             furnish(lease.folder())?;
+            self.bring_uploads(&super::artifacts::uploads(&launch.workflow), lease.folder())?;
             self.prepare(launch, uid, &lease).await
         }
         .await

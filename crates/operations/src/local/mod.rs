@@ -4,11 +4,13 @@ mod artifacts;
 mod capacity;
 mod console;
 mod driver;
+mod host;
 mod http;
 mod launch;
 mod logs;
 mod record;
 mod rerun;
+mod resources;
 mod setup;
 
 use std::time::{Duration, Instant};
@@ -19,8 +21,10 @@ use tiphys_store::{Lease, Request, RunKey, Store};
 pub use tiphys_store::{Runtime, Settings};
 use tiphys_workflow::run::NodeSetting;
 
+pub(crate) use self::artifacts::UPLOADS;
 pub use self::artifacts::{Exported, has_artifacts};
 pub use self::console::{Command, Console};
+pub use self::host::{Host, HostOptions};
 pub use self::launch::Submission;
 pub use self::rerun::Rerun;
 use crate::workflows::{Change, Detail, Key, Listing, News, Plan, Record};

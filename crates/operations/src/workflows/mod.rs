@@ -103,6 +103,14 @@ impl Workflows {
         }
     }
 
+    /// Like [`Workflows::find`] in one namespace, without the search for what may have been meant.
+    pub(crate) async fn named(&self, name: &str) -> Result<Option<Key>, Error> {
+        let namespace = self.namespace.as_deref();
+        let keys =
+            if name == LATEST { self.backend.keys(namespace).await } else { self.backend.named(namespace, name).await };
+        Ok(keys?.into_iter().next())
+    }
+
     pub async fn get(&self, key: &Key) -> Result<Record, Error> {
         self.backend.get(key).await
     }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 pub(crate) use self::queue::Queue;
 use self::sender::Delivery;
-pub(crate) use self::sender::Sender;
+pub(crate) use self::sender::{Sender, is_from};
 use crate::front::Answered;
 use crate::{Failure, Shared, read_body};
 

@@ -100,6 +100,18 @@ impl<'h> Delivery<'h> {
     }
 }
 
+/// Whether a request proves to be from the forge that a webhook client of Workflows names.
+pub(crate) fn is_from(forge: &str, secret: &[u8], headers: &HeaderMap, body: &[u8]) -> bool {
+    let sender = match forge {
+        "github" => Sender::GitHub,
+        "gitlab" => Sender::GitLab,
+        "bitbucket" => Sender::BitbucketCloud,
+        "bitbucketserver" => Sender::BitbucketServer,
+        _ => return false,
+    };
+    sender.event(headers).is_some_and(|event| Delivery { sender, event, headers }.proves(body, secret))
+}
+
 /// In a time that does not depend on where they differ.
 fn is_same(given: &[u8], secret: &[u8]) -> bool {
     let key = hmac::Key::new(HMAC_SHA256, secret);

@@ -32,7 +32,7 @@ pub(super) fn lifetime(text: &str) -> Result<i64, &'static str> {
 /// How steps are run. On a retry, a flag that is not given keeps its earlier value.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "How steps run")]
-pub(super) struct Machine {
+pub(crate) struct Machine {
     /// What runs the steps [default: auto]
     #[arg(long)]
     runtime: Option<RuntimeFlag>,
@@ -74,7 +74,7 @@ impl Machine {
             || share.len() + share_writable.len() + share_env.len() > 0
     }
 
-    pub(super) fn apply(&self, context: Option<String>, settings: &mut Settings) {
+    pub(crate) fn apply(&self, context: Option<String>, settings: &mut Settings) {
         settings.runtime = self.runtime.map_or(settings.runtime, |flag| match flag {
             RuntimeFlag::Auto => Runtime::Auto,
             RuntimeFlag::Docker => Runtime::Docker,

@@ -12,7 +12,7 @@ pub(crate) mod delete;
 mod dialog;
 mod entrance;
 mod filters;
-mod flags;
+pub(crate) mod flags;
 mod foreground;
 pub(crate) mod get;
 pub(crate) mod install;

@@ -18,3 +18,4 @@ mod minio;
 mod postgres;
 mod stores;
 mod verbs;
+mod workflows_api;

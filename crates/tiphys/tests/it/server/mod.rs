@@ -3,3 +3,4 @@
 mod access;
 mod guard;
 pub(crate) mod harness;
+pub(crate) mod workflows;

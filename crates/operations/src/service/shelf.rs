@@ -1,0 +1,100 @@
+//! Where templates, CronWorkflows and event bindings are kept: in a cluster, or beside the runs of this machine.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Service;
+use crate::cluster::{Cluster, Kind, Part, document};
+use crate::inputs::batch::{Batch, Found};
+use crate::local::{Host, Runs};
+use crate::{Caller, Code, Error, Selector};
+
+pub(super) enum Shelf {
+    /// With the caller's own rights.
+    Cluster(Cluster),
+    Local(Runs, Arc<Host>),
+}
+
+impl Service {
+    pub(super) async fn shelf(&self, caller: &Caller, namespace: Option<&str>) -> Result<Shelf, Error> {
+        match (self.host(), self.cluster_of(caller, namespace).await?) {
+            (Some(host), _) => Ok(Shelf::Local(Runs::open()?, Arc::clone(host))),
+            (None, cluster) => Ok(Shelf::Cluster(cluster.expect("what is not on this machine is in a cluster"))),
+        }
+    }
+}
+
+impl Shelf {
+    pub(super) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
+        let found = match self {
+            Self::Cluster(cluster) => {
+                let found = cluster.collection(kind, Some(namespace))?.get(name, Part::Everything).await?;
+                found.iter().try_for_each(|object| cluster.require_ours(object))?;
+                found
+            }
+            Self::Local(runs, _) => runs.resource(kind, namespace, name)?,
+        };
+        found.ok_or_else(|| Code::NotFound.error(format!("{}.argoproj.io {name:?} not found", kind.plural())))
+    }
+
+    /// By namespace and name.
+    pub(super) async fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        labels: &Selector,
+    ) -> Result<Vec<Value>, Error> {
+        let mut found = Vec::new();
+        match self {
+            Self::Cluster(cluster) => {
+                let collection = cluster.collection(kind, namespace)?;
+                collection.list(&cluster.selector(labels), Part::Everything, &mut |object| found.push(object)).await?;
+            }
+            Self::Local(runs, _) => found = runs.resources(kind, namespace)?,
+        }
+        found.retain(|object| labels.matches(|key| object["metadata"]["labels"][key].as_str()));
+        Ok(found)
+    }
+
+    pub(super) async fn create(&self, kind: Kind, mut object: Value, dry_run: bool) -> Result<Value, Error> {
+        match self {
+            Self::Cluster(cluster) => {
+                cluster.mark_as_ours(&mut object);
+                let collection = cluster.collection(kind, Some(document::metadata(&object, "namespace")))?;
+                Ok(collection.create(&object, dry_run).await?)
+            }
+            Self::Local(runs, host) => runs.create_resource(kind, object, dry_run).inspect(|_| host.reschedule()),
+        }
+    }
+
+    /// Fails with a conflict unless `object` has the stored one's `resourceVersion`.
+    pub(super) async fn replace(&self, kind: Kind, mut object: Value) -> Result<Value, Error> {
+        match self {
+            Self::Cluster(cluster) => {
+                cluster.mark_as_ours(&mut object);
+                Ok(cluster.collection(kind, Some(document::metadata(&object, "namespace")))?.replace(&object).await?)
+            }
+            Self::Local(runs, host) => runs.replace_resource(kind, &object).inspect(|_| host.reschedule()),
+        }
+    }
+
+    pub(super) async fn delete(&self, kind: Kind, object: &Value) -> Result<(), Error> {
+        let key = document::key(object);
+        match self {
+            Self::Cluster(cluster) => {
+                Ok(cluster.collection(kind, Some(&key.namespace))?.delete(&key.name, &key.uid).await?)
+            }
+            Self::Local(runs, host) => runs.delete_resource(kind, &key).inspect(|()| host.reschedule()),
+        }
+    }
+
+    /// What a batch refers to, by namespace.
+    pub(super) async fn look_up(&self, batch: &Batch) -> Result<BTreeMap<String, Found>, Error> {
+        match self {
+            Self::Cluster(cluster) => cluster.look_up(batch).await,
+            Self::Local(runs, host) => host.look_up(runs, batch).await,
+        }
+    }
+}

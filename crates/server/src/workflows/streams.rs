@@ -1,0 +1,58 @@
+//! Answers that go on: a line of JSON for each result or, for a client that asks, a server-sent event.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::http::HeaderMap;
+use axum::http::header::ACCEPT;
+use axum::response::{IntoResponse, Response};
+use futures_util::{Stream, StreamExt, stream};
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::Failure;
+
+const EVENT_STREAM: &str = "text/event-stream";
+/// Keeps proxies from closing a quiet stream. `argo` takes any longer comment for an event.
+const KEEP_ALIVE: &str = ":\n\n";
+const MAX_SILENCE: Duration = Duration::from_secs(15);
+
+/// The JSON of one result, in pieces, so that one that many streams send is not copied for each.
+pub(super) type Pieces = Vec<Bytes>;
+
+/// It ends with the first error.
+pub(super) fn answer(
+    request: &HeaderMap,
+    results: impl Stream<Item = Result<Pieces, Failure>> + Send + 'static,
+) -> Response {
+    let wants_events =
+        request.get(ACCEPT).and_then(|accept| accept.to_str().ok()).is_some_and(|it| it.contains(EVENT_STREAM));
+    let (start, end) = if wants_events { ("data: ", "\n\n") } else { ("", "\n") };
+    let frames = stream::unfold(Some(results.boxed()), move |results| async move {
+        let mut results = results?;
+        let (pieces, goes_on) = match timeout(MAX_SILENCE, results.next()).await {
+            Err(_) => (Vec::from_iter(wants_events.then(|| KEEP_ALIVE.into())), true),
+            Ok(result) => match result? {
+                Ok(mut pieces) => {
+                    pieces.insert(0, format!("{start}{{\"result\":").into());
+                    pieces.push(format!("}}{end}").into());
+                    (pieces, true)
+                }
+                Err(Failure { code, message, status }) => {
+                    let error = json!({
+                        "grpc_code": code as u8,
+                        "http_code": status.as_u16(),
+                        "http_status": status.canonical_reason(),
+                        "message": message,
+                    });
+                    (vec![format!("{start}{}{end}", json!({"error": error})).into()], false)
+                }
+            },
+        };
+        Some((stream::iter(pieces).map(Ok::<Bytes, Infallible>), goes_on.then_some(results)))
+    });
+    let kind = if wants_events { EVENT_STREAM } else { "application/json" };
+    let headers = [("content-type", kind), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
+    (headers, Body::from_stream(frames.flatten())).into_response()
+}
