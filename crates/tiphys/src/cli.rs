@@ -71,6 +71,9 @@ enum Verb {
     /// Run workflows on a schedule: manage a cluster's CronWorkflows
     #[command(subcommand)]
     Cron(Box<crate::commands::cron::Verb>),
+    /// Package executor plugins
+    #[command(subcommand)]
+    ExecutorPlugin(crate::commands::executor_plugin::Verb),
     /// Deploy from git: manage Applications
     App(Box<crate::commands::app::App>),
     /// Manage projects: what their apps may deploy, where and when
@@ -147,6 +150,7 @@ impl Cli {
             Verb::Logout(logout) => block_on(logout.execute()),
             Verb::Appset(set) => block_on(set.execute()),
             Verb::Preview(preview) => block_on(preview.execute()),
+            Verb::ExecutorPlugin(verb) => verb.execute(),
             Verb::Completion(completion) => completion.execute(),
             Verb::Install(install) => block_on(install.execute()),
         };

@@ -28,7 +28,8 @@ fn with_template(config: &str, steps: &[&str]) -> World {
 fn open_gate(world: &mut World, workflow: &str, step: &str) {
     world.until_node(workflow, step, "phase", "Running");
     let gate = node(world.workflow(workflow), step)["id"].as_str().unwrap().to_owned();
-    world.edit(workflow, &json!({"status": {"nodes": {gate: {"phase": "Succeeded"}}}}));
+    let resumed = json!({"phase": "Succeeded", "finishedAt": format!("{:.0}", world.model.server.now)});
+    world.edit(workflow, &json!({"status": {"nodes": {gate: resumed}}}));
 }
 
 fn of_pods(world: &World, field: &str) -> Vec<Value> {

@@ -11,6 +11,7 @@ pub(crate) mod cron;
 pub(crate) mod delete;
 mod dialog;
 mod entrance;
+pub(crate) mod executor_plugin;
 mod filters;
 pub(crate) mod flags;
 mod foreground;

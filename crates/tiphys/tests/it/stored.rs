@@ -1,5 +1,7 @@
 //! The verbs on stored runs.
 
+pub(crate) mod rerun;
+
 use std::fs;
 use std::path::Path;
 

@@ -4,6 +4,8 @@ mod config;
 mod edits;
 mod failover;
 mod pods;
+mod policy;
+mod rerun;
 mod slow_writes;
 
 use std::collections::BTreeMap;
