@@ -233,7 +233,11 @@ fn narrowest(namespace: Option<&str>, filter: &Filter) -> Query {
 
 /// An archived Workflow, as the verbs of live ones take it.
 pub fn record(workflow: Value) -> Record {
-    document::record(workflow, Detail::Whole)
+    let mut record = document::record(workflow, Detail::Whole);
+    if !record.workflow.status.offload_node_status_version.is_empty() {
+        record.fault = Some("its offloaded nodes were missing when it was archived".to_owned());
+    }
+    record
 }
 
 fn not_found(namespace: Option<&str>, name_or_uid: &str) -> crate::Error {

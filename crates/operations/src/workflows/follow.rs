@@ -40,7 +40,13 @@ impl Workflows {
         updates.send(vec![Update::Joined { name: key.name.clone() }]).await.ok();
         self.follow(key, async |news| {
             let batch = match news {
-                News::State(record) => shown.catch_up(&record.workflow, Timestamp::now()),
+                News::State(record) => {
+                    let mut batch = shown.catch_up(&record.workflow, Timestamp::now());
+                    if std::mem::replace(&mut shown.fault, record.fault.clone()) != record.fault {
+                        batch.extend(record.fault.iter().map(|why| Update::Notice(format!("shown in part: {why}"))));
+                    }
+                    batch
+                }
                 News::Notice(text) => vec![Update::Notice(text.clone())],
             };
             updates.send(batch).await.ok();
@@ -70,6 +76,7 @@ impl Workflows {
 #[derive(Default)]
 struct Shown {
     nodes: HashMap<String, NodeStatus>,
+    fault: Option<String>,
     is_suspended: bool,
     shutdown: Option<ShutdownStrategy>,
 }

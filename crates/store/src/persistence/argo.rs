@@ -64,9 +64,8 @@ impl Persistence {
             let Some(last) = uids.last() else { return Ok(imported) };
             after.clone_from(last);
             let known = sql!("SELECT uid FROM tiphys_archive WHERE cluster = " [&self.scope.cluster] " AND uid " [one_of(&uids)]);
-            let known = self.sql.query(known).await?;
-            let known: HashSet<_> = known.iter().map(|row| row.text(0)).collect();
-            uids.retain(|uid| !known.contains(uid.as_str()));
+            let known = HashSet::<String>::from_iter(self.texts(known).await?);
+            uids.retain(|uid| !known.contains(uid));
             imported.present += known.len();
             for batch in uids.chunks(BATCH) {
                 self.copy(source, cluster, batch, &mut imported).await?;

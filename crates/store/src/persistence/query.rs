@@ -130,30 +130,30 @@ impl Persistence {
         Ok(rows.first().map_or(0, |row| row.number(0).unsigned_abs()))
     }
 
+    /// Leaps through the index from each key to the next, where `DISTINCT` would read every label of every workflow.
     pub async fn label_keys(&self, namespace: Option<&str>) -> Result<Vec<String>, Error> {
-        self.distinct(namespace, || sql!("label.name"), || sql!("TRUE")).await
+        let select = sql!(
+            "WITH RECURSIVE found (item) AS (
+                 SELECT min(name) FROM tiphys_archive_labels UNION ALL
+                 SELECT (SELECT min(name) FROM tiphys_archive_labels WHERE name > item) FROM found WHERE item IS NOT NULL)
+             SELECT item FROM found WHERE (
+                 SELECT 1 FROM tiphys_archive_labels label, tiphys_archive
+                 WHERE label.name = item AND id = run AND " [self.within(namespace)] " LIMIT 1) IS NOT NULL
+             ORDER BY item"
+        );
+        self.texts(select).await
     }
 
     pub async fn label_values(&self, namespace: Option<&str>, key: &str) -> Result<Vec<String>, Error> {
-        self.distinct(namespace, || sql!("label.value"), || sql!("label.name = "[key])).await
+        let select = sql!(
+            "SELECT DISTINCT value FROM tiphys_archive_labels label, tiphys_archive
+             WHERE label.name = " [key] " AND id = run AND " [self.within(namespace)] " ORDER BY value"
+        );
+        self.texts(select).await
     }
 
-    /// Leaps through the index from each value of a column to the next, where `DISTINCT` would read every row.
-    async fn distinct(
-        &self,
-        namespace: Option<&str>,
-        column: fn() -> Statement,
-        condition: impl Fn() -> Statement,
-    ) -> Result<Vec<String>, Error> {
-        let least = || sql!("SELECT min(" [column()] ") FROM tiphys_archive_labels label WHERE " [condition()]);
-        let select = sql!(
-            "WITH RECURSIVE found (item) AS (" [least()]
-            "    UNION ALL SELECT (" [least()] " AND " [column()] " > item) FROM found WHERE item IS NOT NULL)
-             SELECT item FROM found WHERE (
-                 SELECT 1 FROM tiphys_archive_labels label CROSS JOIN tiphys_archive
-                 WHERE " [condition()] " AND " [column()] " = item AND id = label.run AND " [self.within(namespace)]
-            "    LIMIT 1) IS NOT NULL ORDER BY item"
-        );
+    /// The first column of each row.
+    pub(super) async fn texts(&self, select: Statement) -> Result<Vec<String>, Error> {
         Ok(self.sql.query(select).await?.iter().map(|row| row.text(0).to_owned()).collect())
     }
 

@@ -82,6 +82,11 @@ impl Cluster {
 
 impl<'a> Session<'a> {
     async fn start(key: &'a Key, query: &'a LogQuery, collection: Collection, record: &Record) -> Result<Self, Error> {
+        // With its nodes out of reach, it would seem to have no logs.
+        if !record.workflow.status.offload_node_status_version.is_empty() {
+            let why = record.fault.as_deref().unwrap_or_default();
+            return Err(crate::Code::Unavailable.error(format!("cannot tell which pods {} has: {why}", key.name)));
+        }
         let is_live = record.liveness == Liveness::Running;
         let unopened = logs::select(&record.workflow, query, query.follow && is_live)?;
         let mut pods = Pods::new(key, &query.pod_labels);

@@ -72,7 +72,7 @@ fn with_the_database_down_workflows_run_none_is_deleted_and_the_archive_catches_
 #[test]
 #[ignore = "needs the test cluster"]
 fn the_verbs_see_offloaded_nodes_and_bring_archived_workflows_back() {
-    let (ns, database) = (Namespace::new("archive-verbs"), PostgresServer::start());
+    let (ns, mut database) = (Namespace::new("archive-verbs"), PostgresServer::start());
     configure(&ns, &database, json!({"nodeStatusOffLoad": true}));
     let mut command = ns.command(&format!("controller --namespaced -n {} --executor-image {IMAGE}", ns.name));
     let _controller = ns.home.spawn(command.env("ALWAYS_OFFLOAD_NODE_STATUS", "true"));
@@ -85,7 +85,7 @@ fn the_verbs_see_offloaded_nodes_and_bring_archived_workflows_back() {
         let first = ns.wait_for("workflow", "w", is_archived);
         assert!(first["status"]["nodes"].is_null() && first["status"]["offloadNodeStatusVersion"].is_string());
         ns.tiphys("logs w nonesuch").exits(2).says("has no step or pod named nonesuch");
-        ns.tiphys("archive retry w").exits(2).says("w");
+        ns.tiphys("archive retry w").exits(2).says("still");
 
         ns.tiphys("retry w --wait").exits(1);
         ns.wait_for("workflow", "w", is_archived);
@@ -107,6 +107,12 @@ fn the_verbs_see_offloaded_nodes_and_bring_archived_workflows_back() {
         ns.tiphys(&format!("archive delete {uid}")).exits(0).prints("deleted");
         ns.tiphys(&format!("archive get --uid {uid}")).exits(2).says("there is no archived workflow");
     });
+    ns.tiphys("list -o json").exits(0).prints(r#""displayName": "last""#);
+    database.stop();
+    ns.tiphys("get w").exits(0).says("w is shown in part: its nodes are offloaded, and cannot connect");
+    ns.tiphys("watch w").exits(0).says("shown in part");
+    ns.tiphys("logs w").exits(2).says("cannot connect to PostgreSQL");
+    ns.tiphys("retry w --restart-successful --node-field-selector displayName=last").exits(2).says("offloaded");
 }
 
 #[test]
