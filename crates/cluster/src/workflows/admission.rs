@@ -95,6 +95,10 @@ impl Admission {
         if fault.is_some() || workflow.status.phase.is_completed() {
             return Closing::begin(record, has_budget(&workflow), fault.unwrap_or_default());
         }
+        // Argo postpones a workflow before it has looked at it. One that has been admitted has its own templates.
+        if workflow.status.phase == WorkflowPhase::Pending && workflow.status.artifact_repository_ref.is_none() {
+            workflow.status.phase = WorkflowPhase::Unknown;
+        }
         let mark = workflow.metadata.annotations.as_mut().and_then(|all| all.remove(ENDED));
         let was_retried = mark.is_some_and(|mark| record::is_mark_of(&mark, object.uid()));
         // No mark shows a retry of what Argo's controller ended.
@@ -310,7 +314,7 @@ impl Admission {
 }
 
 fn is_new(workflow: &Workflow) -> bool {
-    matches!(workflow.status.phase, WorkflowPhase::Unknown | WorkflowPhase::Pending) && workflow.status.nodes.is_empty()
+    workflow.status.phase == WorkflowPhase::Unknown && workflow.status.nodes.is_empty()
 }
 
 pub(super) fn has_budget(workflow: &Workflow) -> bool {

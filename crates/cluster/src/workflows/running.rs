@@ -1,15 +1,14 @@
 //! A run in progress: facts go to the engine, and its effects and status go out.
 
+mod effects;
+
 use std::collections::{BTreeSet, VecDeque};
-use std::error::Error;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use tiphys_api::json::Json;
-use tiphys_api::k8s::Pod;
 use tiphys_api::workflow::{ArtifactLocation, Workflow};
 use tiphys_workflow::Library;
-use tiphys_workflow::pod::{self, HttpPodRequest, PodConfig};
+use tiphys_workflow::pod::{self, PodConfig};
 use tiphys_workflow::run::{Ask, Baseline, Effect, Event, Run};
 
 use super::admission::has_budget;
@@ -18,15 +17,13 @@ use super::commons::Mail;
 use super::config::Config;
 use super::context::{Context, Errand};
 use super::ending::{Closing, Ended};
-use super::facts::{self, Facts};
-use super::pods::Standing;
+use super::facts::Facts;
 use super::record::{self, Amendment, ENDED, Head, Record};
 use super::restarts::Restarts;
 use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
 use super::upkeep::{Guard, PodPolicy};
-use super::{estimates, plugins, policy};
-use super::{notices, stowing};
+use super::{estimates, notices, policy, stowing};
 use crate::seam::{Failure, Kind, Reply, earliest};
 
 /// The least time between two writes that nothing waits for. Those of a large run cost more, so they go less often.
@@ -274,60 +271,6 @@ impl Running {
         facts.pods.gc = PodPolicy::new(self.run.spec().pod_gc.as_ref());
         if let Some(spec) = &self.run.spec().pod_disruption_budget {
             self.belongings.ensure(cx.address(Kind::BUDGET, head.name()), belongings::budget(&head.metadata, spec));
-        }
-    }
-
-    /// Carries out the effects that the stored status allows.
-    fn act(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
-        if self.progress.stored == 0 || cx.is_winding_down {
-            return None;
-        }
-        while let Some((_, effect)) = self.effects.pop_front_if(|(awaited, _)| *awaited <= self.progress.stored) {
-            match effect {
-                Effect::CreatePod { node_id, pod } => facts.pods.order(node_id, *pod),
-                Effect::SendHttp { node_id, request } => {
-                    self.order_errand(cx, facts, node_id, |pod| Ok(pod::build_http(pod, &request)?))
-                }
-                Effect::CallPlugin { node_id, template } => {
-                    let plugins = plugins::offered(cx, self.run.spec());
-                    self.order_errand(cx, facts, node_id, |pod| Ok(pod::build_plugin(pod, &template, &plugins?)?));
-                }
-                Effect::StopPod { name } => facts.pods.stop(&name),
-                Effect::CreateClaim(claim) => {
-                    let name = claim.metadata.name.as_deref().unwrap_or_default();
-                    self.belongings.ensure(cx.address(Kind::CLAIM, name), claim.to_json());
-                }
-                Effect::StoreStatus | Effect::Warn { .. } | Effect::DeleteClaim { .. } => {}
-            }
-        }
-        let is_clear = self.restarts.clear_way(cx, &self.record, facts);
-        let standing = |node: &str| if self.record.has_finished(node) { Standing::Recorded } else { Standing::Open };
-        let alarm = earliest(self.belongings.advance(cx), facts.pods.tend(cx, &facts.results, &standing));
-        let offer_at = (is_clear && self.belongings.is_settled()).then(|| facts.pods.place_orders(cx, &facts.results));
-        earliest(alarm, offer_at.flatten())
-    }
-
-    /// Orders the pod of an HTTP or plugin template.
-    fn order_errand(
-        &mut self,
-        cx: &Context<'_>,
-        facts: &mut Facts,
-        node_id: String,
-        build: impl FnOnce(&HttpPodRequest<'_>) -> Result<Pod, Box<dyn Error>>,
-    ) {
-        let request = HttpPodRequest {
-            workflow: &self.run.head().metadata,
-            spec: self.run.spec(),
-            node_id: &node_id,
-            node_name: self.run.node(&node_id).map_or("", |node| &node.name),
-            config: &self.snapshots.pod_config,
-        };
-        match build(&request) {
-            Ok(pod) => facts.pods.order(node_id, pod),
-            Err(error) => {
-                self.run.observe(facts::no_answer(node_id, error.to_string()));
-                self.wake_at = Some(cx.now);
-            }
         }
     }
 

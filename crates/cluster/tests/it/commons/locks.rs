@@ -1,7 +1,10 @@
 //! Who gets a lock, and what those who do not are told.
 
 use serde_json::{Value, json};
+use tiphys_api::json::Json;
+use tiphys_api::workflow::Workflow;
 use tiphys_cluster::seam::{Kind, Request};
+use tiphys_workflow::retry::{Options, rewind};
 
 use super::{MUTEX, SEMAPHORE, most_pods, one_step, set_limit, starts, terminate, until_it_runs, until_it_says};
 use crate::world::{World, address, in_rough_weather, message, node, spec};
@@ -169,6 +172,38 @@ fn a_waiter_that_is_terminated_ends_at_once_and_its_deadline_does_not_run() {
     assert_eq!(message(&world.ends("ended", "Failed")), "Stopped with strategy 'Terminate'");
     terminate(&mut world, "holder");
     world.ends("patient", "Succeeded");
+}
+
+#[test]
+fn a_retried_run_queues_for_the_lock_of_a_template_that_it_reopens() {
+    in_rough_weather(|world| {
+        let steps = "steps: [[{name: a, template: ok}], [{name: b, template: fail}]]";
+        world.submit("w", &format!("templates: [{{name: main, {MUTEX}, {steps}}}]"));
+        let mut workflow = Workflow::from_json(world.ends("w", "Failed")).unwrap();
+        world.submit("holder", &one_step(MUTEX, "forever"));
+        until_it_runs(world, "holder");
+        rewind(&mut workflow, Options::default()).unwrap();
+        world.kubelet.healed = true;
+        world.model.server.write(&address("w"), workflow.to_json()).unwrap();
+        world.until_node("w", "w", "message", "Waiting for team/Mutex/m lock");
+        assert_eq!(world.kubelet.runs["w[1].b"], 1);
+        terminate(world, "holder");
+        world.ends("w", "Succeeded");
+    });
+}
+
+#[test]
+fn a_waiter_keeps_the_template_that_it_was_admitted_with() {
+    let mut world = World::calm();
+    world.submit("holder", &one_step(MUTEX, "forever"));
+    until_it_runs(&mut world, "holder");
+    world.create(Kind::TEMPLATE, "shared", json!({"spec": spec(&one_step(MUTEX, "ok"))}));
+    world.create(Kind::WORKFLOW, "w", json!({"spec": {"workflowTemplateRef": {"name": "shared"}}}));
+    until_it_says(&mut world, "w", "Waiting for");
+    world.model.server.delete(&Kind::TEMPLATE.at("team", "shared"));
+    world.restart();
+    terminate(&mut world, "holder");
+    world.ends("w", "Succeeded");
 }
 
 #[test]

@@ -47,6 +47,19 @@ fn a_full_namespace_holds_up_no_other_and_its_label_overrides_the_config() {
 }
 
 #[test]
+fn a_workflow_that_argo_postponed_gets_its_defaults() {
+    let mut world = World::calm();
+    world.configure("workflowDefaults: {spec: {serviceAccountName: weak}}");
+    world.tick();
+    let postponed = json!({"spec": spec(&one_step("priority: 0", "ok")), "status": {"phase": "Pending"}});
+    world.model.crash();
+    world.create(Kind::WORKFLOW, "w", postponed);
+    world.edit("w", &json!({"metadata": {"generation": 2}}));
+    world.restart();
+    assert_eq!(world.ends("w", "Succeeded")["spec"]["serviceAccountName"], "weak");
+}
+
+#[test]
 fn pods_of_all_workflows_are_created_no_faster_than_the_rate() {
     let mut world = World::calm();
     world.configure("resourceRateLimit: {limit: 0.5, burst: 3}");
