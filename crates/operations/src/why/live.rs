@@ -124,8 +124,10 @@ impl Neighbours {
             let is_elsewhere = self.namespace.as_deref().is_some_and(|own| holder.split('/').next() != Some(own));
             is_elsewhere || holder.contains(" (controller ")
         };
-        let all: Vec<_> =
-            seen.map(|(holder, _)| holder).chain(stored.iter().filter(is_out_of_sight).cloned()).collect();
+        let others: Vec<_> = stored.iter().filter(is_out_of_sight).cloned().collect();
+        // Another controller's workflows may be in this cluster too.
+        let is_own = |holder: &String| !others.iter().any(|other| other.split(' ').next() == Some(holder));
+        let all: Vec<_> = seen.map(|(holder, _)| holder).filter(is_own).chain(others.iter().cloned()).collect();
         // The pods of a deleted workflow keep its locks until they have ended.
         if all.is_empty() { stored.to_vec() } else { all }
     }

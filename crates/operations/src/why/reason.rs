@@ -76,7 +76,7 @@ impl fmt::Display for Reason {
         let until = |time: &Option<String>| time.as_ref().map(|time| format!(" until {time}")).unwrap_or_default();
         match self {
             Self::Controller => f.write_str("waits for a controller: none has looked at it yet"),
-            Self::Suspended => f.write_str("waits for the suspended workflow to be resumed"),
+            Self::Suspended => f.write_str("waits for `resume`: the workflow is suspended"),
             Self::Dependencies { on, count } => write!(f, "waits for {}", some_of(on, *count)),
             Self::Lock { lock, limit, holders, ahead, fault } => {
                 write!(f, "waits for the lock {lock}")?;

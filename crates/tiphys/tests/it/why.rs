@@ -26,7 +26,8 @@ fn each_step_that_waits_says_what_for() {
     container: {image: busybox, command: [sh, -c, 'exit 3']}
   - name: wide
     parallelism: 1
-    steps: [[{name: item, withItems: [a, b, c], inline: {steps: [[{name: nap, inline: {suspend: {duration: 1h}}}]]}}]]",
+    inputs: {parameters: [{name: all, value: '[\"a\", \"b\", \"c\"]'}]}
+    steps: [[{name: item, withParam: '{{inputs.parameters.all}}', inline: {steps: [[{name: nap, inline: {suspend: {duration: 1h}}}]]}}]]",
     );
     let _run = home.start("run wf.yaml --runtime process");
     let mut waits = Value::Null;

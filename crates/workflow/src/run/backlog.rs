@@ -94,10 +94,11 @@ fn backlog<'w>(workflow: &'w Workflow, node: &'w NodeStatus, members: &[&'w Node
         let open: Vec<_> = steps.filter(|&at| seen[at].is_busy || !seen[at].has_node).collect();
         (open.iter().take(MAX_NAMED_DEPENDENCIES).map(|&at| plan.steps[at].name.clone()).collect(), open.len())
     };
+    let fill = |text: &str| value_of(text, workflow, node, members).unwrap_or(text).to_owned();
     let mut steps = Vec::new();
     let mut add = |at: usize, after: &(Vec<String>, usize)| {
         let (step, seen) = (&plan.steps[at], &seen[at]);
-        let extent = if seen.has_node { items_left(step, seen).map(Extent::Items) } else { Some(Extent::Whole) };
+        let extent = if seen.has_node { items_left(step, seen, &fill).map(Extent::Items) } else { Some(Extent::Whole) };
         steps.extend(extent.map(|extent| Unstarted { name: step.name.clone(), extent, after: after.clone() }));
     };
     match &plan.shape {
@@ -123,16 +124,38 @@ fn backlog<'w>(workflow: &'w Workflow, node: &'w NodeStatus, members: &[&'w Node
 }
 
 /// For a step that has begun. `None` if nothing of it is left to start.
-fn items_left(step: &Step, seen: &Seen) -> Option<Option<usize>> {
+fn items_left(step: &Step, seen: &Seen, fill: &dyn Fn(&str) -> String) -> Option<Option<usize>> {
     let total = match step.items.as_ref().filter(|_| seen.is_busy || seen.items > 0)? {
         Items::List(list) => list.as_array().map(Vec::len),
-        Items::Param(text) => Item::parse_list(text).ok().map(|items| items.len()),
+        Items::Param(text) => Item::parse_list(&fill(text)).ok().map(|items| items.len()),
         Items::Sequence(sequence) => Item::sequence(sequence).ok().map(|items| items.len()),
     };
     match total {
         Some(total) => Some(Some(total.saturating_sub(seen.items))).filter(|left| *left != Some(0)),
         None => seen.is_busy.then_some(None),
     }
+}
+
+/// That of a text which is one plain tag, for a parameter or for the output of a step in `outer`.
+fn value_of<'w>(
+    text: &str,
+    workflow: &'w Workflow,
+    outer: &'w NodeStatus,
+    members: &[&'w NodeStatus],
+) -> Option<&'w str> {
+    let words: Vec<_> = text.trim().strip_prefix("{{")?.strip_suffix("}}")?.trim().split('.').collect();
+    let outputs = |step| members.iter().find(|it| step_of(outer, it) == Some((step, "")))?.outputs.as_deref();
+    let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
+    let parameter = match words[..] {
+        ["steps" | "tasks", step, "outputs", "result"] => return outputs(step)?.result.as_deref(),
+        ["steps" | "tasks", step, "outputs", "parameters", name] => {
+            outputs(step)?.parameters.iter().find(|it| it.name == name)
+        }
+        ["inputs", "parameters", name] => outer.inputs.as_ref()?.parameter(name),
+        ["workflow", "parameters", name] => spec.arguments.parameter(name),
+        _ => None,
+    };
+    parameter?.value.as_deref()
 }
 
 /// The name of the step or task of `outer` that a node belongs to, and what follows that in the node's name.
