@@ -21,7 +21,6 @@ use crate::{Code, Error, nodes};
 #[derive(Clone, Debug)]
 pub(crate) enum Standing {
     /// The user's own, which an artifact may ask for.
-    #[expect(dead_code, reason = "the command line will read archived logs")]
     User,
     /// A server's, which is lent only for the store that its administrator has configured.
     Server { configured: Box<ArtifactLocation> },

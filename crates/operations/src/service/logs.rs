@@ -11,6 +11,7 @@ use tokio::task::block_in_place;
 
 use super::verbs::Whereabouts;
 use super::{Service, Target};
+use crate::cluster::logs::Archived;
 use crate::workflows::{LogEvent, LogQuery};
 use crate::{Caller, Code, Error};
 
@@ -79,11 +80,19 @@ impl Service {
             Whereabouts::Archived(record) => record.workflow.namespace(),
         };
         caller.review("get", "pods/log", Some(namespace), None).await?;
+        let cluster = match self.cluster_of(caller, Some(namespace)).await?.zip(self.installation()) {
+            Some((cluster, installation)) => Some((cluster, installation.settings.standing().await)),
+            None => None,
+        };
         opened.send(()).ok();
         let sink = &mut |event: LogEvent<'_>| pass_on(event, items);
-        match &found {
-            Whereabouts::Live(workflows, key) => workflows.logs(key, query, sink).await,
-            Whereabouts::Archived(_) => Err(Code::NotFound.error("the run has been deleted, with its logs")),
+        match (&found, cluster) {
+            (Whereabouts::Live(_, key), Some((cluster, standing))) => cluster.logs(key, query, &standing, sink).await,
+            (Whereabouts::Live(workflows, key), None) => workflows.logs(key, query, sink).await,
+            (Whereabouts::Archived(record), Some((cluster, standing))) => {
+                Archived { cluster: &cluster, standing: &standing, query }.copy_all(&record.workflow, sink).await
+            }
+            (Whereabouts::Archived(_), None) => Err(Code::NotFound.error("the run has been deleted, with its logs")),
         }
     }
 }

@@ -6,6 +6,7 @@ use futures_util::stream::LocalBoxStream;
 use super::logs::{LogQuery, Sink};
 use super::{Change, Detail, Finalizers, Key, Listing, News, Record};
 use crate::cluster::Cluster;
+use crate::cluster::artifacts::Standing;
 use crate::local::Runs;
 use crate::{Error, Filter};
 
@@ -77,7 +78,7 @@ impl Backend {
     pub(super) async fn logs(&self, key: &Key, query: &LogQuery, sink: Sink<'_>) -> Result<(), Error> {
         match self {
             Self::Local(runs) => runs.logs(key, query, sink).await,
-            Self::Cluster(cluster) => cluster.logs(key, query, sink).await,
+            Self::Cluster(cluster) => cluster.logs(key, query, &Standing::User, sink).await,
         }
     }
 

@@ -3,6 +3,7 @@
 //! The workflow says which logs are wanted, and the pods say which can be read. Logs that are complete are printed
 //! one after another; those that still grow interleave by line.
 
+mod archived;
 mod pods;
 mod reader;
 
@@ -15,9 +16,11 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, FuturesUnordered, StreamFuture};
 use tiphys_api::workflow::NodePhase;
 
+pub(crate) use self::archived::Archived;
 use self::pods::{Pods, Stage};
 use self::reader::{Item, Reader};
 use super::Cluster;
+use super::artifacts::Standing;
 use super::objects::{Collection, Kind};
 use crate::Error;
 use crate::workflows::logs::{self, Log, Sink};
@@ -50,9 +53,20 @@ struct Session<'a> {
 }
 
 impl Cluster {
-    pub(crate) async fn logs(&self, key: &Key, query: &LogQuery, sink: Sink<'_>) -> Result<(), Error> {
+    pub(crate) async fn logs(
+        &self,
+        key: &Key,
+        query: &LogQuery,
+        standing: &Standing,
+        sink: Sink<'_>,
+    ) -> Result<(), Error> {
         let collection = self.collection(Kind::Pod, Some(&key.namespace))?;
-        let mut session = Session::start(key, query, collection, &self.workflow(key).await?).await?;
+        let (archived, record) = (Archived { cluster: self, standing, query }, self.workflow(key).await?);
+        let mut session = Session::start(key, query, collection, &record).await?;
+        if session.copy_archived(&archived, &record, sink).await?.is_break() {
+            return Ok(());
+        }
+        let mut latest = Box::new(record);
         // Neither watch sends a request until it is polled.
         let mut news = pin!(self.workflow_news(key));
         let mut pods = session.pods.watch(&session.collection);
@@ -61,18 +75,23 @@ impl Cluster {
             let is_crowded = session.open_what_is_ready();
             let is_following = session.is_following();
             if !is_following && session.complete.is_empty() && session.growing.is_empty() {
-                return session.close(sink);
+                // Pods may have been collected before their turn came.
+                let flow = session.copy_archived(&archived, &latest, sink).await?;
+                return if flow.is_break() { Ok(()) } else { session.close(sink) };
             }
             let mut items = Vec::from_iter(crowding.take_if(|_| is_crowded).map(Item::Notice));
             tokio::select! {
-                lines = next_lines(&mut session.complete, &mut session.growing) => items.extend(lines),
-                Some(seen) = pods.next(), if is_following => session.pods.take_in(seen?),
-                news = news.next(), if is_following => match news.transpose()? {
-                    Some(News::State(record)) => session.take_in(&record).await?,
-                    Some(News::Notice(text)) => items.push(Item::Notice(text)),
-                    None => return Err(Error::Deleted(key.name.clone())),
-                },
+                            lines = next_lines(&mut session.complete, &mut session.growing) => items.extend(lines),
+                            Some(seen) = pods.next(), if is_following => session.pods.take_in(seen?),
+                            news = news.next(), if is_following => match news.transpose()? {
+                                Some(News::State(record)) => {
+             session.take_in(&record).await?;
+             latest = record;
             }
+                                Some(News::Notice(text)) => items.push(Item::Notice(text)),
+                                None => return Err(Error::Deleted(key.name.clone())),
+                            },
+                        }
             if session.hand_over(&items, sink)?.is_break() {
                 return Ok(());
             }
@@ -121,6 +140,25 @@ impl<'a> Session<'a> {
             self.pods.list(&self.collection).await?;
         }
         Ok(())
+    }
+
+    /// Gives what `archiveLogs` has kept of the pods that are gone.
+    async fn copy_archived(
+        &mut self,
+        archived: &Archived<'_>,
+        record: &Record,
+        sink: Sink<'_>,
+    ) -> Result<ControlFlow<()>, Error> {
+        let is_gone = |(log, phase): &&(Log, NodePhase)| {
+            phase.is_completed() && !self.pods.has(&log.pod) && !self.opened.contains(log)
+        };
+        let gone: Vec<_> = self.unopened.iter().filter(is_gone).map(|(log, _)| log.clone()).collect();
+        let mut lost = gone.clone();
+        let flow = archived.copy(&record.workflow, &mut lost, sink).await?;
+        let lost: HashSet<_> = lost.into_iter().collect();
+        self.opened.extend(gone.into_iter().filter(|log| !lost.contains(log)));
+        self.unopened.retain(|(log, _)| !self.opened.contains(log));
+        Ok(flow)
     }
 
     fn hand_over(&mut self, items: &[Item], sink: Sink<'_>) -> Result<ControlFlow<()>, Error> {
