@@ -8,6 +8,7 @@ use tiphys_api::names::label;
 use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowSpec};
 use tiphys_workflow::policy::{self, Allowlist, Referencing};
 use tiphys_workflow::run::merge_template_spec;
+use tiphys_workflow::validate::{self, Purpose};
 use tiphys_workflow::{Library, Reach, cron};
 
 use super::config::Config;
@@ -77,6 +78,23 @@ pub(super) fn with_defaults(config: &Config, workflow: &Workflow, mut library: A
         }
     }
     library
+}
+
+impl Config {
+    /// What validation finds wrong with a spec as it is written, and not once the defaults lie beneath it.
+    pub fn made_good_by_defaults(&self, spec: &WorkflowSpec, library: Library) -> Vec<String> {
+        let mut workflow = Workflow { spec: spec.clone(), ..Workflow::default() };
+        let faults = |workflow: &Workflow, library: &Library| -> Vec<_> {
+            validate::workflow(workflow, library, Purpose::Run).into_iter().map(|problem| problem.message).collect()
+        };
+        let mut before = if self.defaults.is_some() { faults(&workflow, &library) } else { Vec::new() };
+        if before.is_empty() || settle(self, &mut workflow, &library).is_err() {
+            return Vec::new();
+        }
+        let after = faults(&workflow, &with_defaults(self, &workflow, Arc::new(library)));
+        before.retain(|fault| !after.contains(fault));
+        before
+    }
 }
 
 /// Why a CronWorkflow may start no workflow, even with the defaults that its workflows will get.

@@ -100,7 +100,12 @@ impl Cluster {
     }
 
     /// By namespace and name.
-    async fn list_ours(&self, kind: Kind, labels: &Selector, in_every_namespace: bool) -> Result<Vec<Value>, Error> {
+    pub(crate) async fn list_ours(
+        &self,
+        kind: Kind,
+        labels: &Selector,
+        in_every_namespace: bool,
+    ) -> Result<Vec<Value>, Error> {
         let mut found = Vec::new();
         let mut keep = |object: Value| {
             let matches = labels.matches(|key| object["metadata"]["labels"][key].as_str());

@@ -65,7 +65,8 @@ impl Cluster {
         Ok(Listing { records, unreadable: Vec::new() })
     }
 
-    pub(crate) async fn change_workflow(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
+    /// `labels` is a merge patch of its labels.
+    pub(crate) async fn change_workflow(&self, key: &Key, plan: Plan<'_>, labels: Option<&Value>) -> Result<(), Error> {
         despite_conflicts(async || {
             let mut object = self.workflow_object(key).await?;
             let stowage = self.unfold_nodes(&mut object).await;
@@ -80,6 +81,9 @@ impl Cluster {
             };
             let mut object = record.into_json();
             let mut patch = patch::build(&mut object, &changes, Timestamp::now());
+            if let Some(labels) = labels.filter(|_| !changes.is_empty()) {
+                patch["metadata"]["labels"] = labels.clone();
+            }
             self.refold(key, &stowage, object, &mut patch).await?;
             Ok(self.beside(key)?.merge(&key.name, &patch).await.map(drop)?)
         })

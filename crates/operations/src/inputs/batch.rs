@@ -35,6 +35,8 @@ pub(crate) struct Found {
     files: Vec<File>,
     /// Whether the user was not allowed to look for some of them.
     pub(crate) is_partial: bool,
+    /// The messages of the faults that the controller's defaults make good.
+    pub(crate) excused: Vec<String>,
 }
 
 impl Found {
@@ -47,8 +49,10 @@ impl Found {
     }
 
     /// Adds files and folders. What has been found already comes before what they define.
-    pub(crate) fn include(&mut self, paths: &[PathBuf]) {
-        self.files.extend(Reader::default().read_support(paths, &mut Vec::new()));
+    pub(crate) fn include(&mut self, paths: &[PathBuf]) -> Vec<Diagnostic> {
+        let mut faults = Vec::new();
+        self.files.extend(Reader::default().read_support(paths, &mut faults));
+        faults
     }
 
     pub(crate) fn resources(&self) -> Resources {
@@ -58,6 +62,10 @@ impl Found {
     /// A resource that is lacking has to be put in the cluster, unless it may well be there.
     fn reword(&self, diagnostic: Diagnostic) -> Diagnostic {
         match diagnostic.lack {
+            _ if self.excused.contains(&diagnostic.message) => {
+                let help = "the controller's workflowDefaults make this good";
+                Diagnostic { help: Some(help.to_owned()), ..diagnostic.at_most(Severity::Warning) }
+            }
             Some(Lack::Resource) if self.is_partial => {
                 let help = "you may not read all that the workflow uses, so the controller will check this";
                 Diagnostic { help: Some(help.to_owned()), ..diagnostic.at_most(Severity::Warning) }

@@ -7,7 +7,7 @@ use tiphys_api::workflow::CronWorkflow;
 use tiphys_workflow::{Reach, cron};
 
 use super::shelf::Shelf;
-use super::submit::{creator_labels, invalid, refusal};
+use super::submit::{check_label, creator_labels, invalid, refusal};
 use super::{Linted, Manifest, Service};
 use crate::cluster::{Kind, carry_over, despite_conflicts, document};
 use crate::inputs::refuse_errors;
@@ -212,7 +212,10 @@ async fn review(
 async fn checked(shelf: &Shelf, resource: Resource, namespace: &str, manifest: Manifest) -> Result<Value, Error> {
     let batch = manifest.into_batch(Linted::Resource(resource), namespace)?;
     refuse_errors(batch.lint(&shelf.look_up(&batch).await?).diagnostics).map_err(refusal)?;
-    batch.objects().pop().ok_or_else(|| invalid(format!("the request has no {}", resource.name())))
+    let object = batch.objects().pop().ok_or_else(|| invalid(format!("the request has no {}", resource.name())))?;
+    let mut labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+    labels.try_for_each(|(key, value)| check_label(key, value.as_str().unwrap_or_default()))?;
+    Ok(object)
 }
 
 /// Keeps the fields that we do not know.

@@ -72,7 +72,7 @@ impl Settings {
     }
 
     /// As in the controller, a bad edit leaves the last good config in force.
-    async fn config(&self) -> Result<Config, Error> {
+    pub(super) async fn config(&self) -> Result<Config, Error> {
         let mut last = self.last.lock().await;
         if let Some((_, config)) = last.as_ref().filter(|(read_at, _)| read_at.elapsed() < MAX_AGE) {
             return Ok(config.clone());

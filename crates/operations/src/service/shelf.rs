@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tiphys_api::json::Json;
+use tiphys_api::workflow::Workflow;
 
-use super::Service;
+use super::{Installation, Place, Service};
 use crate::cluster::{Cluster, Kind, Part, document};
 use crate::inputs::batch::{Batch, Found};
 use crate::local::{Host, Runs};
@@ -13,15 +15,17 @@ use crate::{Caller, Code, Error, Selector};
 
 pub(super) enum Shelf {
     /// With the caller's own rights.
-    Cluster(Cluster),
+    Cluster(Cluster, Arc<Installation>),
     Local(Runs, Arc<Host>),
 }
 
 impl Service {
     pub(super) async fn shelf(&self, caller: &Caller, namespace: Option<&str>) -> Result<Shelf, Error> {
-        match (self.host(), self.cluster_of(caller, namespace).await?) {
-            (Some(host), _) => Ok(Shelf::Local(Runs::open()?, Arc::clone(host))),
-            (None, cluster) => Ok(Shelf::Cluster(cluster.expect("what is not on this machine is in a cluster"))),
+        match &self.place {
+            Place::Local(host) => Ok(Shelf::Local(Runs::open()?, Arc::clone(host))),
+            Place::Cluster(installation) => {
+                Ok(Shelf::Cluster(caller.cluster(namespace).await?, Arc::clone(installation)))
+            }
         }
     }
 }
@@ -29,7 +33,7 @@ impl Service {
 impl Shelf {
     pub(super) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
         let found = match self {
-            Self::Cluster(cluster) => {
+            Self::Cluster(cluster, _) => {
                 let found = cluster.collection(kind, Some(namespace))?.get(name, Part::Everything).await?;
                 found.iter().try_for_each(|object| cluster.require_ours(object))?;
                 found
@@ -46,21 +50,19 @@ impl Shelf {
         namespace: Option<&str>,
         labels: &Selector,
     ) -> Result<Vec<Value>, Error> {
-        let mut found = Vec::new();
         match self {
-            Self::Cluster(cluster) => {
-                let collection = cluster.collection(kind, namespace)?;
-                collection.list(&cluster.selector(labels), Part::Everything, &mut |object| found.push(object)).await?;
+            Self::Cluster(cluster, _) => Ok(cluster.list_ours(kind, labels, namespace.is_none()).await?),
+            Self::Local(runs, _) => {
+                let mut found = runs.resources(kind, namespace)?;
+                found.retain(|object| labels.matches(|key| object["metadata"]["labels"][key].as_str()));
+                Ok(found)
             }
-            Self::Local(runs, _) => found = runs.resources(kind, namespace)?,
         }
-        found.retain(|object| labels.matches(|key| object["metadata"]["labels"][key].as_str()));
-        Ok(found)
     }
 
     pub(super) async fn create(&self, kind: Kind, mut object: Value, dry_run: bool) -> Result<Value, Error> {
         match self {
-            Self::Cluster(cluster) => {
+            Self::Cluster(cluster, _) => {
                 cluster.mark_as_ours(&mut object);
                 let collection = cluster.collection(kind, Some(document::metadata(&object, "namespace")))?;
                 Ok(collection.create(&object, dry_run).await?)
@@ -72,7 +74,7 @@ impl Shelf {
     /// Fails with a conflict unless `object` has the stored one's `resourceVersion`.
     pub(super) async fn replace(&self, kind: Kind, mut object: Value) -> Result<Value, Error> {
         match self {
-            Self::Cluster(cluster) => {
+            Self::Cluster(cluster, _) => {
                 cluster.mark_as_ours(&mut object);
                 Ok(cluster.collection(kind, Some(document::metadata(&object, "namespace")))?.replace(&object).await?)
             }
@@ -83,7 +85,7 @@ impl Shelf {
     pub(super) async fn delete(&self, kind: Kind, object: &Value) -> Result<(), Error> {
         let key = document::key(object);
         match self {
-            Self::Cluster(cluster) => {
+            Self::Cluster(cluster, _) => {
                 Ok(cluster.collection(kind, Some(&key.namespace))?.delete(&key.name, &key.uid).await?)
             }
             Self::Local(runs, host) => runs.delete_resource(kind, &key).inspect(|()| host.reschedule()),
@@ -93,7 +95,18 @@ impl Shelf {
     /// What a batch refers to, by namespace.
     pub(super) async fn look_up(&self, batch: &Batch) -> Result<BTreeMap<String, Found>, Error> {
         match self {
-            Self::Cluster(cluster) => cluster.look_up(batch).await,
+            Self::Cluster(cluster, installation) => {
+                let mut by_namespace = cluster.look_up(batch).await?;
+                // With no config to be had, a manifest must stand by itself.
+                let config = installation.settings.config().await.unwrap_or_default();
+                for (mut object, found) in batch.objects().into_iter().zip(by_namespace.values_mut()) {
+                    let spec =
+                        ["/spec/workflowSpec", "/spec"].iter().find_map(|at| object.pointer_mut(at).map(Value::take));
+                    let spec = Workflow::from_json_with_problems(json!({"spec": spec})).0.spec;
+                    found.excused = config.made_good_by_defaults(&spec, found.resources().library);
+                }
+                Ok(by_namespace)
+            }
             Self::Local(runs, host) => host.look_up(runs, batch).await,
         }
     }

@@ -17,6 +17,8 @@ use crate::inputs::{Adjustments, Diagnostic, Refused};
 use crate::workflows::{Liveness, Record};
 use crate::{Caller, Code, Error, names};
 
+const ACTOR: &str = "workflows.argoproj.io/actor";
+const ACTION: &str = "workflows.argoproj.io/action";
 const MAX_LABEL_LENGTH: usize = 63;
 /// How many of the faults of a manifest an error names.
 const MAX_FAULTS_TOLD: usize = 20;
@@ -158,7 +160,7 @@ impl Service {
         let delivery = options.delivery;
         complete(&mut workflow, options, caller)?;
         let record = match shelf {
-            Shelf::Cluster(cluster) => cluster.submit(&workflow, delivery).await?,
+            Shelf::Cluster(cluster, _) => cluster.submit(&workflow, delivery).await?,
             Shelf::Local(runs, host) if delivery == Delivery::Create => host.submit(runs, workflow, &found).await?,
             Shelf::Local(..) => Record::new(workflow, Liveness::Running),
         };
@@ -174,10 +176,7 @@ fn complete(
     let labels = metadata.labels.get_or_insert_default();
     labels.retain(|key, _| !key.starts_with(label::CREATOR));
     labels.extend(creator_labels(caller));
-    if let Some((key, value)) = labels.iter().find(|(key, it)| !names::is_label_key(key) || !names::is_label_value(it))
-    {
-        return Err(invalid(format!("metadata.labels: {key}={value} is not valid as a label")));
-    }
+    labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
     metadata.labels.take_if(|labels| labels.is_empty());
     for (key, value) in options.annotations {
         metadata.annotations.get_or_insert_default().insert(key, value);
@@ -191,8 +190,27 @@ fn complete(
     Ok(())
 }
 
+/// A cluster would refuse it too, and this machine is to be no more lenient.
+pub(super) fn check_label(key: &str, value: &str) -> Result<(), Error> {
+    if names::is_label_key(key) && names::is_label_value(value) {
+        return Ok(());
+    }
+    Err(invalid(format!("metadata.labels: {key}={value} is not valid as a label")))
+}
+
 /// Who made an object, under Argo's labels.
 pub(super) fn creator_labels(caller: &Caller) -> BTreeMap<String, String> {
+    identity_labels(caller, label::CREATOR).filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// A merge patch of labels that says who did `action` last, and leaves nothing of who acted before.
+pub(super) fn actor_labels(caller: &Caller, action: &str) -> Value {
+    let mut labels: BTreeMap<_, _> = identity_labels(caller, ACTOR).collect();
+    labels.insert(ACTION.to_owned(), labels.values().any(Option::is_some).then(|| action.to_owned()));
+    labels.into_iter().collect()
+}
+
+fn identity_labels(caller: &Caller, start: &str) -> impl Iterator<Item = (String, Option<String>)> {
     let identity = caller.identity();
     let is_known = !matches!(identity.login, Login::Unbound | Login::Anonymous);
     let facts = [
@@ -200,9 +218,9 @@ pub(super) fn creator_labels(caller: &Caller) -> BTreeMap<String, String> {
         ("-email", identity.email.as_ref().map(|email| email.replacen('@', ".at.", 1))),
         ("-preferred-username", identity.preferred_username.clone()),
     ];
-    let label =
-        |(suffix, fact): (&str, Option<String>)| Some((format!("{}{suffix}", label::CREATOR), as_label(&fact?)));
-    facts.into_iter().filter_map(label).filter(|(_, value)| !value.is_empty()).collect()
+    facts.into_iter().map(move |(suffix, fact)| {
+        (format!("{start}{suffix}"), fact.map(|fact| as_label(&fact)).filter(|value| !value.is_empty()))
+    })
 }
 
 /// The end of a long name tells more than its start.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tiphys_api::workflow::{ShutdownStrategy, Workflow};
 use tokio::time::{Instant, sleep};
 
-use super::submit::creator_labels;
+use super::submit::{actor_labels, creator_labels};
 use super::{Listed, Service};
 use crate::archive::Wanted;
 use crate::cluster::{Kind, Part, Seen, document};
@@ -83,10 +83,19 @@ impl Service {
         let target = target.clone();
         self.carry_out(caller, async move |service, caller| {
             let (workflows, key) = service.live(caller, &target).await?.ok_or_else(|| target.not_found())?;
-            if service.is_local() {
+            let Some(cluster) = service.cluster_of(caller, Some(&key.namespace)).await? else {
                 return edit_and_await(&workflows, &key, &edit).await;
-            }
-            workflows.edit(&key, &edit).await?;
+            };
+            let action = match edit {
+                Edit::Suspend => "Suspend",
+                Edit::ShutDown(ShutdownStrategy::Terminate) => "Terminate",
+                Edit::ShutDown(ShutdownStrategy::Stop) | Edit::Reject { .. } => "Stop",
+                Edit::SetNodes { .. } => "Update",
+                _ => "Resume",
+            };
+            // In the same write, so that the step after an approval can read who gave it.
+            let labels = actor_labels(caller, action);
+            cluster.change_workflow(&key, &|record| edit.plan(record), Some(&labels)).await?;
             service.shown(workflows.get(&key).await?).await
         })
         .await

@@ -56,7 +56,7 @@ impl Backend {
     pub(super) async fn change(&self, key: &Key, plan: Plan<'_>) -> Result<(), Error> {
         match self {
             Self::Local(runs) => runs.change(key, plan),
-            Self::Cluster(cluster) => cluster.change_workflow(key, plan).await,
+            Self::Cluster(cluster) => cluster.change_workflow(key, plan, None).await,
         }
     }
 

@@ -50,7 +50,7 @@ pub(crate) enum Change {
 }
 
 impl Edit {
-    pub(super) fn plan(&self, Record { workflow, liveness, .. }: &Record) -> Result<Vec<Change>, Error> {
+    pub(crate) fn plan(&self, Record { workflow, liveness, .. }: &Record) -> Result<Vec<Change>, Error> {
         let name = workflow.name().to_owned();
         if *liveness != Liveness::Running {
             return Err(Error::NotAlive(name));

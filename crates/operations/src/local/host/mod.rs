@@ -20,7 +20,7 @@ use crate::cluster::{Kind, look_up};
 use crate::inputs::batch::{Batch, Found};
 use crate::inputs::{self, Inputs, Resources};
 use crate::roll::Roll;
-use crate::service::Listed;
+use crate::service::{Listed, refusal};
 use crate::workflows::{Key, Record};
 use crate::{Code, Error, Update, aside};
 
@@ -54,7 +54,11 @@ struct Alive {
 
 impl Host {
     pub(crate) fn open(options: HostOptions, roll: Arc<Roll<Listed>>) -> Result<Arc<Self>, Error> {
-        inputs::load_resources(&options.with)?.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        inputs::load_resources(&options.with)
+            .map_err(refusal)?
+            .warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
         let host = Arc::new(Self {
             options,
             feed: Mutex::new(Feed::new(Runs::open()?, Arc::clone(&roll))),
@@ -98,7 +102,9 @@ impl Host {
             _ => Ok(Vec::from_iter(runs.resource(kind, namespace, name)?)),
         })
         .await?;
-        by_namespace.values_mut().for_each(|found| found.include(&self.options.with));
+        for fault in by_namespace.values_mut().flat_map(|found| found.include(&self.options.with)) {
+            tracing::warn!("{fault}");
+        }
         Ok(by_namespace)
     }
 
@@ -152,7 +158,7 @@ impl Host {
 
     /// A location that has only a key lies in the run's folder or, with no run, among the uploads.
     pub(crate) fn depot(&self, run: Option<&Key>, location: ArtifactLocation) -> Result<Depot, Error> {
-        let secrets = inputs::load_resources(&self.options.with)?.secrets;
+        let secrets = inputs::load_resources(&self.options.with).map_err(refusal)?.secrets;
         Ok(Depot::new(&Runs::open()?.artifact_folder(run), location, secrets))
     }
 

@@ -60,7 +60,8 @@ fn argo_works_through_the_server_and_from_a_kubeconfig() {
 fn lists_watches_and_refusals() {
     let namespace = Namespace::new("api-lists");
     let link = json!({"name": "Logs", "scope": "pod", "url": "https://logs.test/${metadata.name}"});
-    namespace.configure(json!({"links": [link], "navColor": "red"}));
+    namespace
+        .configure(json!({"links": [link], "navColor": "red", "workflowDefaults": {"spec": {"entrypoint": "main"}}}));
     let api = api_of(&namespace);
     routes::lists_are_filtered_and_paged(&api);
     routes::a_watch_goes_on_from_a_list(&api);
@@ -68,8 +69,14 @@ fn lists_watches_and_refusals() {
 
     let info = api.get("info").expect(200).json();
     assert_eq!((&info["links"][0]["url"], &info["navColor"]), (&link["url"], &json!("red")));
-    let labels = &api.get("workflows/NS/after").json()["metadata"]["labels"];
-    assert_eq!(labels["workflows.argoproj.io/creator"], "system-serviceaccount-api-lists-user");
+    let spec = json!({"templates": [{"name": "main", "suspend": {}}]});
+    api.send("POST", "workflows/NS", json!({"workflow": {"metadata": {"name": "by-default"}, "spec": spec}}))
+        .expect(200);
+    let suspended = api.send("PUT", "workflows/NS/by-default/suspend", json!({})).expect(200).json();
+    let user = "system-serviceaccount-api-lists-user";
+    for (label, value) in [("creator", user), ("actor", user), ("action", "Suspend")] {
+        assert_eq!(suspended["metadata"]["labels"][format!("workflows.argoproj.io/{label}")], value);
+    }
     assert_eq!(api.get("userinfo").json()["serviceAccountName"], "user");
     api.send("POST", "sync/NS", json!({"cmName": "limits", "key": "gpu", "limit": 2})).expect(200);
     api.send("PUT", "sync/NS/gpu", json!({"type": "CONFIGMAP", "cmName": "limits", "limit": 3})).expect(200);
