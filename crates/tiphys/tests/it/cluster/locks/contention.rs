@@ -46,6 +46,7 @@ fn holds(workflow: &Value, kind: &str) -> bool {
 fn two_hundred_workflows_never_exceed_two_locks_and_leave_nothing_behind() {
     let namespace = Namespace::new("locks-contention");
     let pod_every: usize = std::env::var("TIPHYS_POD_EVERY").map_or(10, |text| text.parse().unwrap());
+    std::fs::create_dir(namespace.home.path("trace")).unwrap();
     namespace.home.write("trace/log", "");
     std::fs::set_permissions(namespace.home.path("trace/log"), PermissionsExt::from_mode(0o666)).unwrap();
     namespace.tiphys("sync create s --type configmap --cm-name limits --limit 3").exits(0);
