@@ -107,7 +107,9 @@ enum Error {
 }
 
 fn routes() -> Routes {
-    Routes::built_in()
+    let mut routes = Routes::built_in();
+    tiphys_web::mount(&mut routes);
+    routes
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {

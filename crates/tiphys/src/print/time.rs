@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::Time;
+pub(crate) use tiphys_operations::short_duration as whole;
 
 /// To a part of a second while that matters: `40ms`, `0.4s`, `12s`, `3m05s`.
 pub(crate) fn precise(duration: SignedDuration) -> String {
@@ -10,18 +11,6 @@ pub(crate) fn precise(duration: SignedDuration) -> String {
         millis @ ..100 => format!("{millis}ms"),
         millis @ ..10_000 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
         _ => whole(duration),
-    }
-}
-
-/// For times from a status, which count whole seconds: `0s`, `3m05s`, `2h10m`, `4d3h`.
-pub(crate) fn whole(duration: SignedDuration) -> String {
-    let seconds = duration.as_secs().max(0);
-    let (minutes, hours) = (seconds / 60, seconds / 3600);
-    match seconds {
-        ..60 => format!("{seconds}s"),
-        60..3600 => format!("{minutes}m{:02}s", seconds % 60),
-        3600..86_400 => format!("{hours}h{:02}m", minutes % 60),
-        _ => format!("{}d{}h", hours / 24, hours % 24),
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Facts, Fault, fingerprint};
 
 /// Its value names one outcome of the generators, so that it cannot approve a later, different one.
 pub const APPROVAL: &str = "tiphys.dev/approve-deletion";
-pub(crate) const HELD: &str = "DeletionHeld";
+pub const HELD: &str = "DeletionHeld";
 /// Argo CD's CRD has no field for it, so the message is the record.
 const SIZE_BEFORE: &str = "deletion is held. When the hold began the set had ";
 const SMALLEST_SET_FOR_HALF: usize = 10;

@@ -4,3 +4,4 @@ mod access;
 mod guard;
 pub(crate) mod harness;
 pub(crate) mod workflows;
+mod pages;
