@@ -64,8 +64,11 @@ impl<'a> Server<'a> {
         let (account, mut objects) = (self.account(), vec![self.account().manifest()]);
         if let Some(Controller { namespace, scope, .. }) = self.workflows {
             let webhook_clients = (("", &["secrets"][..], &["get"][..]), Some("argo-workflows-webhook-clients"));
+            // For uploads, and to tell a binding's owner of an event that it failed on.
+            let repositories = (("", &["configmaps"][..], &["get"][..]), Some("artifact-repositories"));
+            let events = (("", &["events"][..], &["create"][..]), None);
             objects.extend([
-                narrow_role(WORKFLOWS, &[((GROUP, &["workflows"], READ), None), webhook_clients]),
+                narrow_role(WORKFLOWS, &[((GROUP, &["workflows"], READ), None), webhook_clients, repositories, events]),
                 narrow_role(SETTINGS, &[(("", &["configmaps"], READ), Some(WORKFLOWS_MAP))]),
                 cluster_role(DELEGATE, DELEGATE_RULES),
                 if *scope == Scope::Cluster {

@@ -4,6 +4,7 @@
 //! or its database is given only after an access review.
 
 mod artifacts;
+mod asking;
 mod bindings;
 mod limits;
 mod listed;

@@ -6,9 +6,9 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use kube::runtime::watcher;
 use serde_json::Value;
-use tiphys_api::workflow::{ShutdownStrategy, Workflow};
-use tokio::time::{Instant, sleep};
+use tiphys_api::workflow::ShutdownStrategy;
 
+use super::asking::{edit_and_await, end_and_delete};
 use super::submit::{actor_labels, creator_labels};
 use super::{Listed, Service};
 use crate::archive::Wanted;
@@ -21,9 +21,6 @@ use crate::{Caller, Code, Error, nodes};
 
 /// How long a change waits for lists to show it.
 const MAX_LIST_LAG: Duration = Duration::from_secs(2);
-/// Longer than a step's usual grace period.
-const MAX_ENDING: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(50);
 
 /// Names a workflow, live or archived.
 #[derive(Clone, Debug, Default)]
@@ -276,40 +273,5 @@ impl Service {
             self.roll.settle(&Key::of(&record.workflow).uid, MAX_LIST_LAG, is_shown).await;
         }
         Ok(record)
-    }
-}
-
-/// A local run reads what is asked of it a moment later, and the caller is to see the outcome.
-async fn edit_and_await(workflows: &Workflows, key: &Key, edit: &Edit) -> Result<Record, Error> {
-    let before = workflows.get(key).await?.workflow;
-    workflows.edit(key, edit).await?;
-    let deadline = Instant::now() + MAX_LIST_LAG;
-    loop {
-        let record = workflows.get(key).await?;
-        let Workflow { spec, status, .. } = &record.workflow;
-        let is_done = match edit {
-            Edit::Suspend => spec.suspend == Some(true),
-            Edit::ShutDown(strategy) => spec.shutdown == Some(*strategy),
-            _ => spec.suspend != before.spec.suspend || status.nodes != before.status.nodes,
-        };
-        if is_done || status.phase.is_completed() || Instant::now() > deadline {
-            return Ok(record);
-        }
-        sleep(POLL).await;
-    }
-}
-
-/// As in a cluster, a run need not have ended to be deleted.
-async fn end_and_delete(workflows: &Workflows, key: &Key) -> Result<(), Error> {
-    match workflows.edit(key, &Edit::ShutDown(ShutdownStrategy::Terminate)).await {
-        Ok(()) | Err(Error::NotAlive(_)) => {}
-        Err(error) => return Err(error),
-    }
-    let deadline = Instant::now() + MAX_ENDING;
-    loop {
-        match workflows.delete(key, Finalizers::Respect).await {
-            Err(Error::Alive(_)) if Instant::now() < deadline => sleep(POLL).await,
-            outcome => return outcome,
-        }
     }
 }
