@@ -21,7 +21,7 @@ fn persistence(namespace: &Namespace) -> Value {
     json!({"archive": true, "sqlite": {"path": namespace.home.path("archive.db")}})
 }
 
-/// A controller of one namespace does not read ClusterWorkflowTemplates unless it is let.
+/// Its controller may read ClusterWorkflowTemplates too.
 fn with_archive(name: &str) -> Namespace {
     let namespace = Namespace::new(name);
     namespace.configure(json!({"persistence": persistence(&namespace)}));
@@ -50,7 +50,7 @@ fn argo_works_through_the_server_and_from_a_kubeconfig() {
     let straight = Argo::new(|command| _ = command.env("KUBECONFIG", namespace.home.path("admin.json")));
     if let Some((served, straight)) = Argo::through(&api).zip(straight) {
         served.does_the_everyday_verbs("served");
-        served.uses_the_archive("served");
+        served.pages_and_uses_the_archive("served");
         straight.does_the_everyday_verbs("straight");
     }
 }

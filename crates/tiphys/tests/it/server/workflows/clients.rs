@@ -92,7 +92,7 @@ impl<'a> Argo<'a> {
         assert!(eventually(|| self.ok(&format!("get {gate}")).stdout.contains("Running")));
         self.ok(&format!("stop {gate}"));
         self.run(&format!("wait {gate}")).exits(1).prints("Failed");
-        assert!(self.ok("list --chunk-size 1 -o name").stdout.lines().filter(|it| it.starts_with(prefix)).count() == 2);
+        self.ok("list -o name").prints(&wf).prints(&gate);
 
         self.write("WorkflowTemplate", &library, step.clone(), |spec| spec);
         self.ok(&format!("template create {library}.json"));
@@ -113,10 +113,12 @@ impl<'a> Argo<'a> {
         self.ok(&format!("cron delete {often}"));
     }
 
-    /// After [`Argo::does_the_everyday_verbs`].
-    pub(crate) fn uses_the_archive(&self, prefix: &str) {
+    /// What `argo` can do only through a server. After [`Argo::does_the_everyday_verbs`].
+    pub(crate) fn pages_and_uses_the_archive(&self, prefix: &str) {
         let gate = format!("{prefix}-gate");
         assert!(eventually(|| self.ok("archive list").stdout.contains(&gate)));
+        assert_eq!(self.ok("list --chunk-size 1 -o name").stdout.matches(&format!("{gate}\n")).count(), 1);
+        self.ok("list --chunk-size 1 -o name").prints(&format!("{prefix}-wf"));
         let uid = self.ok(&format!("get {gate} -o json")).json()["metadata"]["uid"].as_str().expect("a uid").to_owned();
         self.ok(&format!("archive get {uid}")).prints(&gate);
         self.ok(&format!("archive get {gate}")).prints("Failed");
@@ -141,6 +143,6 @@ fn argo_runs_with_no_cluster() {
     let api = Api::local(&home, "");
     if let Some(argo) = Argo::through(&api) {
         argo.does_the_everyday_verbs("local");
-        argo.uses_the_archive("local");
+        argo.pages_and_uses_the_archive("local");
     }
 }

@@ -121,6 +121,7 @@ def workflows() -> None:
     assert workflow.wait(poll_interval=1).status.phase == "Succeeded"
     assert log_of("doubling") == ["42", "84"]
     service.workflow_logs("doubling", container="main", grep="84")
+    service.pod_logs("doubling", "first", container="main")
     assert [it.metadata.name for it in service.list_workflows(label_selector="made-by=hera").items] == ["doubling"]
     assert service.list_workflows(label_selector="made-by=hand").items == []
     watch = {"listOptions.fieldSelector": "metadata.name=doubling", "listOptions.timeoutSeconds": 1}
@@ -236,6 +237,28 @@ def archive() -> None:
     refused(NotFound, uid, lambda: service.get_archived_workflow(uid))
 
 
+def only_in_a_cluster() -> None:
+    if not service.get_info().managed_namespace:
+        return
+    assert service.create_sync_limit(m.CreateSyncLimitRequest(cm_name="limits", key="gpu", limit=2)).limit == 2
+    assert service.update_sync_limit("gpu", m.UpdateSyncLimitRequest(cm_name="limits", limit=3)).limit == 3
+    assert service.get_sync_limit("gpu", cm_name="limits").limit == 3
+    service.delete_sync_limit("gpu", cm_name="limits")
+
+    with Workflow(name="revived", entrypoint="gate", active_deadline_seconds=1, **here) as workflow:
+        Suspend(name="gate")
+    uid = workflow.create(wait=False).metadata.uid
+    until(lambda: is_archived("revived"))
+    service.delete_workflow("revived")
+    revived = service.retry_archived_workflow(uid, m.RetryArchivedWorkflowRequest(namespace=NAMESPACE))
+    assert (revived.metadata.name, revived.metadata.uid != uid) == ("revived", True)
+
+
+def is_archived(name: str) -> bool:
+    labels = service.get_workflow(name).metadata.labels or {}
+    return labels.get("workflows.argoproj.io/workflow-archiving-status") == "Archived"
+
+
 def about() -> None:
     assert service.get_version().git_tag.startswith("v4.1")
     assert service.get_info().modals
@@ -245,6 +268,6 @@ def about() -> None:
     assert raw("get", f"api/v1/workflow-event-bindings/{NAMESPACE}")[0]["items"] == []
 
 
-for part in [workflows, verbs, templates, cron, archive, about]:
+for part in [workflows, verbs, templates, cron, archive, only_in_a_cluster, about]:
     part()
 print(f"{len(checked)} replies of {len(set(checked))} routes are valid" if SWAGGER else "no swagger file to check by")
