@@ -8,16 +8,16 @@ use crate::Failure;
 const MAX_PATHS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Fields {
+pub(crate) struct Fields {
     keeps: bool,
     /// A path passes through lists. It is text, since the key of a label has dots too.
     paths: Vec<String>,
 }
 
 impl Fields {
-    pub(super) const ALL: Self = Self { keeps: false, paths: Vec::new() };
+    pub(crate) const ALL: Self = Self { keeps: false, paths: Vec::new() };
 
-    pub(super) fn parse(text: &str) -> Result<Self, Failure> {
+    pub(crate) fn parse(text: &str) -> Result<Self, Failure> {
         let listed = text.strip_prefix('-').unwrap_or(text).split(',').filter(|path| !path.is_empty());
         // A watch takes its paths with or without the way to the workflow.
         let paths: Vec<_> = listed.map(|path| path.trim_start_matches("result.object.").to_owned()).collect();
@@ -28,7 +28,7 @@ impl Fields {
     }
 
     /// What is wanted of the value of `key`. `None` is nothing.
-    pub(super) fn within(&self, key: &str) -> Option<Self> {
+    pub(crate) fn within(&self, key: &str) -> Option<Self> {
         if self.paths.iter().any(|path| path == key) {
             return self.keeps.then_some(Self::ALL);
         }
@@ -45,7 +45,7 @@ impl Fields {
         }
     }
 
-    pub(super) fn apply(&self, value: &mut Value) {
+    pub(crate) fn apply(&self, value: &mut Value) {
         match value {
             _ if *self == Self::ALL => {}
             Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item)),

@@ -4,7 +4,7 @@ mod about;
 mod artifacts;
 mod call;
 mod events;
-mod fields;
+pub(crate) mod fields;
 mod limits;
 mod lists;
 mod logs;

@@ -3,6 +3,7 @@
 //! Each size has a namespace and a server of its own, and the two are asked in turn. While streams are measured, objects
 //! change at a steady rate, and do so in the measurement with no streams too.
 
+mod apps;
 mod http;
 mod workflows;
 
@@ -41,7 +42,7 @@ struct Subject {
     watch: fn(namespace: &str, version: Option<&str>) -> String,
 }
 
-const SUBJECTS: &[Subject] = &[workflows::SUBJECT];
+const SUBJECTS: &[Subject] = &[workflows::SUBJECT, apps::SUBJECT];
 
 pub(super) fn compare(profile: Profile, divisor: usize) -> Result<()> {
     let tiphys = cargo::build_tiphys(profile)?;

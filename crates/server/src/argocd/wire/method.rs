@@ -16,6 +16,7 @@ use super::grpc::{self, Dialect};
 use super::rest::{self, Binding, Given};
 use super::schema::Message;
 use super::{Call, Handler};
+use crate::workflows::fields::Fields;
 use crate::{BODY_LIMIT, Failure, Gate, Routes, Shared, Who, read_body};
 
 /// A client's stream carries the files of `argocd app diff --local`.
@@ -106,8 +107,8 @@ impl Rpc {
                 call.set_header(WARNING, warning);
             }
         }
-        let request_headers = call.head.headers.clone();
-        Ok(rest::respond(&request_headers, (self.handler)(shared, call).await?))
+        let (request_headers, fields) = (call.head.headers.clone(), Fields::parse(call.text("fields"))?);
+        Ok(rest::respond(&request_headers, fields, (self.handler)(shared, call).await?))
     }
 }
 

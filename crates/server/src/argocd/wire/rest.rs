@@ -7,15 +7,17 @@ use axum::body::Body;
 use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::call::{Document, Listing, Outcome, Replies};
+use super::call::{Document, Listing, Outcome};
 use super::conform::{conform, from_text};
 use super::decode::Malformed;
 use super::schema::{Field, Form, Kind, Message};
 use crate::Failure;
+use crate::workflows::fields::Fields;
 
 const EVENT_STREAM: &str = "text/event-stream";
 /// Proxies close a connection that has been silent for a minute or so.
@@ -113,34 +115,43 @@ fn seconds_of_time<'a>(message: &'a Message, name: &str) -> Option<Vec<&'a Field
     matches!(fields.last()?.kind, Kind::Time).then_some(fields)
 }
 
-pub(super) fn respond(request_headers: &HeaderMap, outcome: Outcome) -> Response {
+pub(super) fn respond(request_headers: &HeaderMap, fields: Fields, outcome: Outcome) -> Response {
     let text = match outcome {
-        Outcome::One(value) => value.to_string(),
+        Outcome::One(value) => text_of(Document::Tree(value), &fields),
         Outcome::Listing(Listing { metadata, items }) => {
-            let mut text = format!(r#"{{"metadata":{metadata},"items":["#);
-            for (at, item) in items.enumerate() {
-                text += if at > 0 { "," } else { "" };
-                text += &text_of(item);
+            let metadata = fields.within("metadata").map(|wanted| text_of(Document::Tree(metadata), &wanted));
+            let mut text = format!(r#"{{"metadata":{},"items":["#, metadata.as_deref().unwrap_or("{}"));
+            if let Some(wanted) = fields.within("items") {
+                for (at, item) in items.enumerate() {
+                    text += if at > 0 { "," } else { "" };
+                    text += &text_of(item, &wanted);
+                }
             }
             text + "]}"
         }
         Outcome::Stream(replies) => {
             let accepted = request_headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+            let wanted = fields.within("result").unwrap_or(fields);
+            let replies = replies.map(move |reply| Ok(text_of(reply?, &wanted))).boxed();
             return streamed(replies, accepted.is_some_and(|types| types.contains(EVENT_STREAM)));
         }
     };
     ([(CONTENT_TYPE, "application/json")], text).into_response()
 }
 
-fn text_of(document: Document) -> String {
+fn text_of(document: Document, fields: &Fields) -> String {
     match document {
-        Document::Tree(value) => value.to_string(),
-        Document::Text(text) => text,
+        Document::Text(text) if *fields == Fields::ALL => text,
+        document => {
+            let mut value = document.into_tree();
+            fields.apply(&mut value);
+            value.to_string()
+        }
     }
 }
 
 /// A line of JSON for each reply, or a server-sent event. A failure is the last.
-fn streamed(replies: Replies, as_events: bool) -> Response {
+fn streamed(replies: BoxStream<'static, Result<String, Failure>>, as_events: bool) -> Response {
     let lines = stream::unfold(Some(replies), move |replies| async move {
         let mut replies = replies?;
         let reply = loop {
@@ -151,7 +162,7 @@ fn streamed(replies: Replies, as_events: bool) -> Response {
             }
         };
         let (line, rest) = match reply {
-            Ok(reply) => (format!(r#"{{"result":{}}}"#, text_of(reply)), Some(replies)),
+            Ok(reply) => (format!(r#"{{"result":{reply}}}"#), Some(replies)),
             Err(Failure { code, message, status }) => {
                 let error = json!({"grpc_code": code as u16, "http_code": status.as_u16(), "message": message});
                 (json!({ "error": error }).to_string(), None)

@@ -72,6 +72,7 @@ fn lives(name: &str, protocol: Protocol) {
     create_and_sync(&api, &argocd, name);
     if matches!(protocol, Protocol::Grpc) {
         let home = &api.cd.control.home;
+        std::fs::create_dir_all(home.path("local/app")).expect("the folder is writable");
         home.write("local/app/new.json", config_map("new", json!({"from": "here"})).to_string());
         let local = format!("app diff {name} --local local --server-side-generate");
         argocd.run(&local).exits(1).prints("from: here");

@@ -31,7 +31,7 @@ fn a_list_comes_in_pages_and_a_watch_goes_on_from_it() {
     assert_eq!(names(&list("")), ["a", "b", "c"]);
     assert_eq!(names(&list("selector=name!%3Da&projects=default")), ["b", "c"]);
     assert!(names(&list("project=other")).is_empty());
-    assert_eq!(list("name=b&fields=items.metadata.name"), json!({"items": [{"metadata": {"name": "b"}}]}));
+    assert_eq!(list("name=b&fields=items.metadata.name")["items"], json!([{"metadata": {"name": "b"}}]));
     let first = list("limit=2");
     let second = list(&format!("limit=2&continue={}", first["metadata"]["continue"].as_str().unwrap()));
     assert_eq!((names(&first), names(&second)), (vec!["a", "b"], vec!["c"]));

@@ -32,12 +32,12 @@ fn argocd_does_the_verbs_of_a_set() {
         has(&argocd.ok("appset create set.json --dry-run -o json"), "api-set-b");
         assert!(control.find("applicationset api-set").is_none());
 
-        has(&argocd.ok("appset create set.json"), "created");
+        argocd.run("appset create set.json").exits(0).says("created");
         control.wait_for("application", "api-set-b", |_| true);
-        has(&argocd.ok("appset create set.json"), "unchanged");
+        argocd.run("appset create set.json").exits(0).says("unchanged");
         write(&["a", "c"]);
         has(&argocd.fails("appset create set.json"), "use upsert flag");
-        has(&argocd.ok("appset create set.json --upsert"), "updated");
+        argocd.run("appset create set.json --upsert").exits(0).says("updated");
         control.wait_for("applicationset", "api-set", |set| set["status"]["resources"][1]["name"] == "api-set-c");
         has(&argocd.ok("appset list"), "api-sets-cd/api-set");
         let set = argocd.run("appset get api-set -o json").exits(0).json();
