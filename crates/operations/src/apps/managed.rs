@@ -58,10 +58,11 @@ impl Inspection<'_> {
         let mut outcomes = Vec::new();
         for target in targets.resources() {
             let own = self.own().find(|compared| compared.key == *target.key());
-            outcomes.push(match own.and_then(|own| Some((own, own.live.as_ref()?))) {
-                Some((own, _)) if own.key.is_secret() => own.target.as_ref().unwrap_or(target).to_json(),
-                Some(_) => self.apply_dry(target).await?,
-                None => target.to_json(),
+            outcomes.extend(match own.and_then(|own| Some((own, own.live.as_ref()?))) {
+                // To compare it with the caller's would tell whether a guess at a value is right.
+                Some((own, _)) if own.key.is_secret() => own.target.as_ref().map(Resource::to_json),
+                Some(_) => Some(self.apply_dry(target).await?),
+                None => Some(target.to_json()),
             });
         }
         let is_asked =

@@ -17,10 +17,14 @@ const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 impl Directory {
     pub(super) async fn keep_up(self: Arc<Self>) -> Infallible {
+        let mut reported = String::new();
         loop {
-            let Err(error) = self.follow_settings().await;
-            tracing::warn!(error = error.headline(), "cannot watch {}s", self.sort.kind.name());
-            self.roll.note_failure(error.headline());
+            let Err(error) = self.follow_settings().await.map_err(|error| error.headline());
+            if error != reported {
+                tracing::warn!(error, "cannot watch {}s", self.sort.kind.name());
+                reported.clone_from(&error);
+            }
+            self.roll.note_failure(error);
             sleep(RETRY_PAUSE).await;
         }
     }

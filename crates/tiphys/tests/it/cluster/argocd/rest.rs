@@ -66,6 +66,11 @@ fn replies_fit_the_swagger_file_and_hold_no_value_of_a_secret() {
     ] {
         has(&get(rest), part);
     }
+    let guess = |value: &str| {
+        let manifest = secret("s", value).to_string().replace('"', "%22");
+        get(&format!("/server-side-diff?targetManifests={manifest}"))
+    };
+    assert_eq!(guess("hunter2"), guess("wrong"));
     let patch = |kind: &str, patch: Value| {
         let path = format!("/api/v1/applications/api-rest/resource?{of_secret}&patchType={kind}");
         api.rest("POST", &path, Some(&patch.to_string().into()))

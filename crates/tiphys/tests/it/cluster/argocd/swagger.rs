@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::repository;
 
 /// The file describes their protobuf form, which Argo CD's own JSON does not have either.
-const FREE_FORM: [&str; 3] = ["intstrIntOrString", "runtimeRawExtension", "v1JSON"];
+const FREE_FORM: [&str; 4] = ["intstrIntOrString", "runtimeRawExtension", "v1JSON", "v1MicroTime"];
 
 pub(super) static SWAGGER: LazyLock<Option<Value>> = LazyLock::new(|| {
     let Ok(text) = fs::read_to_string(repository().join("../shared/corpus/argocd/swagger.json")) else {
