@@ -1,5 +1,6 @@
 //! The limits of semaphores, in ConfigMaps or in the controllers' database.
 
+use http::Method;
 use serde_json::{Value, json};
 use tiphys_store::DatabaseError;
 use tiphys_store::locks::LockTables;
@@ -7,6 +8,7 @@ use tiphys_workflow::locks::{Lock, LockKind};
 
 use crate::access::Login;
 use crate::cluster::{self, Cluster, Kind, Part, despite_conflicts};
+use crate::remote::{Route, Server};
 use crate::{Caller, Code, Error};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +44,10 @@ impl Limits {
 
     pub async fn get(&self, name: &LimitName) -> Result<i32, Error> {
         let lock = name.lock()?;
+        if let Some(server) = self.cluster.server() {
+            let limit = server.get(name.route()).await?["limit"].as_i64();
+            return Ok(limit.and_then(|limit| limit.try_into().ok()).unwrap_or_default());
+        }
         let Home::ConfigMap(config_map) = &name.home else {
             let limit = self.tables("get", name).await?.limit(&name.row()).await.map_err(database_failed)?;
             return limit.ok_or_else(|| name.missing());
@@ -70,6 +76,9 @@ impl Limits {
         let lock = name.lock()?;
         if let Edit::Create(limit @ ..0) | Edit::Update(limit @ ..0) = edit {
             return Err(Code::InvalidArgument.error(format!("a limit cannot be negative, as {limit} is")));
+        }
+        if let Some(server) = self.cluster.server() {
+            return Ok(name.ask(server, edit).await?);
         }
         let is_done = match &name.home {
             Home::ConfigMap(config_map) => {
@@ -155,6 +164,32 @@ impl LimitName {
             Home::Database => (LockKind::DatabaseSemaphore, self.key.clone()),
         };
         Lock { kind, namespace: self.namespace.clone(), name }.checked().map_err(|why| Code::InvalidArgument.error(why))
+    }
+
+    /// As Argo's API has them: the type, and the name of the ConfigMap.
+    fn place(&self) -> (&'static str, &str) {
+        match &self.home {
+            Home::ConfigMap(config_map) => ("CONFIGMAP", config_map),
+            Home::Database => ("DATABASE", ""),
+        }
+    }
+
+    fn route(&self) -> Route {
+        let (kind, config_map) = self.place();
+        Route::of(&["sync", &self.namespace, &self.key]).with("type", kind).with("cmName", config_map)
+    }
+
+    async fn ask(&self, server: &Server, edit: Edit) -> Result<(), cluster::Error> {
+        let (method, route, limit) = match edit {
+            Edit::Create(limit) => (Method::POST, Route::of(&["sync", &self.namespace]), limit),
+            Edit::Update(limit) => (Method::PUT, self.route(), limit),
+            Edit::Delete => return server.delete(self.route()).await,
+        };
+        let (kind, config_map) = self.place();
+        server
+            .send(method, route, &json!({"type": kind, "cmName": config_map, "key": self.key, "limit": limit}))
+            .await
+            .map(drop)
     }
 
     fn row(&self) -> String {

@@ -12,6 +12,7 @@ use super::{Cluster, Prepared, document};
 use crate::inputs::CronAdjustments;
 use crate::inputs::batch::Batch;
 use crate::inputs::resource::Kind as InputKind;
+use crate::remote::Route;
 use crate::{Error, Selector, lint};
 
 pub struct CronWorkflows {
@@ -93,6 +94,11 @@ impl CronWorkflows {
     }
 
     pub async fn set_suspended(&self, name: &str, is_suspended: bool) -> Result<Cron, Error> {
+        if let Some(server) = self.cluster.server() {
+            let verb = if is_suspended { "suspend" } else { "resume" };
+            let route = Route::of(&["cron-workflows", self.cluster.namespace(), name, verb]);
+            return Ok(Cron::new(server.send(http::Method::PUT, route, &serde_json::json!({})).await?));
+        }
         let change = async |cron: &mut CronWorkflow| {
             cron::set_suspended(cron, is_suspended);
             Ok(())

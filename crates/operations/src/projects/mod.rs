@@ -17,6 +17,7 @@ use tiphys_gitops::project::{self, Gravity};
 pub use self::file::read_file;
 pub use self::members::{Members, Scoped};
 use crate::access::Resource::Projects as PROJECTS;
+use crate::access::tokens::project_tokens;
 use crate::cluster::{self, Collection, Kind, Part};
 use crate::plane::understood;
 use crate::remote::Route;
@@ -60,6 +61,21 @@ pub struct Stored {
 impl From<Value> for Stored {
     fn from(object: Value) -> Self {
         Self { project: understood(object.clone()), object }
+    }
+}
+
+impl Stored {
+    /// As the API gives it. A role's tokens may be only in the status, and `argocd` looks for them in the spec.
+    pub fn into_reply(mut self) -> Value {
+        self.object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("managedFields"));
+        let roles = self.object.pointer_mut("/spec/roles").and_then(Value::as_array_mut);
+        for role in roles.into_iter().flatten().filter(|role| role.is_object()) {
+            let tokens = project_tokens(&self.project, role["name"].as_str().unwrap_or_default());
+            if !tokens.is_empty() {
+                role["jwtTokens"] = json!(tokens);
+            }
+        }
+        self.object
     }
 }
 

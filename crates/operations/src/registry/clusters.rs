@@ -200,7 +200,7 @@ impl Registry {
 
     pub(super) async fn require_reachable(&self, cluster: &Cluster, check: Check) -> Result<(), Error> {
         match self.try_cluster(cluster, check).await {
-            (ConnectionState::Failed(cause), _) => Err(Error::Unreachable { address: cluster.server.clone(), cause }),
+            (ConnectionState::Failed(cause), _) => Err(self.unreachable(cluster.server.clone(), cause)),
             _ => Ok(()),
         }
     }

@@ -53,8 +53,8 @@ pub enum Error {
         "the Secret {0} is in the way: it has the name for this entry, but is not labelled as one\nDelete it, or label it."
     )]
     Occupied(String),
-    #[error("cannot connect to {address}: {cause}\nIf only the controller can reach it, give --skip-check.")]
-    Unreachable { address: String, cause: String },
+    #[error("cannot connect to {address}: {cause}{advice}")]
+    Unreachable { address: String, cause: String, advice: &'static str },
     #[error("the stored credential cannot be kept when the proxy or the checks of the server change; give it again")]
     Rerouted,
     #[error("Kubernetes put no token into the Secret {0}")]
@@ -113,6 +113,11 @@ impl Registry {
     pub fn new(plane: ControlPlane) -> Self {
         Self { plane, caller: Caller::unbound(None), is_served: false, probes: Arc::default() }
     }
+
+    fn unreachable(&self, address: String, cause: String) -> Error {
+        let advice = if self.is_served { "" } else { "\nIf only the controller can reach it, give --skip-check." };
+        Error::Unreachable { address, cause, advice }
+    }
 }
 
 impl Registrar {
@@ -149,7 +154,9 @@ impl ConnectionState {
 
     fn to_json(&self) -> Value {
         let time = (!matches!(self, Self::Unknown(_))).then(|| format!("{:.0}", Timestamp::now()));
-        json!({"status": self.status(), "message": self.message(), "attemptedAt": time})
+        let mut state = json!({"status": self.status(), "message": self.message()});
+        time.into_iter().for_each(|time| state["attemptedAt"] = time.into());
+        state
     }
 }
 

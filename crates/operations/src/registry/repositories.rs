@@ -124,13 +124,14 @@ impl Registry {
         self.store(&draft, stored).await
     }
 
-    /// Changes the entry with the same URL and project. If `new` has no credential, the stored one stays.
+    /// Changes the entry with the same URL and project, or adds it. If `new` has no credential, the stored one stays.
     pub async fn update_repository(&self, new: &Declaration) -> Result<(), crate::Error> {
         let given = &new.repository;
         self.permit(REPOSITORIES, "update", &given.project, &given.url)?;
         let (secrets, known) = self.known_repositories().await?;
-        let missing = || self.missing(not_found("repository", &given.url, &secrets, REPOSITORY));
-        let stored = exactly(&secrets, given).ok_or_else(missing)?;
+        let Some(stored) = exactly(&secrets, given) else {
+            return self.add_repository(new, Existing::Refuse, Check::Skip).await;
+        };
         let before = credentials::read(stored)?;
         let new = Declaration { repository: credentials::updated(&before, new.effective())?, ..*new };
         require_name(&new.repository)?;
@@ -181,7 +182,7 @@ impl Registry {
         self.vet_repository(&repository, known)?;
         match self.entry(&repository, known, check).await {
             RepositoryEntry { url, connection: ConnectionState::Failed(cause), .. } => {
-                Err(Error::Unreachable { address: url, cause }.into())
+                Err(self.unreachable(url, cause).into())
             }
             _ => Ok(()),
         }

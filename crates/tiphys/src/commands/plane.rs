@@ -50,16 +50,28 @@ impl Flags for Plane {
 impl Plane {
     /// The server to go through. A flag for a kubeconfig wins over a variable or a login.
     pub(super) fn entrance(&self) -> Result<Option<Entrance>, Failure> {
-        let wants_kubeconfig = self.core || self.kubeconfig.is_some() || self.context.is_some();
-        match (wants_kubeconfig, self.server.is_given()) {
+        self.entrance_unless(self.kubeconfig.is_some())
+    }
+
+    fn entrance_unless(&self, wants_kubeconfig: bool) -> Result<Option<Entrance>, Failure> {
+        match (wants_kubeconfig || self.core || self.context.is_some(), self.server.is_given()) {
             (true, false) => Ok(None),
-            (true, true) if self.core => Err(Failure::Usage("--core and the flags for a server exclude each other")),
-            _ => self.server.entrance(),
+            (true, true) => Err(Failure::Usage("the flags for a server exclude --kubeconfig, --context and --core")),
+            (false, _) => self.server.entrance(),
         }
     }
 
     pub(super) async fn open(&self) -> Result<ControlPlane, Failure> {
-        if let Some(entrance) = self.entrance()? {
+        self.open_by(self.entrance()?).await
+    }
+
+    /// For a verb to which --kubeconfig names another cluster, and so says nothing against a server.
+    pub(super) async fn open_beside_kubeconfig(&self) -> Result<ControlPlane, Failure> {
+        self.open_by(self.entrance_unless(false)?).await
+    }
+
+    async fn open_by(&self, entrance: Option<Entrance>) -> Result<ControlPlane, Failure> {
+        if let Some(entrance) = entrance {
             return Ok(entrance.open_plane().await?);
         }
         let cluster = self.cluster(self.context.clone()).await?;

@@ -47,7 +47,7 @@ pub(super) fn service() -> Service {
 }
 
 fn documents(projects: Vec<Stored>) -> Vec<Value> {
-    projects.into_iter().map(|stored| stored.object).collect()
+    projects.into_iter().map(Stored::into_reply).collect()
 }
 
 async fn all(shared: Shared, call: Call) -> Reply {
@@ -55,7 +55,7 @@ async fn all(shared: Shared, call: Call) -> Reply {
 }
 
 async fn get(shared: Shared, call: Call) -> Reply {
-    Ok(shared.projects(&call.caller)?.get(call.text("name")).await?.object)
+    Ok(shared.projects(&call.caller)?.get(call.text("name")).await?.into_reply())
 }
 
 async fn create(shared: Shared, call: Call) -> Reply {
@@ -72,7 +72,7 @@ async fn update(shared: Shared, call: Call) -> Reply {
 
 /// Whoever may write a project and not read it gets back what they sent.
 async fn as_written(projects: &Projects, given: &AppProject) -> Value {
-    projects.get(given.name()).await.map_or_else(|_| given.to_json(), |stored| stored.object)
+    projects.get(given.name()).await.map_or_else(|_| given.to_json(), Stored::into_reply)
 }
 
 async fn delete(shared: Shared, call: Call) -> Reply {
@@ -84,7 +84,7 @@ async fn detailed(shared: Shared, call: Call) -> Reply {
     let (stored, globals, Members { repositories, clusters }) =
         tokio::try_join!(projects.get(name), projects.globals(name), projects.members(name))?;
     Ok(json!({
-        "project": stored.object, "globalProjects": documents(globals),
+        "project": stored.into_reply(), "globalProjects": documents(globals),
         "repositories": Value::from_iter(repositories.iter().map(RepositoryEntry::to_json)),
         "clusters": Value::from_iter(clusters.iter().map(ClusterEntry::to_json)),
     }))

@@ -78,7 +78,10 @@ struct Changes {
 
 impl Cluster {
     pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
-        let registry = Registry::new(self.plane.open().await?);
+        let registry = Registry::new(match self.verb {
+            Verb::Add(_) => self.plane.open_beside_kubeconfig().await?,
+            _ => self.plane.open().await?,
+        });
         match self.verb {
             Verb::Add(add) => add.execute(&registry, self.plane.connection()).await,
             Verb::List { output, checking } => {

@@ -13,7 +13,8 @@ p, dev, clusters, *, team/*, allow
 ";
 
 fn as_dev(api: &Api) -> impl Fn(&str, &str, Value) -> Reply {
-    let token = api.server.log_in("dev", "dev-password").expect(200).json()["token"].as_str().unwrap().to_owned();
+    let token =
+        api.server.log_in("dev", "dev-password").expect(200).json()["token"].as_str().expect("a token").to_owned();
     move |method, path, body| {
         api.rest_as(&token, method, &format!("/api/v1/{path}"), Some(&body).filter(|it| !it.is_null()))
     }

@@ -37,16 +37,17 @@ fn escaped(url: &str) -> String {
 /// A key of the only Secret of a type.
 fn stored(api: &Api, type_: &str, key: &str) -> String {
     let list = api.cd.control.get(&format!("secrets -l argocd.argoproj.io/secret-type={type_}"));
-    let [secret] = &list["items"].as_array().unwrap()[..] else { panic!("not one {type_} Secret: {list}") };
-    let bytes = Secret::from_json(secret.clone()).unwrap().data.unwrap().remove(key).unwrap_or_default();
-    String::from_utf8(bytes.0).unwrap()
+    let [secret] = &list["items"].as_array().expect("a list")[..] else { panic!("not one {type_} Secret: {list}") };
+    let bytes =
+        Secret::from_json(secret.clone()).expect("a Secret").data.expect("it has data").remove(key).unwrap_or_default();
+    String::from_utf8(bytes.0).expect("it is text")
 }
 
 /// The test cluster's kubeconfig, the name of its context, and its server.
 fn kubeconfig(api: &Api) -> [String; 3] {
     let home = &api.cd.control.home;
-    let config: Value = tiphys_api::manifest::parse_value(&home.read("admin.json")).unwrap();
-    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let config: Value = tiphys_api::manifest::parse_value(&home.read("admin.json")).expect("a kubeconfig");
+    let text = |value: &Value| value.as_str().expect("it is set").to_owned();
     let path = home.path("admin.json").display().to_string();
     [path, text(&config["contexts"][0]["name"]), text(&config["clusters"][0]["cluster"]["server"])]
 }
