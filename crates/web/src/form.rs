@@ -87,11 +87,11 @@ impl IntoResponse for Done {
 }
 
 /// Is shown in the form, which keeps what was typed.
-pub(crate) struct Refusal(pub(crate) Markup);
+pub(crate) struct Refusal(Failure);
 
 impl Refusal {
     pub(crate) fn saying(message: &str) -> Self {
-        Self(notice(Tone::Bad, html! { span.prose { (message) } }))
+        Self(Failure::invalid(message))
     }
 
     /// For a form whose address names no verb of its page.
@@ -102,7 +102,7 @@ impl Refusal {
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        Self::saying(&failure.message)
+        Self(failure)
     }
 }
 
@@ -114,7 +114,10 @@ impl From<tiphys_operations::Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (StatusCode::UNPROCESSABLE_ENTITY, reply(&json!({"html": self.0.into_string()}))).into_response()
+        let markup = notice(Tone::Bad, html! { span.prose { (self.0.message) } });
+        let body = reply(&json!({"html": markup.into_string()}));
+        // The failure's own answer has the status, and what the audit reads.
+        (self.0.into_response().into_parts().0, body.into_body()).into_response()
     }
 }
 
