@@ -44,6 +44,11 @@ enum Benchmark {
         #[arg(long, default_value_t = 1)]
         shrink: usize,
     },
+    /// A web page of a large run or list, against a small one, in Chromium; needs root
+    Pages,
+    /// The measurements of `pages`, once the cluster is up
+    #[command(hide = true)]
+    PagesInside { tiphys: PathBuf },
     /// The measurements of `server`, once the cluster is up
     #[command(hide = true)]
     ServerInside { tiphys: PathBuf, shrink: usize },
@@ -63,9 +68,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         Some(Benchmark::Chain) => chain::compare(),
         Some(Benchmark::Cluster { debug }) => cluster::compare(if debug { Profile::Debug } else { Profile::Release }),
         Some(Benchmark::ClusterInside { ref tiphys }) => cluster::measure(tiphys),
-        Some(Benchmark::Server { debug, shrink }) => {
-            server::compare(if debug { Profile::Debug } else { Profile::Release }, shrink)
-        }
+        Some(Benchmark::Server { debug, shrink }) => server::compare(
+            if debug { Profile::Debug } else { Profile::Release },
+            "server-inside",
+            &[shrink.to_string()],
+        ),
+        Some(Benchmark::Pages) => server::compare(Profile::Release, "pages-inside", &[]),
+        Some(Benchmark::PagesInside { ref tiphys }) => server::measure_pages(tiphys),
         Some(Benchmark::ServerInside { ref tiphys, shrink }) => server::measure(tiphys, shrink),
         Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
     }

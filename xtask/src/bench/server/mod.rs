@@ -5,6 +5,7 @@
 
 mod apps;
 mod http;
+mod pages;
 mod workflows;
 
 use std::io::{ErrorKind, Read};
@@ -44,23 +45,33 @@ struct Subject {
 
 const SUBJECTS: &[Subject] = &[workflows::SUBJECT, apps::SUBJECT];
 
-pub(super) fn compare(profile: Profile, divisor: usize) -> Result<()> {
+/// `inside` is the benchmark that measures once the cluster is up, with the arguments that follow the program's path.
+pub(super) fn compare(profile: Profile, inside: &str, arguments: &[String]) -> Result<()> {
     let tiphys = cargo::build_tiphys(profile)?;
     let mut cluster = Command::new(cargo::workspace().join("scripts/with-cluster"));
     cluster.arg("--no-node").arg(std::env::current_exe()?);
-    succeed(cluster.args(["bench", "server-inside"]).arg(tiphys).arg(divisor.to_string()))
+    succeed(cluster.args(["bench", inside]).arg(tiphys).args(arguments))
 }
 
-pub(super) fn measure(tiphys: &Path, divisor: usize) -> Result<()> {
+/// Installs the CRDs, and returns a way to the API server that needs no credentials.
+fn prepare_cluster(tiphys: &Path) -> Result<Listener> {
     if std::env::var_os("CLUSTER_DIR").is_none() {
         return Err("this runs only inside scripts/with-cluster".into());
     }
     output_of(Command::new(tiphys).args(["install", "--crds-only"]))?;
-    let kubernetes = Listener::start(|address| {
+    Listener::start(|address| {
         let mut proxy = Command::new("kubectl");
         proxy.args(["proxy", "--port", &address.port().to_string()]);
         proxy
-    })?;
+    })
+}
+
+pub(super) fn measure_pages(tiphys: &Path) -> Result<()> {
+    pages::measure(tiphys, prepare_cluster(tiphys)?.address)
+}
+
+pub(super) fn measure(tiphys: &Path, divisor: usize) -> Result<()> {
+    let kubernetes = prepare_cluster(tiphys)?;
     println!("\n| first page | median | ratio | server's memory |\n| --- | --- | --- | --- |");
     for subject in SUBJECTS {
         let count = subject.count / divisor.max(1);

@@ -1,0 +1,81 @@
+//! How soon a web page can be used in Chromium, for a large run or list and for one of 100.
+
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Map, Value, json};
+
+use super::{Site, apps, collection, http, workflows};
+use crate::{Result, cargo, output_of};
+
+const FEW: usize = 100;
+const NODES: usize = 10_000;
+const TIME: &str = "2026-01-01T00:00:00Z";
+
+pub(super) fn measure(tiphys: &Path, kubernetes: SocketAddr) -> Result<()> {
+    println!("\n| page | usable after | ratio |\n| --- | --- | --- |");
+    let site = Site::new(&workflows::SUBJECT, 1, tiphys, kubernetes)?;
+    let run = |count: usize| -> Result<String> {
+        let name = format!("run-{count}");
+        http::call(kubernetes, "POST", &collection(site.subject, &site.namespace), Some(&layered_run(&name, count)?))?;
+        Ok(format!("http://{}/workflows/{}/{name}", site.server.address, site.namespace))
+    };
+    compare("a run of", "nodes", "#graph a", NODES, run)?;
+
+    let mut sites = Vec::new();
+    compare("a list of", "apps", "#tiles a", apps::SUBJECT.count, |count| {
+        let site = Site::new(&apps::SUBJECT, count, tiphys, kubernetes)?;
+        let address = format!("http://{}/applications", site.server.address);
+        sites.push(site);
+        Ok(address)
+    })
+}
+
+fn compare(
+    what: &str,
+    unit: &str,
+    selector: &str,
+    many: usize,
+    mut page: impl FnMut(usize) -> Result<String>,
+) -> Result<()> {
+    let mut node = Command::new("node");
+    node.arg(cargo::workspace().join("crates/web/browser/usable.js")).args([selector, &page(FEW)?, &page(many)?]);
+    let times =
+        output_of(&mut node)?.split_whitespace().map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
+    for (count, time) in [FEW, many].into_iter().zip(&times) {
+        println!("| {what} {count} {unit} | {:.0} ms | {:.2} |", time * 1e3, time / times[0]);
+    }
+    Ok(())
+}
+
+/// A finished DAG with as many layers as tasks in a layer, where a task follows two of the layer before.
+fn layered_run(name: &str, count: usize) -> Result<Value> {
+    let (width, id) = (count.isqrt(), |task: usize| format!("{name}-{}", 1_000_000_007 + 7919 * task));
+    let node = |id: String, label: &str, kind: &str, children: Vec<String>| {
+        let full_name = if label == name { name.to_owned() } else { format!("{name}.{label}") };
+        let node = json!({
+            "id": id, "name": full_name, "displayName": label, "type": kind, "templateName": "step", "boundaryID": name,
+            "phase": "Succeeded", "progress": "1/1", "startedAt": TIME, "finishedAt": TIME, "hostNodeName": "node-1",
+            "outputs": {"exitCode": "0"}, "children": children,
+        });
+        (id, node)
+    };
+    let task = |task: usize| {
+        let next_layer = (task / width + 1) * width;
+        let followers = [task, task + 1].map(|place| next_layer + place % width).into_iter().filter(|it| *it < count);
+        node(id(task), &format!("task-{task}"), "Pod", followers.map(id).collect())
+    };
+    let root = node(name.to_owned(), name, "DAG", (0..width).map(id).collect());
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    packed.write_all(Value::from((0..count).map(task).chain([root]).collect::<Map<_, _>>()).to_string().as_bytes())?;
+    Ok(json!({
+        "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": name}, "spec": {},
+        "status": {"phase": "Succeeded", "startedAt": TIME, "finishedAt": TIME, "compressedNodes": STANDARD.encode(packed.finish()?)},
+    }))
+}
