@@ -179,7 +179,8 @@ impl Admission {
     /// creator's.
     fn is_unsettled(&self) -> bool {
         let Workflow { metadata, status, .. } = &self.workflow;
-        metadata.generation == Some(1) || status.phase == WorkflowPhase::Unknown && !self.was_retried
+        let was_admitted = self.was_retried && status.artifact_repository_ref.is_some();
+        metadata.generation == Some(1) || status.phase == WorkflowPhase::Unknown && !was_admitted
     }
 
     fn take_census(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {

@@ -1,10 +1,13 @@
 //! Defaults, restrictions, restarts of pods and estimates.
 
 use serde_json::{Value, json};
+use tiphys_api::json::Json;
 use tiphys_api::names::label;
+use tiphys_api::workflow::Workflow;
 use tiphys_cluster::seam::Kind;
+use tiphys_workflow::retry::{Options, rewind};
 
-use crate::world::{NAMESPACE, World, chain, in_rough_weather, message, node, spec};
+use crate::world::{NAMESPACE, World, address, chain, in_rough_weather, message, node, spec};
 
 fn configured(world: &mut World, yaml: &str) {
     world.configure(yaml);
@@ -70,6 +73,19 @@ fn a_template_goes_between_the_workflow_and_the_defaults() {
     let labels = &workflow["metadata"]["labels"];
     assert_eq!([&labels["chosen"], &labels[label::WORKFLOW_TEMPLATE]], ["own", "t"]);
     assert_eq!(workflow["spec"]["nodeSelector"], Value::Null);
+}
+
+#[test]
+fn a_workflow_that_could_not_start_gets_the_defaults_when_it_is_retried() {
+    let mut world = World::calm();
+    configured(&mut world, "workflowDefaults: {spec: {serviceAccountName: weak}}");
+    from_template(&mut world, "w", json!({}));
+    let mut workflow = Workflow::from_json(world.ends("w", "Error")).unwrap();
+    world.create(Kind::TEMPLATE, "t", json!({"spec": spec(&chain(&["ok"]))}));
+    rewind(&mut workflow, Options::default()).unwrap();
+    world.model.server.write(&address("w"), workflow.to_json()).unwrap();
+    world.ends("w", "Succeeded");
+    assert_eq!(of_pods(&world, "serviceAccountName"), ["weak"]);
 }
 
 #[test]
