@@ -5,6 +5,7 @@ use tiphys_api::json::Json;
 use tiphys_api::names::label;
 use tiphys_api::workflow::Workflow;
 use tiphys_cluster::seam::Kind;
+use tiphys_cluster::workflows::archiving;
 use tiphys_workflow::retry::{Options, rewind};
 
 use crate::world::{NAMESPACE, World, address, chain, in_rough_weather, message, node, spec};
@@ -194,4 +195,17 @@ fn durations_are_estimated_from_the_last_success_of_the_template() {
     assert!(second["status"]["estimatedDuration"].as_i64().unwrap() >= 49);
     assert_eq!(third["status"]["estimatedDuration"], seconds(&second["status"]));
     assert_eq!(node(&third, "s0")["estimatedDuration"], seconds(node(&second, "s0")));
+}
+
+#[test]
+fn an_estimate_comes_from_the_archive_when_no_earlier_run_is_left() {
+    let mut world = with_template("persistence: {sqlite: {path: /model.db}, archive: true}", &["gate"]);
+    from_template(&mut world, "first", json!({}));
+    (0..200).for_each(|_| world.tick());
+    open_gate(&mut world, "first", "s0");
+    world.until(|world| world.workflow("first")["metadata"]["labels"][archiving::LABEL] == archiving::ARCHIVED);
+    world.model.server.delete(&address("first"));
+    world.restart();
+    from_template(&mut world, "second", json!({}));
+    world.until(|world| node(world.workflow("second"), "s0")["estimatedDuration"].as_i64() >= Some(49));
 }
