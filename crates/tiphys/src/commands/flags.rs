@@ -29,7 +29,7 @@ pub(super) fn lifetime(text: &str) -> Result<i64, &'static str> {
     duration(text).map(|it| it.as_secs().saturating_add((it.subsec_nanos() > 0).into()))
 }
 
-/// How steps are run. On a retry, a flag that is not given keeps its earlier value.
+// On a retry, a flag that is not given keeps its earlier value. A doc comment here would replace the help of the verb.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "How steps run")]
 pub(crate) struct Machine {
