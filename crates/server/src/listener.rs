@@ -18,6 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::ClientAddress;
+use crate::body::Lingering;
 use crate::front::Front;
 
 const MAX_CONNECTIONS: usize = 8_192;
@@ -91,7 +92,7 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, 
     let service = service_fn(|request: hyper::Request<Incoming>| {
         let (front, busy) = (front.clone(), activity.begin());
         async move {
-            let response = front.answer(request.map(Body::new), client).await;
+            let response = front.answer(request.map(|body| Body::new(Lingering(Body::new(body)))), client).await;
             // The body owns this closure, and so keeps the connection busy for as long as it flows.
             Ok::<_, Infallible>(response.map(|body| body.map_err(move |error| (&busy, error).1)))
         }

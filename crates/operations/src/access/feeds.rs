@@ -11,6 +11,7 @@ use tiphys_api::cd::names::{config_map, label};
 use tokio::sync::watch;
 
 use super::Site;
+use super::jwt::text;
 use super::secrets::{ARGOCD_SECRET, STATE_SECRET};
 use super::snapshot::Snapshot;
 use crate::Error;
@@ -32,13 +33,17 @@ pub(super) enum Feed {
     State,
 }
 
-/// By name.
 #[derive(Default)]
-pub(super) struct Objects(BTreeMap<Feed, BTreeMap<String, Value>>);
+pub(super) struct Objects {
+    /// By name.
+    known: BTreeMap<Feed, BTreeMap<String, Value>>,
+    /// The version of each feed's last deletion.
+    deletions: BTreeMap<Feed, Option<u64>>,
+}
 
 impl Objects {
     pub(super) fn all(&self, feed: Feed) -> impl Iterator<Item = &Value> {
-        self.0.get(&feed).into_iter().flat_map(BTreeMap::values)
+        self.known.get(&feed).into_iter().flat_map(BTreeMap::values)
     }
 
     /// Of a feed of one name. Null if it is not there.
@@ -47,19 +52,24 @@ impl Objects {
     }
 
     pub(super) fn named(&self, feed: Feed, name: &str) -> Option<&Value> {
-        self.0.get(&feed)?.get(name)
+        self.known.get(&feed)?.get(name)
     }
 
+    /// Answers to our own requests come beside the watch's news, so either may be the older.
     fn take_in(&mut self, feed: Feed, seen: Seen) {
-        let known = self.0.entry(feed).or_default();
-        let name = |object: &Value| super::jwt::text(&object["metadata"], "name").to_owned();
-        let version = |object: &Value| super::jwt::text(&object["metadata"], "resourceVersion").parse::<u64>().ok();
+        let (known, deletion) = (self.known.entry(feed).or_default(), self.deletions.entry(feed).or_default());
+        let name = |object: &Value| text(&object["metadata"], "name").to_owned();
+        let version = |object: &Value| text(&object["metadata"], "resourceVersion").parse::<u64>().ok();
         match seen {
-            Seen::All(objects) => *known = objects.into_iter().map(|object| (name(&object), object)).collect(),
-            // The answer to a write of our own may have come before the watch's older news.
-            Seen::Changed(object) if known.get(&name(&object)).is_some_and(|old| version(old) > version(&object)) => {}
+            Seen::All(objects) => {
+                (*known, *deletion) = (objects.into_iter().map(|object| (name(&object), object)).collect(), None);
+            }
+            Seen::Changed(object) if version(&object) < known.get(&name(&object)).map_or(*deletion, version) => {}
             Seen::Changed(object) => drop(known.insert(name(&object), object)),
-            Seen::Deleted(object) => drop(known.remove(&name(&object))),
+            Seen::Deleted(object) => {
+                known.remove(&name(&object));
+                *deletion = version(&object);
+            }
             Seen::Interrupted(notice) => tracing::warn!("changes of rights are not seen for now: {notice}"),
         }
     }
@@ -92,7 +102,7 @@ impl Feeds {
         let (feeds, mut objects, mut followers) = (Arc::new(Self::default()), Objects::default(), Vec::new());
         for (feed, collection, config) in wanted {
             let mut news = collection.watch(config.clone());
-            while !objects.0.contains_key(&feed) {
+            while !objects.known.contains_key(&feed) {
                 match news.next().await.transpose()? {
                     Some(all @ Seen::All(_)) => objects.take_in(feed, all),
                     _ => tracing::warn!("waiting for the cluster, to read who may do what"),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tiphys_api::names::GROUP;
 
+use super::jwt::digest;
 use super::memo::Memo;
 use super::{Identity, Login, unauthenticated};
 use crate::Error;
@@ -23,7 +24,7 @@ pub(super) struct Bearer {
     pub(super) identity: Arc<Identity>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub(super) struct Question {
     pub(super) verb: String,
     /// A plural, with `/SUBRESOURCE` if there is one.
@@ -33,7 +34,7 @@ pub(super) struct Question {
 }
 
 impl Question {
-    pub(super) fn attributes(&self) -> Value {
+    fn attributes(&self) -> Value {
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
         let group = if CORE_RESOURCES.contains(&resource) { "" } else { GROUP };
         json!({
@@ -45,8 +46,9 @@ impl Question {
 
 pub(super) struct Bearers {
     doorway: Doorway,
+    /// Both by digests, which are short whatever a caller sends.
     known: Memo<String, Bearer>,
-    rights: Memo<(Arc<str>, Question), bool>,
+    rights: Memo<String, bool>,
 }
 
 impl Bearers {
@@ -55,12 +57,13 @@ impl Bearers {
     }
 
     pub(super) async fn of(&self, token: &str) -> Result<Bearer, Error> {
-        self.known.get(token.to_owned(), self.identify(token)).await
+        self.known.get(digest(token), self.identify(token)).await
     }
 
     pub(super) async fn allows(&self, bearer: &Bearer, question: &Question) -> Result<bool, Error> {
-        let asked = async { bearer.cluster.allows(&question.attributes()).await };
-        Ok(self.rights.get((Arc::clone(&bearer.token), question.clone()), asked).await?)
+        let attributes = question.attributes();
+        let key = digest(&format!("{attributes} {}", bearer.token));
+        Ok(self.rights.get(key, bearer.cluster.allows(&attributes)).await?)
     }
 
     async fn identify(&self, token: &str) -> Result<Bearer, Error> {

@@ -21,6 +21,16 @@ const RESOURCES: &str = "tiphys-server-resources";
 
 const WRITE: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
 
+/// In each namespace whose workflows it serves. All else is done with the caller's rights.
+const WORKFLOWS_RULES: &[(Rule, Option<&str>)] = &[
+    ((GROUP, &["workflows"], READ), None),
+    // Artifact repositories, under any name that a workflow refers to.
+    (("", &["configmaps"], &["get"]), None),
+    // To report a binding that has failed.
+    (("", &["events"], &["create"]), None),
+    (("", &["secrets"], &["get"]), Some("argo-workflows-webhook-clients")),
+];
+
 /// In a namespace whose service accounts may stand for users, or for senders of events.
 const DELEGATE_RULES: &[Rule] = &[
     ("", &["serviceaccounts"], &["get", "list"]),
@@ -63,12 +73,8 @@ impl<'a> Server<'a> {
     pub(super) fn manifests(&self) -> Vec<Value> {
         let (account, mut objects) = (self.account(), vec![self.account().manifest()]);
         if let Some(Controller { namespace, scope, .. }) = self.workflows {
-            let webhook_clients = (("", &["secrets"][..], &["get"][..]), Some("argo-workflows-webhook-clients"));
-            // For uploads, and to tell a binding's owner of an event that it failed on.
-            let repositories = (("", &["configmaps"][..], &["get"][..]), Some("artifact-repositories"));
-            let events = (("", &["events"][..], &["create"][..]), None);
             objects.extend([
-                narrow_role(WORKFLOWS, &[((GROUP, &["workflows"], READ), None), webhook_clients, repositories, events]),
+                narrow_role(WORKFLOWS, WORKFLOWS_RULES),
                 narrow_role(SETTINGS, &[(("", &["configmaps"], READ), Some(WORKFLOWS_MAP))]),
                 cluster_role(DELEGATE, DELEGATE_RULES),
                 if *scope == Scope::Cluster {

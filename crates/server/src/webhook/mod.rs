@@ -16,8 +16,9 @@ use tokio::time::timeout;
 pub(crate) use self::queue::Queue;
 use self::sender::Delivery;
 pub(crate) use self::sender::{Sender, is_from};
+use crate::body::read_strangers_body;
 use crate::front::Answered;
-use crate::{Failure, Shared, read_body};
+use crate::{Failure, Shared};
 
 /// GitHub and GitLab count a delivery as failed after 10 s.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
@@ -70,7 +71,7 @@ pub(crate) async fn receive(State(shared): State<Shared>, headers: HeaderMap, bo
 
 async fn accept(shared: &Shared, headers: &HeaderMap, body: Body) -> Result<Answer, Refusal> {
     let (queue, delivery, config) = (shared.webhooks()?, Delivery::of(headers)?, shared.config().current().await);
-    let body = read_body(body, config.max_payload_bytes).await.map_err(|failure| match failure.status {
+    let body = read_strangers_body(body, config.max_payload_bytes).await.map_err(|failure| match failure.status {
         StatusCode::PAYLOAD_TOO_LARGE => Refusal::TooLarge(config.max_payload_bytes >> 20),
         _ => failure.into(),
     })?;

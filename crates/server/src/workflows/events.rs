@@ -13,8 +13,9 @@ use tiphys_operations::service::Event;
 
 use super::call::{Answer, Call, json};
 use super::{add, streams};
+use crate::body::read_strangers_body;
 use crate::webhook::is_from;
-use crate::{Failure, Gate, Routes, Shared, Who, read_body};
+use crate::{Failure, Gate, Routes, Shared, Who};
 
 const MAX_PAYLOAD_BYTES: usize = 2 << 20;
 
@@ -34,7 +35,7 @@ async fn receive(
     body: Body,
 ) -> Answer {
     let [namespace, discriminator] = ["namespace", "discriminator"].map(|name| path.remove(name).unwrap_or_default());
-    let body = read_body(body, MAX_PAYLOAD_BYTES).await?;
+    let body = read_strangers_body(body, MAX_PAYLOAD_BYTES).await?;
     let caller = match webhook_client(&shared, &namespace, &headers, &body).await? {
         Some(client) => client,
         None => who?.0,

@@ -14,8 +14,8 @@ use tiphys_api::cd::names::{finalizer, set_reason};
 use tiphys_api::cd::{AppProject, Application, ApplicationSet};
 use tiphys_api::json::Json;
 
-pub use self::guard::{APPROVAL, HELD, is_mass_deletion};
 pub(super) use self::guard::size_before_hold;
+pub use self::guard::{APPROVAL, HELD, is_mass_deletion};
 pub use self::ownership::{is_owned_by, owner_uid};
 pub use self::rollout::{Probes, Rollout};
 use self::steps::Steps;

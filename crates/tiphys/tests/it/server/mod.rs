@@ -3,5 +3,5 @@
 mod access;
 mod guard;
 pub(crate) mod harness;
-pub(crate) mod workflows;
 mod pages;
+pub(crate) mod workflows;

@@ -57,8 +57,7 @@ fn replicas_that_start_together_agree_on_a_password_a_key_and_a_certificate() {
         control.home.spawn(&mut control.program("curl", &words)).wait().exits(0).prints("ok");
     }
 
-    let stream = other.stream(APPS, &token);
-    stream.wait_for(" 200");
+    let stream = other.open_stream(&cd.control.home, APPS, &token);
     one.call("DELETE", "/api/v1/session", Some(&token), None).expect(200);
     stream.wait();
     assert!(!one.accepts(&token) && !other.accepts(&token) && !start().accepts(&token));
@@ -95,8 +94,7 @@ fn a_session_ends_with_its_password_and_a_token_with_its_entry_or_its_time() {
 
     let token = token_of(create("alice", json!({"id": "ci"})));
     create("alice", json!({"id": "ci"})).expect(409);
-    let stream = server.stream(APPS, &token);
-    stream.wait_for(" 200");
+    let stream = server.open_stream(&cd.control.home, APPS, &token);
     server.call("DELETE", "/api/v1/account/alice/token/ci", Some(&session), None).expect(200);
     stream.wait();
     assert!(!server.accepts(&token));

@@ -22,8 +22,7 @@ fn a_token_has_only_its_own_rights_and_its_stream_ends_with_it() {
     }
     server.call("GET", "/api/v1/applications", Some(&reader), None).expect(501).says("does not serve the Argo CD API");
 
-    let stream = server.stream(&format!("/api/v1/workflow-events/{}", namespace.name), &reader);
-    stream.wait_for(" 200");
+    let stream = server.open_stream(&namespace.home, &format!("/api/v1/workflow-events/{}", namespace.name), &reader);
     namespace.kubectl("delete serviceaccount reader").exits(0);
     stream.wait();
 }

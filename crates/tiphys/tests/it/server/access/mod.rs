@@ -4,12 +4,14 @@ mod accounts;
 mod kubernetes;
 mod provider;
 mod sso;
+mod table;
 
 use serde_json::{Value, json};
 
 use super::harness::{Server, set_admin_password, token_of};
 use crate::cluster::apps::harness::{Cd, config_map};
 use crate::cluster::harness::Namespace;
+use crate::support::{Home, Running};
 
 /// A server of both halves, whose workflows are in `cd.target`.
 fn both_halves(cd: &Cd, flags: &str) -> Server {
@@ -42,6 +44,15 @@ impl Server {
     fn may(&self, token: &str, question: &str) -> bool {
         self.call("GET", &format!("/api/v1/account/can-i/{question}"), Some(token), None).expect(200).json()["value"]
             == "yes"
+    }
+
+    /// Returns once the server has agreed to it.
+    #[track_caller]
+    fn open_stream(&self, home: &Home, path: &str, token: &str) -> Running {
+        let authorization = format!("Authorization: Bearer {token}");
+        let stream = home.spawn(self.curl(path).args(["--dump-header", "/dev/stderr", "--header", &authorization]));
+        stream.wait_for(" 200");
+        stream
     }
 
     fn accepts(&self, token: &str) -> bool {
