@@ -51,6 +51,7 @@ struct Follower {
     listed: HashSet<String>,
     backoff: Backoff,
     pause: Duration,
+    was_refused: bool,
 }
 
 pub(super) fn follow(api: &Api, watch: Watch) -> impl Stream<Item = Change> + use<> {
@@ -67,8 +68,14 @@ pub(super) fn follow(api: &Api, watch: Watch) -> impl Stream<Item = Change> + us
         ..watcher::Config::default()
     };
     let events = watcher::watcher(objects, config).boxed();
-    let follower =
-        Follower { watch, events, listed: HashSet::new(), backoff: Backoff::default(), pause: Duration::ZERO };
+    let follower = Follower {
+        watch,
+        events,
+        listed: HashSet::new(),
+        backoff: Backoff::default(),
+        pause: Duration::ZERO,
+        was_refused: false,
+    };
     stream::unfold(follower, async |mut follower| Some((follower.next().await?, follower)))
 }
 
@@ -89,7 +96,9 @@ impl Follower {
                 Ok(Event::Apply(object)) => Change::Applied(object),
                 Ok(Event::Delete(object)) => Change::Deleted(object),
                 Err(error) if self.watch.is_optional && is_refusal(&error) => {
-                    tracing::debug!(%error, "going on without watching {}", self.watch.selection.kind.plural);
+                    if !std::mem::replace(&mut self.was_refused, true) {
+                        tracing::warn!(%error, "going on without watching {}", self.watch.selection.kind.plural);
+                    }
                     self.pause = OPTIONAL_RECHECK;
                     Change::Listed(HashSet::new())
                 }

@@ -90,7 +90,9 @@ impl Upkeep {
             };
             let namespace = settings.managed_namespace.clone().unwrap_or_default();
             let labels = term.into_iter().chain([settings.instance_term()]).collect();
-            Watch { selection: Selection { kind, namespace, labels, name: None }, is_optional: false }
+            // A role that predates schedules must not stop the workflows.
+            let is_optional = source == Source::Crons;
+            Watch { selection: Selection { kind, namespace, labels, name: None }, is_optional }
         })
     }
 
