@@ -93,7 +93,7 @@ impl Admission {
         let deletion = object.is_being_deleted().then(|| "the workflow was deleted".to_owned());
         let fault = deletion.or(readable.and(unpacked).err());
         if fault.is_some() || workflow.status.phase.is_completed() {
-            return Closing::begin(record, has_budget(&workflow), fault.unwrap_or_default());
+            return Closing::begin(record, &workflow, fault.unwrap_or_default());
         }
         // Argo postpones a workflow before it has looked at it. One that has been admitted has its own templates.
         if workflow.status.phase == WorkflowPhase::Pending && workflow.status.artifact_repository_ref.is_none() {
@@ -172,7 +172,7 @@ impl Admission {
     }
 
     pub(super) fn abort(self, why: String) -> Stage {
-        self.record.map_or(Stage::Gone, |record| Closing::begin(record, has_budget(&self.workflow), why))
+        self.record.map_or(Stage::Gone, |record| Closing::begin(record, &self.workflow, why))
     }
 
     /// Whether no controller has given it its defaults. Any write makes a generation, so a status at the first is its

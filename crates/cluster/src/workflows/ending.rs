@@ -3,8 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 use tiphys_api::k8s::Time;
 use tiphys_api::names::label;
-use tiphys_api::workflow::{Condition, NodePhase, NodeStatus, WorkflowPhase};
+use tiphys_api::workflow::{Condition, NodePhase, NodeStatus, VolumeClaimGcStrategy, Workflow, WorkflowPhase};
 
+use super::admission::has_budget;
 use super::belongings::Belongings;
 use super::context::{Context, Errand};
 use super::facts::Facts;
@@ -23,6 +24,7 @@ const MAX_MESSAGE_BYTES: usize = 8192;
 pub(super) struct Closing {
     record: Record,
     has_budget: bool,
+    claim_gc: VolumeClaimGcStrategy,
     cause: String,
     /// Whether the nodes are left as they are, because there is no room to end them.
     spares_nodes: bool,
@@ -30,9 +32,11 @@ pub(super) struct Closing {
 }
 
 impl Closing {
-    pub(super) fn begin(record: Record, has_budget: bool, mut cause: String) -> Stage {
+    pub(super) fn begin(record: Record, workflow: &Workflow, mut cause: String) -> Stage {
         cause.truncate(cause.floor_char_boundary(MAX_MESSAGE_BYTES));
-        Stage::Closing(Box::new(Self { record, has_budget, cause, spares_nodes: false, writing: None }))
+        let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
+        let (has_budget, claim_gc) = (has_budget(workflow), spec.volume_claim_gc_strategy());
+        Stage::Closing(Box::new(Self { record, has_budget, claim_gc, cause, spares_nodes: false, writing: None }))
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>) -> Next {
@@ -51,8 +55,14 @@ impl Closing {
         status.conditions.push(Condition::new(Condition::COMPLETED, true, ""));
         head.labels.insert(label::PHASE.to_owned(), status.phase.to_string());
         head.labels.insert(label::COMPLETED.to_owned(), "true".to_owned());
-        if !head.annotations.get(ENDED).is_some_and(|mark| record::is_mark_of(mark, &cx.key.uid)) {
-            head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &[]));
+        let mut claims = Vec::new();
+        if status.phase == WorkflowPhase::Succeeded || self.claim_gc == VolumeClaimGcStrategy::OnWorkflowCompletion {
+            let volumes = std::mem::take(&mut status.persistent_volume_claims);
+            claims.extend(volumes.into_iter().filter_map(|it| Some(it.persistent_volume_claim?.claim_name)));
+        }
+        let is_marked = head.annotations.get(ENDED).is_some_and(|mark| record::is_mark_of(mark, &cx.key.uid));
+        if !is_marked || !claims.is_empty() {
+            head.annotations.insert(ENDED.to_owned(), record::ended_mark(&cx.key.uid, &claims));
         }
 
         let open = self.record.nodes().values().filter(|node| !node.phase.is_fulfilled() && !self.spares_nodes);
@@ -115,7 +125,9 @@ impl Ended {
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
-        for (kind, name) in self.doomed.drain(..) {
+        // A claim is deleted past its protection, so the steps of a run that was cut off must have stopped.
+        let is_at_work = facts.pods.is_ordering() || facts.pods.at_work(&facts.results).next().is_some();
+        for (kind, name) in self.doomed.extract_if(.., |(kind, _)| *kind != Kind::CLAIM || !is_at_work) {
             self.belongings.remove(cx.address(kind, if name.is_empty() { &cx.key.name } else { &name }));
         }
         let alarm = earliest(self.belongings.advance(cx), facts.tend_idly(cx, &|_| Standing::Recorded));

@@ -198,7 +198,7 @@ impl Running {
     }
 
     pub(super) fn abort(self, why: String) -> Stage {
-        Closing::begin(self.record, has_budget(self.run.head()), why)
+        Closing::begin(self.record, self.run.head(), why)
     }
 
     /// Returns whether the engine has news.

@@ -160,13 +160,15 @@ fn with_artifacts(world: &mut World, gc: &Value) {
     let node = |id: &str| json!({"id": id, "name": id, "type": "Pod", "outputs": {"artifacts": artifacts}});
     let mut hit = node("hit");
     hit["memoizationStatus"] = json!({"hit": true, "key": "k", "cacheName": "c"});
+    let mut copied = node("copied");
+    copied["message"] = "original pod: earlier-1".into();
     let repository = json!({"artifactRepository": {"s3": {"endpoint": "store", "bucket": "b"}}});
     let mut workflow = json!({
         "metadata": {"finalizers": [FINALIZER]},
         "spec": {"artifactGC": {
             "strategy": "OnWorkflowCompletion", "serviceAccountName": "common", "podMetadata": {"labels": {"a": "b"}},
         }},
-        "status": {"nodes": {"n": node("n"), "hit": hit}, "artifactRepositoryRef": repository},
+        "status": {"nodes": {"n": node("n"), "hit": hit, "copied": copied}, "artifactRepositoryRef": repository},
     });
     merge(&mut workflow["spec"]["artifactGC"], gc);
     finished(world, "w", "Succeeded", &workflow);

@@ -161,6 +161,21 @@ fn a_claim_is_there_before_the_pods_and_is_kept_only_after_a_failure() {
 }
 
 #[test]
+fn a_run_that_the_controller_ends_follows_its_claim_gc() {
+    for (strategy, kept) in [("OnWorkflowCompletion", 0), ("OnWorkflowSuccess", 1)] {
+        let mut world = World::calm();
+        let templates = "templates: [{name: main, steps: [[{name: a, template: forever}]]}]";
+        world.submit("w", &format!("{{{CLAIM}, volumeClaimGC: {{strategy: {strategy}}}, {templates}}}"));
+        world.until_node("w", "a", "phase", "Running");
+        world.configure("workflowRestrictions: {templateReferencing: Strict}");
+        world.restart();
+        world.ends("w", "Error");
+        world.tidies_up();
+        assert_eq!(world.count(Kind::CLAIM), kept, "{strategy}");
+    }
+}
+
+#[test]
 fn somebody_elses_claim_is_neither_used_nor_deleted() {
     let mut world = World::calm();
     world.create(Kind::CLAIM, "w-work", json!({}));

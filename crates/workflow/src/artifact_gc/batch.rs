@@ -9,6 +9,7 @@ use tiphys_api::workflow::{
 
 use super::templates::Repositories;
 use crate::pod::{self, CollectorRequest, PodConfig};
+use crate::retry;
 
 /// They are passed in the pod's environment.
 const MAX_ARTIFACTS: usize = 500;
@@ -60,9 +61,11 @@ pub(super) fn all(workflow: &Workflow, repository: &ArtifactLocation) -> Vec<Bat
     batches
 }
 
-/// Any other node only repeats what a pod stored. For a cache hit, that was another workflow's pod.
+/// Any other node only repeats what a pod stored. For a cache hit or a memoized copy, that was another workflow's pod.
 fn has_own_artifacts(node: &NodeStatus) -> bool {
-    node.type_ == NodeType::Pod && !node.memoization_status.as_ref().is_some_and(|status| status.hit)
+    node.type_ == NodeType::Pod
+        && !retry::is_taken_over(node)
+        && !node.memoization_status.as_ref().is_some_and(|status| status.hit)
 }
 
 /// The artifact's service account and pod metadata, over the workflow's.

@@ -11,6 +11,7 @@ use super::{ARCHIVING_STATUS, Options, RetryError, renew, rewind};
 use crate::run::nodes::{Nodes, is_finished};
 
 pub const RESUBMITTED_FROM: &str = "workflows.argoproj.io/resubmitted-from-workflow";
+const ORIGINAL_POD: &str = "original pod: ";
 /// The starts of the labels and annotations that tell of one run rather than of its kind.
 const OF_ONE_RUN: [&str; 7] = [
     label::CREATOR,
@@ -87,9 +88,15 @@ pub fn memoized_copy(
     Ok(workflow)
 }
 
+/// Whether its pod, and so its artifacts, are those of the workflow that this one is a memoized copy of.
+pub(crate) fn is_taken_over(node: &NodeStatus) -> bool {
+    node.message.contains(ORIGINAL_POD)
+}
+
 fn carry_over(mut node: NodeStatus, ids: &HashMap<String, String>, now: Timestamp) -> NodeStatus {
-    if node.type_ == NodeType::Pod && is_finished(&node) && !node.phase.failed_or_error() {
-        node.message.push_str(&format!("original pod: {}", node.id));
+    if node.type_ == NodeType::Pod && is_finished(&node) && !is_taken_over(&node) {
+        let joint = if node.message.is_empty() || node.message.ends_with(' ') { "" } else { "; " };
+        node.message.push_str(&format!("{joint}{ORIGINAL_POD}{}", node.id));
     }
     let links = node.children.iter_mut().chain(&mut node.outbound_nodes);
     for id in links.chain([&mut node.id, &mut node.boundary_id]) {

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use tiphys_api::names::label;
 use tiphys_api::workflow::{Condition, NodeStatus, Outputs, Parameter, Workflow, WorkflowPhase, WorkflowSpec};
 
+pub(crate) use self::copy::is_taken_over;
 pub use self::copy::{RESUBMITTED_FROM, copy, memoized_copy};
 use self::plan::Rewind;
 use crate::run::dependents::Dependents;
@@ -46,6 +47,8 @@ pub enum RetryError {
     Succeeded(String),
     #[error("it has not ended")]
     NotEnded,
+    #[error("it is being deleted")]
+    BeingDeleted,
     #[error("a workflow must be Failed or Error to be resubmitted in memoized mode")]
     NotFailed,
     #[error("expected a parameter of the form NAME=VALUE, found {0:?}")]
