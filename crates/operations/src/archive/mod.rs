@@ -9,8 +9,9 @@ mod remote;
 use std::collections::HashSet;
 
 use serde_json::Value;
+use tiphys_api::workflow::Workflow;
 use tiphys_store::DatabaseError;
-use tiphys_store::persistence::Persistence;
+use tiphys_store::persistence::{ARCHIVING_LABEL, PERSISTED, Persistence};
 pub use tiphys_store::persistence::{Imported, LabelTest, NameTest, Query};
 use tiphys_store::postgres::{Postgres, Server};
 
@@ -48,6 +49,11 @@ impl Error {
             Self::Ambiguous { .. } | Self::Source(_) => Code::InvalidArgument,
         }
     }
+}
+
+/// Whether it was read from the archive, and not from a cluster.
+pub fn is_from_archive(workflow: &Workflow) -> bool {
+    workflow.metadata.labels.as_ref().and_then(|labels| labels.get(ARCHIVING_LABEL)).is_some_and(|it| it == PERSISTED)
 }
 
 fn advice(error: &DatabaseError) -> &'static str {

@@ -24,6 +24,10 @@ impl Cluster {
             if record.liveness == Liveness::Running {
                 return Err(refusal("retry", &key.name)(RetryError::NotEnded));
             }
+            // It would not run, and the archive and artifact GC, which it waits for, need the nodes as they are.
+            if record.workflow.metadata.deletion_timestamp.is_some() {
+                return Err(refusal("retry", &key.name)(RetryError::BeingDeleted));
+            }
             let mut workflow = record.workflow.clone();
             let removed = how.rewind(&mut workflow)?.removed;
             // Listed before the edit, so that none is of the new attempt.

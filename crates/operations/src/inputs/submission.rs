@@ -7,6 +7,7 @@ use tiphys_api::FieldPath;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::names::{annotation, label};
 use tiphys_api::workflow::{Workflow, WorkflowStatus, WorkflowTemplate};
+use tiphys_store::persistence::ARCHIVING_LABEL;
 use tiphys_workflow::{Reach, cron};
 
 use super::Diagnostic;
@@ -28,7 +29,7 @@ const STAMPS: [&str; 12] = [
     "workflows.argoproj.io/resubmitted-from-workflow",
     "workflows.argoproj.io/span-id",
     "workflows.argoproj.io/trace-id",
-    "workflows.argoproj.io/workflow-archiving-status",
+    ARCHIVING_LABEL,
     "kubectl.kubernetes.io/last-applied-configuration",
     annotation::POD_NAME_FORMAT,
 ];

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tiphys_api::workflow::{NodeStatus, Workflow};
+use tiphys_workflow::artifact_gc;
 use tiphys_workflow::retry::{self, Options, RetryError, Rewound};
 
 use super::{Key, Record, Workflows};
-use crate::{Error, Selector, identity, nodes};
+use crate::{Error, Selector, archive, identity, nodes};
 
 #[derive(Clone, Debug, Default)]
 pub struct Retry {
@@ -39,7 +40,8 @@ impl Retry {
             }
             _ => None,
         };
-        doubt.map(str::to_owned).into_iter().chain(undeclared(&self.parameters, workflow)).collect()
+        let doubts = doubt.map(str::to_owned).into_iter().chain(collected(workflow));
+        doubts.chain(undeclared(&self.parameters, workflow)).collect()
     }
 
     pub(crate) fn rewind(&self, workflow: &mut Workflow) -> Result<Rewound, Error> {
@@ -57,7 +59,8 @@ impl Retry {
 impl Resubmit {
     /// What in the request looks like a mistake.
     pub fn doubts(&self, workflow: &Workflow) -> Vec<String> {
-        undeclared(&self.parameters, workflow)
+        let lost = collected(workflow).filter(|_| self.memoized);
+        lost.into_iter().chain(undeclared(&self.parameters, workflow)).collect()
     }
 
     pub(crate) fn copy(&self, original: &Workflow) -> Result<Workflow, Error> {
@@ -99,11 +102,13 @@ impl Workflows {
         self.in_cluster_only("retry of an archived workflow")?.revive_workflow(workflow, how).await
     }
 
-    pub async fn resubmit_archived(&self, workflow: Workflow, how: &Resubmit) -> Result<Record, Error> {
+    pub async fn resubmit_archived(&self, mut workflow: Workflow, how: &Resubmit) -> Result<Record, Error> {
         if let Some(remote) = self.remote(&Key::of(&workflow)) {
             return remote.archived().resubmit(how).await;
         }
         let cluster = self.in_cluster_only("resubmit of an archived workflow")?;
+        // An owner that has gone would have the copy collected at once.
+        workflow.metadata.owner_references = None;
         cluster.resubmit_workflow(Record::new(workflow, super::Liveness::Finished), how).await
     }
 
@@ -120,6 +125,19 @@ pub(crate) fn refusal(verb: &'static str, name: &str) -> impl FnOnce(RetryError)
     move |source| Error::Retry { verb, name, source }
 }
 
+/// An archived workflow was recorded before artifact GC began, so it does not show what that deleted.
+fn collected(workflow: &Workflow) -> Option<String> {
+    let has_collected = workflow.status.artifact_gc_status.as_ref().is_some_and(|it| !it.pods_recouped.is_empty());
+    let may_have = archive::is_from_archive(workflow) && artifact_gc::is_asked_for(workflow);
+    (has_collected || may_have).then(|| {
+        format!(
+            "artifact GC {} deleted artifacts of {}: a step that reads one fails, unless the step that made it runs again",
+            if has_collected { "has" } else { "may have" },
+            workflow.name()
+        )
+    })
+}
+
 fn undeclared(parameters: &[String], workflow: &Workflow) -> Vec<String> {
     let spec = workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&workflow.spec);
     let inputs = spec.template(&spec.entrypoint).into_iter().flat_map(|entry| &entry.inputs.parameters);
@@ -130,4 +148,28 @@ fn undeclared(parameters: &[String], workflow: &Workflow) -> Vec<String> {
         format!("{} has no parameter '{name}'{}", workflow.name(), hint.unwrap_or_default())
     };
     names.filter(|name| !declared.contains(name)).map(doubt).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tiphys_api::json::Json;
+    use tiphys_store::persistence::{ARCHIVING_LABEL, PERSISTED};
+
+    use super::*;
+
+    #[test]
+    fn whoever_keeps_steps_hears_that_their_artifacts_were_collected() {
+        let template = json!({"name": "main", "outputs": {"artifacts": [{"name": "a"}]}});
+        let spec = json!({"artifactGC": {"strategy": "OnWorkflowCompletion"}, "templates": [template]});
+        let untouched = Workflow::from_json(json!({"metadata": {"name": "w"}, "spec": spec})).unwrap();
+        assert!(Retry::default().doubts(&untouched).is_empty());
+
+        let (mut live, mut archived) = (untouched.clone(), untouched);
+        live.status.artifact_gc_status.get_or_insert_default().pods_recouped.insert("pod".into(), true);
+        archived.metadata.labels = Some([(ARCHIVING_LABEL.into(), PERSISTED.into())].into());
+        assert!(Retry::default().doubts(&live)[0].starts_with("artifact GC has deleted"));
+        assert!(Resubmit { memoized: true, ..Resubmit::default() }.doubts(&archived)[0].contains("may have"));
+        assert!(Resubmit::default().doubts(&live).is_empty());
+    }
 }

@@ -10,7 +10,7 @@ use crate::nodes::{Budget, Compression, Nodes};
 
 pub const ARCHIVING_LABEL: &str = "workflows.argoproj.io/workflow-archiving-status";
 /// The label's value on what is read from the archive.
-const PERSISTED: &str = "Persisted";
+pub const PERSISTED: &str = "Persisted";
 /// So that no transaction holds many locks for long.
 const EXPIRED_AT_ONCE: i64 = 1000;
 

@@ -9,8 +9,8 @@ mod task;
 
 use std::path::Path;
 
-pub use self::archive::ARCHIVING_LABEL;
 use self::archive::Entry;
+pub use self::archive::{ARCHIVING_LABEL, PERSISTED};
 pub use self::argo::Imported;
 pub use self::offload::{Layer, Offloaded, Run};
 pub use self::query::{LabelTest, NameTest, Query};

@@ -6,6 +6,7 @@ use flate2::read::GzDecoder;
 use futures_util::{Stream, StreamExt, stream};
 use maud::{Markup, html};
 use tiphys_api::workflow::{Artifact, NodeStatus};
+use tiphys_operations::archive::is_from_archive;
 use tiphys_operations::service::{ArtifactPath, Direction, Download};
 use tiphys_server::Failure;
 
@@ -29,12 +30,7 @@ fn download(run: &Run<'_>, node: &NodeStatus, which: &str) -> Address {
     let (direction, name) = which.split_once('/').unwrap_or_default();
     let metadata = &run.workflow.metadata;
     // Several archived runs may share a name.
-    let is_archived = metadata
-        .labels
-        .iter()
-        .flatten()
-        .any(|(key, value)| key.ends_with("/workflow-archiving-status") && value == "Persisted");
-    let (shelf, id) = match metadata.uid.as_deref().filter(|_| is_archived) {
+    let (shelf, id) = match metadata.uid.as_deref().filter(|_| is_from_archive(run.workflow)) {
         Some(uid) => ("archived-workflows", uid),
         None => ("workflows", run.workflow.name()),
     };
