@@ -1,6 +1,7 @@
 //! A watch that outlasts lost connections and restarts of the API server.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -119,7 +120,7 @@ impl<T> Watch<T> {
     }
 
     fn take_in(&mut self, event: Event<Plain>) -> Option<Seen<T>> {
-        let plain = |read: Plain| (self.digest)(read.object);
+        let plain = |read: Plain| (self.digest)(document::parse(read.text.get()).unwrap_or_default());
         match event {
             Event::Init => self.listed.clear(),
             Event::InitApply(object) => self.listed.push(plain(object)),
@@ -152,20 +153,22 @@ fn events(collection: &Collection, config: &watcher::Config) -> BoxStream<'stati
     watcher::watcher(api, config.clone()).boxed()
 }
 
-/// An object as far as it can be read, so that one that nests too deeply does not end the watch of all.
+/// An object as text. The watcher holds a page of them, and one that nests too deeply must not end the watch of all.
 #[derive(Clone, Debug)]
 struct Plain {
     /// As much as the watcher needs.
     metadata: ObjectMeta,
-    object: Value,
+    text: Box<RawValue>,
 }
 
 impl<'de> Deserialize<'de> for Plain {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let object = document::parse(Box::<RawValue>::deserialize(from)?.get()).map_err(D::Error::custom)?;
+        let text = Box::<RawValue>::deserialize(from)?;
+        let parts: HashMap<String, &RawValue> = serde_json::from_str(text.get()).map_err(D::Error::custom)?;
+        let metadata = parts.get("metadata").and_then(|raw| document::parse(raw.get()).ok()).unwrap_or_default();
         let [name, resource_version] =
-            ["name", "resourceVersion"].map(|field| Some(document::metadata(&object, field).to_owned()));
-        Ok(Self { metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, object })
+            ["name", "resourceVersion"].map(|field| metadata[field].as_str().map(str::to_owned));
+        Ok(Self { metadata: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, text })
     }
 }
 

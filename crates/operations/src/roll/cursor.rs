@@ -9,8 +9,11 @@ use tokio::time::{Instant, sleep_until};
 use super::{Condition, Item, Roll};
 use crate::{Code, Error};
 
-/// A reader is woken no more often than this, so a burst of changes costs many readers little.
+/// A reader rests after it has been woken, the longer the more readers there are, and then takes all that has come. So
+/// all of them together are woken about a thousand times a second at most, which leaves the server free for lists.
+const REST_PER_READER: Duration = Duration::from_millis(1);
 const MIN_REST: Duration = Duration::from_millis(50);
+const MAX_REST: Duration = Duration::from_secs(1);
 
 /// As a Kubernetes watch tells it: an object that comes to match is added, and one that ceases to is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,7 +103,9 @@ impl<T: Item, I: Interest<T>> Cursor<T, I> {
             }
             sleep_until(self.rests_until).await;
             self.changes.changed().await.expect("we hold the roll, and it the sender");
-            self.rests_until = Instant::now() + MIN_REST;
+            let rest = REST_PER_READER.mul_f64(self.roll.condition.receiver_count() as f64).clamp(MIN_REST, MAX_REST);
+            // Or they would all wake at the same moment, again and again.
+            self.rests_until = Instant::now() + rest.mul_f64(0.5 + fastrand::f64());
         }
     }
 

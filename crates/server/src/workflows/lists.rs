@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use axum::body::{Body, Bytes};
+use axum::body::Bytes;
 use axum::http::header::{CONTENT_TYPE, WARNING};
 use axum::http::{HeaderValue, Method};
 use axum::response::IntoResponse;
@@ -111,8 +110,7 @@ fn page_answer(
     let text = stream::iter([format!("{{\"metadata\":{metadata},\"items\":[")])
         .chain(items)
         .chain(stream::iter(["]}".into()]));
-    let mut response =
-        ([(CONTENT_TYPE, "application/json")], Body::from_stream(text.map(Ok::<_, Infallible>))).into_response();
+    let mut response = ([(CONTENT_TYPE, "application/json")], streams::body_of(text.map(Bytes::from))).into_response();
     if let Some(warning) = warning {
         tracing::warn!("{warning}");
         response.headers_mut().extend(HeaderValue::try_from(format!("299 - {warning:?}")).map(|text| (WARNING, text)));

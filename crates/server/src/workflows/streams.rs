@@ -1,6 +1,7 @@
 //! Answers that go on: a line of JSON for each result or, for a client that asks, a server-sent event.
 
 use std::convert::Infallible;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
@@ -17,6 +18,7 @@ const EVENT_STREAM: &str = "text/event-stream";
 /// Keeps proxies from closing a quiet stream. `argo` takes any longer comment for an event.
 const KEEP_ALIVE: &str = ":\n\n";
 const MAX_SILENCE: Duration = Duration::from_secs(15);
+const WRITE_BYTES: usize = 64 << 10;
 
 /// The JSON of one result, in pieces, so that one that many streams send is not copied for each.
 pub(super) type Pieces = Vec<Bytes>;
@@ -50,9 +52,27 @@ pub(super) fn answer(
                 }
             },
         };
-        Some((stream::iter(pieces).map(Ok::<Bytes, Infallible>), goes_on.then_some(results)))
+        Some((stream::iter(pieces), goes_on.then_some(results)))
     });
     let kind = if wants_events { EVENT_STREAM } else { "application/json" };
     let headers = [("content-type", kind), ("cache-control", "no-cache"), ("x-accel-buffering", "no")];
-    (headers, Body::from_stream(frames.flatten())).into_response()
+    (headers, body_of(frames.flatten())).into_response()
+}
+
+/// Joins the small pieces that are ready, since each would cost a write.
+pub(super) fn body_of(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Body {
+    let (mut pieces, mut large) = (pieces.fuse().boxed(), None::<Bytes>);
+    let writes = stream::poll_fn(move |context| {
+        let mut joined = Vec::new();
+        while large.is_none() && joined.len() < WRITE_BYTES {
+            match pieces.poll_next_unpin(context) {
+                Poll::Ready(Some(piece)) if piece.len() >= WRITE_BYTES => large = Some(piece),
+                Poll::Ready(Some(piece)) => joined.extend_from_slice(&piece),
+                nothing if joined.is_empty() => return nothing,
+                _ => break,
+            }
+        }
+        Poll::Ready(if joined.is_empty() { large.take() } else { Some(Bytes::from(joined)) })
+    });
+    Body::from_stream(writes.map(Ok::<Bytes, Infallible>))
 }
