@@ -85,7 +85,8 @@ impl<'a> Argo<'a> {
         self.ok(&format!("logs {wf}")).prints("code 1");
         self.ok(&format!("retry {wf} -p code=0 --wait"));
         assert_eq!(self.ok(&format!("get {wf} -o json")).json()["status"]["phase"], "Succeeded");
-        self.ok("logs @latest --tail 1").prints("code 0");
+        // By itself, `argo` skips a pod that the kubelet has yet to report on, and a step may have succeeded by then.
+        assert!(eventually(|| self.ok("logs @latest --tail 1").stdout.contains("code 0")));
 
         self.write("Workflow", &gate, pause(), |spec| spec);
         self.ok(&format!("submit {gate}.json"));
@@ -98,7 +99,7 @@ impl<'a> Argo<'a> {
         self.ok(&format!("template create {library}.json"));
         self.ok(&format!("template update {library}.json"));
         self.ok("template list").prints(&library);
-        self.ok(&format!("submit --from workflowtemplate/{library} -p code=0 --log")).prints("code 0");
+        self.ok(&format!("submit --from workflowtemplate/{library} -p code=0 --wait")).prints("Succeeded");
         self.ok(&format!("template delete {library}"));
 
         self.write("CronWorkflow", &often, step, |spec| json!({"schedules": ["0 0 1 1 *"], "workflowSpec": spec}));
@@ -119,6 +120,7 @@ impl<'a> Argo<'a> {
         assert!(eventually(|| self.ok("archive list").stdout.contains(&gate)));
         assert_eq!(self.ok("list --chunk-size 1 -o name").stdout.matches(&format!("{gate}\n")).count(), 1);
         self.ok("list --chunk-size 1 -o name").prints(&format!("{prefix}-wf"));
+        self.ok(&format!("submit {prefix}-wf.json --name followed -p code=0 --log")).prints("code 0");
         let uid = self.ok(&format!("get {gate} -o json")).json()["metadata"]["uid"].as_str().expect("a uid").to_owned();
         self.ok(&format!("archive get {uid}")).prints(&gate);
         self.ok(&format!("archive get {gate}")).prints("Failed");

@@ -240,9 +240,10 @@ def archive() -> None:
 def only_in_a_cluster() -> None:
     if not service.get_info().managed_namespace:
         return
-    assert service.create_sync_limit(m.CreateSyncLimitRequest(cm_name="limits", key="gpu", limit=2)).limit == 2
-    assert service.update_sync_limit("gpu", m.UpdateSyncLimitRequest(cm_name="limits", limit=3)).limit == 3
-    assert service.get_sync_limit("gpu", cm_name="limits").limit == 3
+    service.create_sync_limit(m.CreateSyncLimitRequest(cm_name="limits", key="gpu", limit=2))
+    service.update_sync_limit("gpu", m.UpdateSyncLimitRequest(cm_name="limits", limit=3))
+    # Hera throws these replies away.
+    assert raw("get", f"api/v1/sync/{NAMESPACE}/gpu?cmName=limits")[0]["limit"] == 3
     service.delete_sync_limit("gpu", cm_name="limits")
 
     with Workflow(name="revived", entrypoint="gate", active_deadline_seconds=1, **here) as workflow:
