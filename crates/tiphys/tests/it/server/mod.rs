@@ -1,6 +1,7 @@
 //! `tiphys server`.
 
 mod access;
+mod client;
 mod guard;
 pub(crate) mod harness;
 mod pages;

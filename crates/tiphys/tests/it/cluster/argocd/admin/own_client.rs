@@ -85,7 +85,8 @@ fn sets_projects_and_entries_are_managed_through_a_server() {
     tiphys(&format!("cluster set {context} --name edge")).exits(0);
     tiphys("cluster get edge -o wide").exits(0).prints(own);
 
-    let template = json!({"metadata": {"name": "remote-{{name}}"}, "spec": api.app_named("")["spec"]});
+    let mut template = json!({"metadata": {"name": "remote-{{name}}"}, "spec": api.app_named("")["spec"]});
+    template["spec"]["project"] = "team".into();
     let spec = json!({"generators": [{"clusters": {}}], "template": template});
     let set = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "metadata": {"name": "set"}, "spec": spec});
     home.write("set.json", set.to_string());
