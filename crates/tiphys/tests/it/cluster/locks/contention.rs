@@ -13,28 +13,48 @@ const WORKFLOWS: usize = 200;
 /// By the kind of lock, as `status.synchronization` names it.
 const LIMITS: [(&str, usize); 2] = [("mutex", 1), ("semaphore", 3)];
 
-/// Each pod notes on the node when its command begins and ends.
+/// The verb that ends this workflow, whose pod would otherwise run for ever.
+fn doom(number: usize) -> Option<&'static str> {
+    match number % 40 {
+        0 => Some("delete"),
+        20 => Some("terminate"),
+        _ => None,
+    }
+}
+
+/// Each pod notes on the node when its command begins and ends. A signalled one takes two seconds to go.
 fn contender(number: usize, has_pod: bool, folder: &std::path::Path) -> Value {
     let all = json!({"mutexes": [{"name": "m"}], "semaphores": [{"configMapKeyRef": {"name": "limits", "key": "s"}}]});
-    let (locks, kinds) = match number % 3 {
-        0 => (json!({"mutexes": all["mutexes"]}), "mutex"),
-        1 => (json!({"semaphores": all["semaphores"]}), "semaphore"),
-        _ => (all, "mutex,semaphore"),
+    let (locks, kinds, pause) = match number % 3 {
+        0 => (json!({"mutexes": all["mutexes"]}), "mutex", "50ms"),
+        1 => (json!({"semaphores": all["semaphores"]}), "semaphore", "1s"),
+        _ => (all, "mutex,semaphore", "50ms"),
     };
     let note = |sign| format!("echo {sign} w{number} {kinds} >>/trace/log");
-    let script = format!("trap '{}' EXIT; trap exit TERM; {}; sleep 0.3", note('-'), note('+'));
+    let seconds = if doom(number).is_some() { "999" } else { "0.3" };
+    let script = format!("trap '{}' EXIT; trap 'sleep 2; exit' TERM; {}; sleep {seconds} & wait", note('-'), note('+'));
     let mounts = json!([{"name": "trace", "mountPath": "/trace"}]);
+    let work = if has_pod || doom(number).is_some() {
+        json!({"name": "work", "container": {"image": "busybox", "command": ["sh", "-c", script], "volumeMounts": mounts}})
+    } else {
+        json!({"name": "work", "suspend": {"duration": pause}})
+    };
     let mut spec = json!({
         "priority": number % 7,
         "volumes": [{"name": "trace", "hostPath": {"path": folder}}],
-        "templates": [if has_pod {
-            json!({"name": "main", "container": {"image": "busybox", "command": ["sh", "-c", script], "volumeMounts": mounts}})
-        } else {
-            json!({"name": "main", "suspend": {"duration": "50ms"}})
-        }],
+        "templates": [{"name": "main", "steps": [[{"name": "work", "template": "work"}]]}, work],
     });
-    *if number % 4 < 2 { &mut spec["synchronization"] } else { &mut spec["templates"][0]["synchronization"] } = locks;
+    *if number % 8 < 4 { &mut spec["synchronization"] } else { &mut spec["templates"][0]["synchronization"] } = locks;
     workflow(&format!("w{number}"), spec)
+}
+
+fn doom_of(name: &str) -> Option<&'static str> {
+    doom(name[1..].parse().ok()?)
+}
+
+fn is_at_work(workflow: &Value) -> bool {
+    let mut nodes = workflow["status"]["nodes"].as_object().into_iter().flat_map(|nodes| nodes.values());
+    nodes.any(|node| node["displayName"] == "work" && node["phase"] == "Running")
 }
 
 fn holds(workflow: &Value, kind: &str) -> bool {
@@ -60,7 +80,7 @@ fn two_hundred_workflows_never_exceed_two_locks_and_leave_nothing_behind() {
     let mut controller = Some(namespace.controller());
     let (mut states, mut deleted, mut terminated) =
         (BTreeMap::<String, Value>::new(), BTreeSet::new(), BTreeSet::new());
-    let (mut started, mut kills, mut most) = (BTreeSet::new(), 0, [0; 2]);
+    let (mut kills, mut most) = (0, [0; 2]);
     while states.len() + deleted.len() < WORKFLOWS || !states.values().all(is_finished) {
         let event = watch.until(|_| true);
         let (state, name) = (&event["object"], event["object"]["metadata"]["name"].as_str().unwrap().to_owned());
@@ -74,20 +94,12 @@ fn two_hundred_workflows_never_exceed_two_locks_and_leave_nothing_behind() {
             assert!(holders.len() <= limit, "the {kind} is held by {holders:?}");
             most[at] = most[at].max(holders.len());
         }
-        if !(holds(state, "mutex") || holds(state, "semaphore")) || !started.insert(name.clone()) {
-            continue;
-        }
-        let waiter = states
-            .iter()
-            .find(|(name, it)| !started.contains(*name) && !is_finished(it) && !terminated.contains(*name));
-        let victims = [Some(name), waiter.map(|(name, _)| name.clone())].into_iter().flatten();
-        let verb = match started.len() % 24 {
-            5 | 17 => "delete",
-            11 => "terminate",
-            _ => continue,
-        };
+        let Some(verb) = doom_of(&name).filter(|_| is_at_work(state) && !terminated.contains(&name)) else { continue };
+        let is_spare = |name: &String| doom_of(name).is_none() && !terminated.contains(name);
+        let waiters = states.iter().filter(|(name, it)| is_spare(name) && !is_finished(it) && !is_at_work(it));
+        let victims: Vec<_> = waiters.take(3).map(|(name, _)| name.clone()).chain([name]).collect();
         for victim in victims {
-            // A holder may have ended by now, and can then not be terminated.
+            // A waiter may have ended by now, and can then not be terminated.
             namespace.tiphys(&format!("{verb} {victim}"));
             if verb == "delete" {
                 namespace.wait_until_gone(&format!("workflow {victim}"));
@@ -97,13 +109,14 @@ fn two_hundred_workflows_never_exceed_two_locks_and_leave_nothing_behind() {
                 terminated.insert(victim);
             }
         }
-        if started.len() % 24 == 17 {
+        // The next controller finds a pod at work, and no workflow that says what it holds.
+        if verb == "delete" {
             drop(controller.take());
             (controller, kills) = (Some(namespace.controller()), kills + 1);
         }
     }
     println!("{} deleted, {} terminated, {kills} kills, most holders {most:?}", deleted.len(), terminated.len());
-    assert!(kills >= 5 && deleted.len() >= 20 && terminated.len() >= 10);
+    assert!(kills == 5 && deleted.len() >= 10 && terminated.len() >= 10);
     assert_eq!(most, LIMITS.map(|(_, limit)| limit));
     for (name, state) in &states {
         assert!(state["status"]["phase"] == "Succeeded" || terminated.contains(name), "{:#}", state["status"]);
