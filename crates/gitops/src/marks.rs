@@ -1,9 +1,9 @@
 //! What an object's annotations say about how it is synced.
 
 use tiphys_api::cd::names::annotation::{
-    HELM_HOOK, HELM_HOOK_WEIGHT, HOOK, HOOK_DELETE_POLICY, SYNC_OPTIONS, SYNC_WAVE,
+    COMPARE_OPTIONS, HELM_HOOK, HELM_HOOK_WEIGHT, HOOK, HOOK_DELETE_POLICY, SYNC_OPTIONS, SYNC_WAVE,
 };
-use tiphys_api::cd::{HookDeletePolicy, HookType, SyncOptions};
+use tiphys_api::cd::{Application, HookDeletePolicy, HookType, SyncOptions};
 
 use crate::resource::Resource;
 
@@ -65,11 +65,25 @@ pub fn problems(object: &Resource) -> Vec<String> {
     };
     let (_, options) = SyncOptions::parse_with_problems(listed(object, SYNC_OPTIONS));
     let wave = object.annotation(SYNC_WAVE).filter(|wave| wave.parse::<i64>().is_err());
+    // An Application reports its own.
+    let compared = object.annotation(COMPARE_OPTIONS).filter(|_| object.key().kind != Application::KIND);
     unknown(HOOK, |word| HookType::parse(word).is_some())
         .chain(unknown(HOOK_DELETE_POLICY, |word| HookDeletePolicy::parse(word).is_some()))
         .chain(options.into_iter().map(|(_, problem)| format!("{SYNC_OPTIONS}: {problem}")))
         .chain(wave.map(|wave| format!("{SYNC_WAVE} takes a whole number, not {wave:?}")))
+        .chain(compare_problems(compared.unwrap_or_default()))
         .collect()
+}
+
+/// What a value of the `compare-options` annotation says in vain.
+pub fn compare_problems(options: &str) -> impl Iterator<Item = String> {
+    options.split(',').map(str::trim).filter_map(|word| match word {
+        "" | "IgnoreExtraneous" | "ServerSideDiff=false" | "IncludeMutationWebhook=false" => None,
+        "ServerSideDiff=true" | "IncludeMutationWebhook=true" => {
+            Some(format!("the compare option {word} has no effect: there is one diff, and it makes no dry run"))
+        }
+        _ => Some(format!("{COMPARE_OPTIONS} does not take {word:?}")),
+    })
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ impl Standing {
             Err(refusals) if matches!(refusals[..], [Refusal::AppNamespace { .. }]) => (None, refusals),
             Err(refusals) => (catalog.effective(app.spec.project_name()).ok(), refusals),
         };
-        let warnings = project::spec_warnings(&app.spec).into_iter();
+        let warnings = project::spec_warnings(app).into_iter();
         let warnings =
             warnings.map(|(path, why)| ApplicationCondition::new(condition::SPEC_WARNING, format!("{path}: {why}")));
         let placement = project.zip(cluster.as_ref().ok());

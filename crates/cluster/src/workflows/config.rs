@@ -111,7 +111,7 @@ pub struct Config {
     max_restarts: i32,
     pub(super) clean_up: clean_up::CleanUp,
     /// What has no effect.
-    pub(super) warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Config {
@@ -158,9 +158,11 @@ impl Config {
                 self.warnings.extend(unused.map(|field| format!("executor.{field} has no effect")));
             }
             "mainContainer" => self.main_container = Some(self.container(key, value)?),
-            "artifactRepository" => self.artifact_repository = self.typed(key, value)?,
+            "artifactRepository" => self.set_repository(key, value)?,
+            // The server reads it, and says what is wrong with it.
+            "sso" => {}
             "podGCDeleteDelayDuration" => self.set_pod_delay(key, &value)?,
-            "podGCGracePeriodSeconds" => Self::check_pod_grace(key, &value)?,
+            "podGCGracePeriodSeconds" => self.check_pod_grace(key, &value)?,
             "retentionPolicy" => self.set_retention(key, value)?,
             "instanceID" => self.instance_id = text(key, value)?,
             "namespace" => self.namespace = text(key, value)?,
@@ -190,6 +192,16 @@ impl Config {
             }
             _ if commons::KEYS.contains(&key) => self.set_common(key, value)?,
             _ => self.warnings.push(format!("unknown key {key}")),
+        }
+        Ok(())
+    }
+
+    fn set_repository(&mut self, path: &str, value: Value) -> Result<(), ConfigError> {
+        self.artifact_repository = self.typed(path, value)?;
+        let ArtifactRepository { hdfs, oss, plugin, .. } = &self.artifact_repository;
+        let stores = [("hdfs", hdfs.is_some()), ("oss", oss.is_some()), ("plugin", plugin.is_some())];
+        for (store, _) in stores.into_iter().filter(|(_, is_given)| *is_given) {
+            self.warnings.push(format!("{path}.{store} is not built yet, so a step that uses it fails"));
         }
         Ok(())
     }

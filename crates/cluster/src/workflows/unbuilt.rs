@@ -8,7 +8,6 @@ pub(super) const CONFIG_KEYS: &[&str] = &[
     "kubeConfig",
     "metricsConfig",
     "podSpecLogStrategy",
-    "sso",
     "telemetryConfig",
 ];
 

@@ -5,6 +5,7 @@
 mod apps;
 mod clean_up;
 mod commons;
+mod compatibility;
 mod config;
 mod crashes;
 mod cron;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use tiphys_api::cd::names::annotation::COMPARE_OPTIONS;
 use tiphys_api::cd::{
-    ApplicationSource, ApplicationSpec, ConflictingSourceTypes, SyncOptionProblem, SyncOptions, SyncPolicy,
+    Application, ApplicationSource, ApplicationSpec, ConflictingSourceTypes, SyncOptionProblem, SyncOptions, SyncPolicy,
 };
 use tiphys_api::{FieldPath, duration};
 
 use crate::destination::DestinationError;
+use crate::marks;
 
 /// A spec that cannot be deployed. The messages are Argo CD's where it has one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,9 +73,12 @@ pub fn check_spec(spec: &ApplicationSpec) -> Vec<(FieldPath, SpecError)> {
     errors
 }
 
-/// What a spec says in vain, each with its path in the Application.
-pub fn spec_warnings(spec: &ApplicationSpec) -> Vec<(FieldPath, String)> {
-    let mut warnings = Vec::new();
+/// What an app's spec and compare options say in vain, each with its path in the Application.
+pub fn spec_warnings(app: &Application) -> Vec<(FieldPath, String)> {
+    let spec = &app.spec;
+    let options = marks::compare_problems(app.annotation(COMPARE_OPTIONS).unwrap_or_default());
+    let annotation = || FieldPath::root().key("metadata").key("annotations").key(COMPARE_OPTIONS);
+    let mut warnings: Vec<_> = options.map(|problem| (annotation(), problem)).collect();
     if spec.has_multiple_sources() && spec.source.is_some() {
         warnings.push((at("source"), "source has no effect beside sources".to_owned()));
     }

@@ -115,7 +115,7 @@ impl Apps {
         if !problems.is_empty() {
             return Err(Error::Spec { name, problems }.into());
         }
-        spec_warnings(&app.spec).iter().for_each(|(_, warning)| (self.warn)(warning));
+        spec_warnings(app).iter().for_each(|(_, warning)| (self.warn)(warning));
         let rules = self.rules_for(app).await?;
         // Without the Secrets, a private repository or another cluster would be refused wrongly.
         if let Some(caveat) = rules.caveat().filter(|_| rules.hides(Kind::Secret)) {

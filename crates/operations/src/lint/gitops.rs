@@ -68,7 +68,7 @@ fn application(app: &Application, projects: &Projects) -> Vec<Finding> {
         let severity = if error == SpecError::Hydrator { Severity::Warning } else { Severity::Error };
         findings.push((path, Diagnostic::new(severity, error)));
     }
-    findings.extend(project::spec_warnings(&app.spec).into_iter().map(|(path, why)| (path, Diagnostic::warning(why))));
+    findings.extend(project::spec_warnings(app).into_iter().map(|(path, why)| (path, Diagnostic::warning(why))));
     for (name, problem) in automation::annotation_problems(app) {
         findings.push((FieldPath::root().key("metadata").key("annotations").key(name), Diagnostic::warning(problem)));
     }

@@ -72,6 +72,9 @@ fn check_parameter(report: &mut Report, parameter: &Parameter, path: &FieldPath)
         if !has_valid || for_outputs.iter().any(|field| !field.is_empty()) {
             let message = "an argument's valueFrom only allows configMapKeyRef (with a default), event and supplied";
             report.error(path.key("valueFrom"), message);
+        } else if !from.event.is_empty() {
+            let message = "valueFrom.event has no effect outside a WorkflowEventBinding";
+            report.warning(path.key("valueFrom").key("event"), message);
         }
     }
     if let Some(value) = &parameter.value {

@@ -1,7 +1,7 @@
 //! Artifacts' paths and locations.
 
 use tiphys_api::FieldPath;
-use tiphys_api::workflow::{Artifact, ArtifactLocation, HdfsArtifact, Template};
+use tiphys_api::workflow::{Artifact, ArtifactLocation, HdfsArtifact, Store, Template};
 
 use super::problem::{Report, Severity};
 use super::text::is_templated;
@@ -48,6 +48,14 @@ pub(super) fn check_location(report: &mut Report, location: &ArtifactLocation, p
     }
     if let Some(hdfs) = &location.hdfs {
         check_hdfs(report, hdfs, &path.key("hdfs"));
+    }
+    if let Some(store @ (Store::Hdfs(_) | Store::Oss(_) | Store::Plugin(_))) = location.store() {
+        let store = store.field();
+        report.warning(path.key(store), format!("{store} artifact stores are not built yet, so using this one fails"));
+    }
+    if location.http.as_ref().is_some_and(|http| http.save_stream_via_file) {
+        let message = "saveStreamViaFile has no effect: a step always uploads from a file";
+        report.warning(path.key("http").key("saveStreamViaFile"), message);
     }
     let ArtifactLocation { archive_logs: _, s3, git, http, artifactory, hdfs, raw, oss, gcs, azure, plugin } = location;
     #[rustfmt::skip]

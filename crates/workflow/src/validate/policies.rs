@@ -46,6 +46,22 @@ pub(super) fn check_template(report: &mut Report, template: &Template, path: &Fi
         check_applicable(report, template, kind, path);
     }
     check_values(report, template, path);
+    check_idle(report, template, path);
+}
+
+/// Fields that a template shares with a status or a Kubernetes type, and that mean nothing in it.
+fn check_idle(report: &mut Report, template: &Template, path: &FieldPath) {
+    let cache = template.memoize.as_ref().and_then(|memoize| memoize.cache.as_ref()?.config_map.as_ref());
+    let idle: [(&[&str], &str, bool); 4] = [
+        (&["outputs"], "result", template.outputs.result.as_ref().is_some_and(|text| !text.is_empty())),
+        (&["outputs"], "exitCode", template.outputs.exit_code.as_ref().is_some_and(|text| !text.is_empty())),
+        (&["memoize", "cache", "configMap"], "key", cache.is_some_and(|cache| !cache.key.is_empty())),
+        (&["memoize", "cache", "configMap"], "optional", cache.is_some_and(|cache| cache.optional.is_some())),
+    ];
+    for (owner, field, _) in idle.into_iter().filter(|(.., is_given)| *is_given) {
+        let at = owner.iter().fold(path.clone(), |at, key| at.key(*key)).key(field);
+        report.warning(at, format!("{}.{field} has no effect in a template", owner.join(".")));
+    }
 }
 
 /// Checks that each setting means something for this type of template.

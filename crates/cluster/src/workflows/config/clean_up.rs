@@ -30,8 +30,10 @@ impl Config {
     }
 
     /// Only pods that have ended are collected, and Kubernetes removes those at once whatever their grace period.
-    pub(super) fn check_pod_grace(key: &str, value: &Value) -> Result<(), ConfigError> {
-        count(key, value).map(drop)
+    pub(super) fn check_pod_grace(&mut self, key: &str, value: &Value) -> Result<(), ConfigError> {
+        count(key, value)?;
+        self.warnings.push(format!("{key} has no effect: a pod that has ended gets no grace period"));
+        Ok(())
     }
 
     pub(super) fn set_retention(&mut self, key: &str, value: Value) -> Result<(), ConfigError> {
