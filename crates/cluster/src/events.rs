@@ -28,6 +28,19 @@ impl Notice {
         Self { is_warning: true, ..Self::normal(reason, message) }
     }
 
+    /// With the subject in a field that is named for its kind.
+    pub(crate) fn log(&self, subject: &Address) {
+        let named = |kind| (subject.kind == kind).then(|| format!("{}/{}", subject.namespace, subject.name));
+        let [workflow, cron, application, applicationset] =
+            [Kind::WORKFLOW, Kind::CRON, Kind::APPLICATION, Kind::SET].map(named);
+        let (reason, message) = (&self.reason, &self.message);
+        if self.is_warning {
+            tracing::warn!(workflow, cron, application, applicationset, reason, "{subject}: {message}");
+        } else {
+            tracing::info!(workflow, cron, application, applicationset, reason, "{subject}: {message}");
+        }
+    }
+
     /// `serial` tells apart the events of one instant.
     pub(crate) fn about(self, subject: &Address, uid: &str, component: &str, now: Timestamp, serial: u64) -> Request {
         let prefix = subject.name[..subject.name.floor_char_boundary(MAX_PREFIX_BYTES)].trim_end_matches(['.', '-']);

@@ -10,4 +10,5 @@ mod events;
 mod plane;
 pub mod seam;
 pub mod sets;
+pub mod telemetry;
 pub mod workflows;

@@ -22,7 +22,7 @@ mod web;
 pub use self::about::{About, CommitInfo};
 pub use self::browse::Revisions;
 pub use self::generators::Fetching;
-pub use self::options::{JSONNET_VERB, Options};
+pub use self::options::{GitObserver, JSONNET_VERB, Options};
 pub use self::render::{Details, evaluate_jsonnet};
 pub use self::sources::{Sources, Statistics};
 pub use self::web::web_client;

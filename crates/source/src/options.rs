@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The verb with which this program calls itself to run [`crate::evaluate_jsonnet`].
@@ -23,6 +24,9 @@ const INHERITED: [&str; 11] = [
     "HTTPS_PROXY",
     "NO_PROXY",
 ];
+
+/// Is told of each request to a repository: its URL without a password, git's verb, and how long it took.
+pub type GitObserver = Arc<dyn Fn(&str, &str, Duration) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
@@ -46,6 +50,7 @@ pub struct Options {
     pub cache_disk: u64,
     /// How long a remote input that no revision pins is taken to be unchanged.
     pub remote_lifetime: Duration,
+    pub git_observer: Option<GitObserver>,
 }
 
 impl Options {
@@ -72,6 +77,7 @@ impl Options {
             cache_memory: mebibytes("TIPHYS_CACHE_MEMORY_MIB", 32),
             cache_disk: mebibytes("TIPHYS_CACHE_DISK_MIB", 4096),
             remote_lifetime: Duration::from_secs(10 * 60),
+            git_observer: None,
         }
     }
 

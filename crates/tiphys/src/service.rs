@@ -4,9 +4,9 @@ use std::io;
 
 use clap::ValueEnum;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
+use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 #[derive(Debug, clap::Args)]
@@ -31,9 +31,17 @@ impl LogFlags {
         let targets = Targets::new().with_target("tiphys", self.loglevel).with_default(Level::ERROR);
         let lines = tracing_subscriber::fmt().with_max_level(self.loglevel).with_writer(io::stderr).with_target(false);
         match self.log_format {
-            LogFormat::Text => lines.finish().with(targets).init(),
-            LogFormat::Json => lines.json().flatten_event(true).finish().with(targets).init(),
+            LogFormat::Text => lines.finish().with(LineCounter).with(targets).init(),
+            LogFormat::Json => lines.json().flatten_event(true).finish().with(LineCounter).with(targets).init(),
         }
+    }
+}
+
+struct LineCounter;
+
+impl<S: Subscriber> Layer<S> for LineCounter {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        tiphys_cluster::driver::count_log_line(*event.metadata().level());
     }
 }
 

@@ -11,6 +11,11 @@ pub fn is_object_name(text: &str) -> bool {
     is_name(text, "-.", MAX_OBJECT_NAME_LENGTH) && is_lower_case(text)
 }
 
+/// Prometheus' rule, for a label too.
+pub fn is_metric_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 pub fn is_label_key(text: &str) -> bool {
     let (domain, name) = text.split_once('/').map_or((None, text), |(domain, name)| (Some(domain), name));
     domain.is_none_or(|domain| domain.split('.').all(is_namespace)) && is_name(name, "-_.", MAX_SHORT_LENGTH)

@@ -8,6 +8,7 @@ use tiphys_gitops::render::RevisionQuery;
 use super::cache::{ClusterId, Echo, Errand};
 use crate::events::Notice;
 use crate::seam::{Address, Job, JobId, Lane, Outbox, Plan, Reply, Report, Request, RequestId};
+use crate::telemetry::Observation;
 
 const COMPONENT: &str = "argocd-application-controller";
 
@@ -99,6 +100,10 @@ impl Desk {
         self.outbox.send(Lane::Status, letter, request);
     }
 
+    pub(super) fn observe(&mut self, observation: impl Into<Observation>) {
+        self.plan.observations.push(observation.into());
+    }
+
     pub(super) fn tidy(&mut self, request: Request) {
         self.outbox.send(Lane::Chores, Letter::Aside, request);
     }
@@ -108,11 +113,7 @@ impl Desk {
     }
 
     pub(super) fn announce(&mut self, notice: Notice, subject: &Address, uid: &str) {
-        if notice.is_warning {
-            tracing::warn!("{subject}: {}", notice.message);
-        } else {
-            tracing::info!("{subject}: {}", notice.message);
-        }
+        notice.log(subject);
         let event = notice.about(subject, uid, COMPONENT, self.now, self.outbox.next_serial());
         self.outbox.send(Lane::Events, Letter::Aside, event);
     }

@@ -13,6 +13,7 @@ mod assessment;
 mod cache;
 mod desk;
 mod index;
+mod observing;
 mod projects;
 mod record;
 mod rendering;
@@ -37,6 +38,7 @@ use self::roster::{Name, Roster};
 use self::tracked::{Tracked, Turn};
 use crate::plane::Plane;
 use crate::seam::{Change, Controller, JobId, Kind, Plan, Reply, Report, RequestId, Watch, earliest};
+use crate::telemetry::Sample;
 
 const WATCHED: [Kind; 4] = [Kind::CONFIG_MAP, Kind::SECRET, Kind::PROJECT, Kind::APPLICATION];
 /// So that replies are taken in, and work goes out, while thousands of apps wait for their turn.
@@ -233,6 +235,11 @@ impl Controller for Apps {
         let wake_at = self.unlisted.is_empty().then(|| self.work()).flatten();
         let plan = self.desk.release();
         Plan { wake_at: earliest(plan.wake_at, wake_at), ..plan }
+    }
+
+    fn gauges(&self, _now: Timestamp) -> Vec<Sample> {
+        let apps = self.roster.iter().filter(|it| !it.is_gone).flat_map(|it| observing::gauges(it.app(), it.server()));
+        apps.chain(self.caches.values().flat_map(Cache::gauges)).collect()
     }
 
     fn forget(&mut self) {

@@ -17,6 +17,7 @@ use crate::seam::{Address, Backoff, Failure, Kind, Object, Reply, Request, merge
 
 /// After a conflict the watch brings the newer version. This is in case it does not.
 const AFTER_CONFLICT: SignedDuration = SignedDuration::from_secs(5);
+const OPERATION_COMPLETED: &str = "OperationCompleted";
 pub(super) const TOO_LARGE: &str = "Application status exceeds the Kubernetes resource size limit, so its resources are \
                                     not listed, and its history may be cut short. Lower spec.revisionHistoryLimit, or \
                                     split the Application.";
@@ -110,6 +111,12 @@ impl Record {
         matches!(self.writing, Writing::InFlight(_))
     }
 
+    /// What is being written, if that ends an operation.
+    pub(super) fn ending(&self) -> Option<&Application> {
+        let Writing::InFlight(write) = &self.writing else { return None };
+        write.notices.iter().any(|notice| notice.reason == OPERATION_COMPLETED).then_some(&write.draft)
+    }
+
     pub(super) fn paused_until(&self) -> Option<Timestamp> {
         if let Writing::Paused(time) = self.writing { Some(time) } else { None }
     }
@@ -153,7 +160,8 @@ impl Record {
             Failure::Conflict | Failure::NotFound => AFTER_CONFLICT,
             _ => {
                 if self.backoff.failures() == 0 {
-                    tracing::warn!(%error, "cannot write the status of {}; trying again", self.address());
+                    let application = self.app.qualified_name();
+                    tracing::warn!(application, %error, "cannot write the status of {}; trying again", self.address());
                 }
                 self.backoff.next_pause()
             }
@@ -198,7 +206,7 @@ fn notices(old: &Application, new: &Application) -> Vec<Notice> {
     let ended = new.status.operation_state.as_ref().filter(|state| state.phase.is_completed());
     let ended = ended.filter(|&state| Some(state) != old.status.operation_state.as_ref()).map(|state| {
         let notice = if state.phase == OperationPhase::Succeeded { Notice::normal } else { Notice::warning };
-        notice("OperationCompleted", sync::completion_event(state))
+        notice(OPERATION_COMPLETED, sync::completion_event(state))
     });
     let notices = [
         ended,

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::desk::{AppId, Desk, Stir};
 use super::tracked::Tracked;
-use crate::seam::{Change, Object};
+use crate::seam::{Change, Kind, Object};
+use crate::telemetry::Observation;
 
 /// A namespace and a name.
 pub(super) type Name = (String, String);
@@ -50,6 +51,7 @@ impl Roster {
     fn remove(&mut self, name: &Name, desk: &mut Desk) {
         if let Some(app) = self.by_name.remove(name).and_then(|id| self.apps.get_mut(&id)) {
             app.is_gone = true;
+            desk.observe(Observation::Gone(Kind::APPLICATION.at(&name.0, &name.1)));
             desk.wake([app.id], Stir::Nudge);
         }
     }

@@ -16,7 +16,9 @@ use tiphys_api::k8s::Pod;
 use tiphys_gitops::render::{SourceError, SourceErrorKind};
 use tiphys_gitops::sets::generation::ObjectQuery;
 
+use super::Telemetry;
 use super::registry::{self, Credentials, Registry};
+use super::tally::Tally;
 use crate::seam::{Address, ApiError, Failure, ImageQuery, Kind, Object, Reply, Request, Selection};
 
 /// A little over the API server's own limit of a minute, so that a write has seldom landed after we gave it up.
@@ -35,6 +37,8 @@ pub struct ConnectError(String);
 pub struct Api {
     pub(super) client: kube::Client,
     registry: Arc<Registry>,
+    pub telemetry: Telemetry,
+    counts_requests: bool,
 }
 
 impl Api {
@@ -55,7 +59,14 @@ impl Api {
         };
         // Whether a request is still wanted after a failure is for the controller to say.
         config.default_retry = false;
-        Ok(Self { client: config.try_into().map_err(|error| failed(&error))?, registry: Arc::default() })
+        let client = config.try_into().map_err(|error| failed(&error))?;
+        Ok(Self { client, registry: Arc::default(), telemetry: Telemetry::default(), counts_requests: false })
+    }
+
+    /// One whose requests count as the Workflow controller's.
+    #[must_use]
+    pub fn counted(&self) -> Self {
+        Self { counts_requests: true, ..self.clone() }
     }
 
     pub async fn execute(&self, request: Request) -> Reply {
@@ -110,6 +121,7 @@ impl Api {
     }
 
     async fn call(&self, method: Method, path: String, body: Option<Value>) -> Reply {
+        let tally = self.counts_requests.then(|| Tally::of(&method, &path));
         let (content, accept) =
             if method == Method::PATCH { ("application/merge-patch+json", ONLY_METADATA) } else { (JSON, JSON) };
         let request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, content);
@@ -117,7 +129,9 @@ impl Api {
             request.header(ACCEPT, accept).body(body.map(|it| it.to_string().into_bytes()).unwrap_or_default());
         let request = request.map_err(|error| ApiError::new(Failure::Invalid, error.to_string()))?;
         within(TIMEOUT, async {
-            let text = self.client.request_text(request).await.map_err(|error| translate(&error))?;
+            let outcome = self.client.request_text(request).await;
+            tally.into_iter().for_each(|tally| tally.close(outcome.as_ref().err(), &self.telemetry));
+            let text = outcome.map_err(|error| translate(&error))?;
             Object::parse(&text).map_err(|error| unavailable(format!("the API server's reply is not JSON: {error}")))
         })
         .await

@@ -1,16 +1,14 @@
 //! The probes `/healthz` and `/readyz`.
 
-use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
+
+use super::listener;
 
 /// A leader whose loop has not turned for so long is stuck, and had better be restarted.
 const STUCK_AFTER: Duration = Duration::from_secs(120);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_REQUEST_BYTES: u64 = 8192;
 
 #[derive(Clone, Copy, Debug)]
 enum State {
@@ -40,17 +38,7 @@ impl Pulse {
 
 impl Health {
     pub async fn serve(self, listener: TcpListener) {
-        loop {
-            match listener.accept().await {
-                Ok((stream, _)) => {
-                    drop(tokio::spawn(tokio::time::timeout(REQUEST_TIMEOUT, self.clone().answer(stream))))
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a probe");
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            }
-        }
+        listener::serve(listener, move |path| std::future::ready((self.status(&path), String::new()))).await;
     }
 
     pub fn add_pulse(&self) -> Pulse {
@@ -73,21 +61,13 @@ impl Health {
             _ => "404 Not Found",
         }
     }
-
-    async fn answer(self, mut stream: TcpStream) -> io::Result<()> {
-        let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-        let request = lines.next_line().await?.unwrap_or_default();
-        // Closing with headers unread would reset the connection.
-        while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-        let status = self.status(request.split([' ', '?']).nth(1).unwrap_or_default());
-        stream
-            .write_all(format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").as_bytes())
-            .await
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+
     use super::*;
 
     #[tokio::test]

@@ -7,12 +7,16 @@ mod gate;
 mod health;
 mod health_scripts;
 mod lease;
+mod listener;
+mod otlp;
 mod registry;
+mod tally;
+mod telemetry;
 mod watch;
 mod workers;
 
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream::{FuturesUnordered, select_all};
 use futures_util::{FutureExt, StreamExt};
@@ -26,6 +30,7 @@ pub use self::health::{Health, Pulse};
 pub use self::health_scripts::read_health_scripts;
 pub use self::lease::Election;
 pub use self::registry::{Credentials, Registry};
+pub use self::telemetry::{Telemetry, count_log_line};
 use self::workers::Workers;
 use crate::seam::{Change, Controller, JobId, Reply, Report, RequestId};
 
@@ -78,9 +83,12 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
     let mut workers = Workers::new(api.clone());
     let mut shutdown = pin!(shutdown.fuse());
     let mut give_up_at = None;
+    let mut inquiries = api.telemetry.inquiries();
     loop {
         pulse.beat();
+        let began = Instant::now();
         let plan = controller.decide(Timestamp::now());
+        api.telemetry.take(plan.observations, began.elapsed());
         for (id, request) in plan.requests {
             replies.push(api.execute(request).map(move |reply| Input::Answered(id, reply)));
         }
@@ -95,6 +103,10 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
             Some(input) = replies.next() => Some(input),
             Some(input) = changes.next() => Some(input),
             Some((id, report)) = workers.next() => Some(Input::Reported(id, report)),
+            Some(inquiry) = inquiries.recv() => {
+                _ = inquiry.send(controller.gauges(Timestamp::now()));
+                None
+            }
             () = pause(plan.wake_at.map_or(HEARTBEAT, until).min(HEARTBEAT)) => None,
             () = &mut shutdown => {
                 controller.wind_down();

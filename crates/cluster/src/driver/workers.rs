@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use tiphys_gitops::destination::Cluster;
 use tiphys_gitops::render::{SourceError, SourceErrorKind};
 use tiphys_gitops::sets::generation::{Answer, Query};
-use tiphys_source::{Fetching, Options, Sources};
+use tiphys_source::{Fetching, GitObserver, Options, Sources};
 use tiphys_store::persistence::Persistence;
 use tiphys_store::postgres::Postgres;
 use tokio::sync::mpsc;
@@ -17,6 +17,7 @@ use tokio::task::AbortHandle;
 
 use super::{Api, Destination, connect_postgres, open_depot};
 use crate::seam::{Database, Depot, Job, JobId, Report};
+use crate::telemetry::catalog;
 
 /// A survey waits when so many reports have not been taken in, so a long list is never all in memory.
 const MAX_WAITING_REPORTS: usize = 256;
@@ -143,9 +144,19 @@ impl Workers {
 
     /// Made on first use, so that a controller with no app needs no folder to write in.
     fn sources(&mut self) -> Result<Sources, SourceError> {
-        let sources = self.sources.take().map_or_else(|| Sources::new(Options::from_environment()), Ok)?;
+        let options = || Options { git_observer: Some(git_observer(&self.home)), ..Options::from_environment() };
+        let sources = self.sources.take().map_or_else(|| Sources::new(options()), Ok)?;
         Ok(self.sources.insert(sources).clone())
     }
+}
+
+fn git_observer(api: &Api) -> GitObserver {
+    let telemetry = api.telemetry.clone();
+    Arc::new(move |repo, verb, took| {
+        let labels = [("repo", repo), ("request_type", verb)];
+        telemetry
+            .take_request(catalog::GIT_REQUESTS.one(&labels), catalog::GIT_TIME.sample(took.as_secs_f64(), &labels));
+    })
 }
 
 /// A repository's files are anybody's to write. If they find a bug, their app is told so and does not wait for ever.

@@ -19,6 +19,7 @@ pub(crate) use self::object::version;
 pub use self::object::{Object, merge_diff};
 pub(crate) use self::outbox::{Lane, Outbox};
 pub use self::request::{Address, ApiError, Failure, ImageQuery, Kind, Reply, Request, RequestId, Selection};
+use crate::telemetry::{Observation, Sample};
 
 /// Decides, and does nothing itself. All its durable state is in the cluster, so it may be dropped at any moment.
 pub trait Controller {
@@ -35,6 +36,9 @@ pub trait Controller {
 
     /// Works out what follows from all that it has been told.
     fn decide(&mut self, now: Timestamp) -> Plan;
+
+    /// Its state, for a scrape.
+    fn gauges(&self, now: Timestamp) -> Vec<Sample>;
 
     /// Drops all that it knows of the cluster, since another may have led meanwhile. Its watches then start afresh, and
     /// its requests and jobs in flight get no reply.
@@ -70,6 +74,7 @@ pub struct Plan {
     pub jobs: Vec<(JobId, Job)>,
     /// Jobs that are no longer wanted, of this plan or an earlier one.
     pub cancelled: Vec<JobId>,
+    pub observations: Vec<Observation>,
     /// When to decide again if nothing comes first.
     pub wake_at: Option<Timestamp>,
 }
@@ -79,6 +84,7 @@ impl Plan {
         self.requests.extend(other.requests);
         self.jobs.extend(other.jobs);
         self.cancelled.extend(other.cancelled);
+        self.observations.extend(other.observations);
         Self { wake_at: earliest(self.wake_at, other.wake_at), ..self }
     }
 }

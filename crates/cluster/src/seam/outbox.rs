@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use jiff::Timestamp;
 
 use super::{Backoff, Job, JobId, Plan, Reply, Request, RequestId, earliest};
+use crate::telemetry::Observation;
 
 /// Events are the one thing that may be dropped, and this many may wait.
 const MAX_QUEUED_EVENTS: usize = 10_000;
@@ -63,13 +64,15 @@ pub(crate) struct Outbox<T> {
     /// Jobs that have not gone out yet, by when they may, and what each job is for.
     unstarted: BTreeMap<(Timestamp, JobId), Job>,
     jobs: HashMap<JobId, T>,
+    observations: Vec<Observation>,
     serial: u64,
 }
 
 impl<T> Outbox<T> {
     pub(crate) fn new() -> Self {
         let (unstarted, jobs) = (BTreeMap::new(), HashMap::new());
-        Self { lanes: BTreeMap::new(), in_flight: HashMap::new(), paused: BTreeMap::new(), unstarted, jobs, serial: 0 }
+        let (lanes, in_flight, paused) = (BTreeMap::new(), HashMap::new(), BTreeMap::new());
+        Self { lanes, in_flight, paused, unstarted, jobs, observations: Vec::new(), serial: 0 }
     }
 
     /// For a second outbox of one controller, whose ids must differ from the first's.
@@ -93,6 +96,10 @@ impl<T> Outbox<T> {
             return tracing::debug!("an event is dropped: {MAX_QUEUED_EVENTS} are waiting");
         }
         queue.waiting.push_back(Letter { lane, purpose, request: Some(request), backoff: Backoff::default() });
+    }
+
+    pub(crate) fn observe(&mut self, observation: impl Into<Observation>) {
+        self.observations.push(observation.into());
     }
 
     /// For a job that ends with one report.
@@ -150,7 +157,7 @@ impl<T> Outbox<T> {
             jobs.push((entry.key().1, entry.remove()));
         }
         let wake_at = earliest(self.paused.keys().next().map(|it| it.0), self.unstarted.keys().next().map(|it| it.0));
-        Plan { requests, jobs, wake_at, cancelled: Vec::new() }
+        Plan { requests, jobs, wake_at, cancelled: Vec::new(), observations: std::mem::take(&mut self.observations) }
     }
 
     fn queue(&mut self, lane: Lane) -> &mut Queue<T> {

@@ -8,6 +8,7 @@ use super::live::Live;
 use crate::events::Notice;
 use crate::plane::Plane;
 use crate::seam::{Address, Job, JobId, Lane, Outbox, Plan, Reply, Request, RequestId};
+use crate::telemetry::Observation;
 
 const COMPONENT: &str = "applicationset-controller";
 
@@ -43,6 +44,10 @@ impl Desk {
         self.outbox.settle(id, reply, now).flatten()
     }
 
+    pub(super) fn observe(&mut self, observation: impl Into<Observation>) {
+        self.plan.observations.push(observation.into());
+    }
+
     pub(super) fn finish(&mut self, job: JobId) -> Option<String> {
         self.jobs.remove(&job)
     }
@@ -72,11 +77,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn announce(&mut self, set: &Address, notice: Notice) {
-        if notice.is_warning {
-            tracing::warn!("{set}: {}", notice.message);
-        } else {
-            tracing::info!("{set}: {}", notice.message);
-        }
+        notice.log(set);
         let event = notice.about(set, self.uid, COMPONENT, self.now, self.desk.outbox.next_serial());
         self.desk.outbox.send(Lane::Events, None, event);
     }

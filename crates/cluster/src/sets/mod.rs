@@ -26,6 +26,7 @@ use self::live::Live;
 use self::tracked::Tracked;
 use crate::plane::Plane;
 use crate::seam::{Change, Controller, JobId, Kind, Object, Plan, Reply, Report, RequestId, Watch, earliest};
+use crate::telemetry::{Observation, Sample, catalog};
 
 const WATCHED: [Kind; 5] = [Kind::CONFIG_MAP, Kind::SECRET, Kind::PROJECT, Kind::APPLICATION, Kind::SET];
 
@@ -61,9 +62,14 @@ impl Sets {
                 Some(set) => set.changed(&object),
                 None => _ = self.sets.insert(object.uid().to_owned(), Tracked::new(&object)),
             },
-            Change::Deleted(object) => _ = self.sets.remove(object.uid()),
-            Change::Listed(uids) => self.sets.retain(|uid, _| uids.contains(uid)),
+            Change::Deleted(object) => self.drop_sets(|uid| uid == object.uid()),
+            Change::Listed(uids) => self.drop_sets(|uid| !uids.contains(uid)),
         }
+    }
+
+    fn drop_sets(&mut self, is_gone: impl Fn(&str) -> bool) {
+        let gone = self.sets.extract_if(.., |uid, _| is_gone(uid));
+        gone.for_each(|(_, set)| self.desk.observe(Observation::Gone(set.address())));
     }
 
     fn work(&mut self, now: Timestamp) -> Option<Timestamp> {
@@ -76,6 +82,7 @@ impl Sets {
             if catch_unwind(AssertUnwindSafe(|| set.advance(&mut turn))).is_err() {
                 set.halt();
             }
+            self.desk.observe(Observation::Timed(catalog::SET_RECONCILES.sample(0.0, &[]).about(set.address())));
         }
         self.sets.values().filter_map(|set| set.wake_at).min()
     }
@@ -125,6 +132,10 @@ impl Controller for Sets {
         let wake_at = (self.unlisted.is_empty() && !self.is_winding_down).then(|| self.work(now)).flatten();
         let plan = self.desk.release(now);
         Plan { wake_at: earliest(plan.wake_at, wake_at), ..plan }
+    }
+
+    fn gauges(&self, _now: Timestamp) -> Vec<Sample> {
+        self.sets.values().flat_map(Tracked::gauges).collect()
     }
 
     fn forget(&mut self) {

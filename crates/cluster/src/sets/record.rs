@@ -4,11 +4,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use tiphys_api::cd::names::set_condition;
 use tiphys_api::cd::{ApplicationSet, ApplicationSetStatus};
 use tiphys_api::json::Json;
 
 use super::desk::{Errand, Turn};
 use crate::seam::{Address, Backoff, Kind, Object, Reply, Request, merge_diff, version};
+use crate::telemetry::{Sample, catalog};
 
 /// The status lists every app, so it is written at most this often.
 const STATUS_PACE: SignedDuration = SignedDuration::from_millis(500);
@@ -62,7 +64,8 @@ impl<T> Pen<T> {
                 Some((written, object))
             }
             Err(error) => {
-                tracing::warn!(%error, "cannot patch {set}; trying again");
+                let applicationset = format!("{}/{}", set.namespace, set.name);
+                tracing::warn!(applicationset, %error, "cannot patch {set}; trying again");
                 self.ready_at = now + self.backoff.next_pause();
                 None
             }
@@ -73,6 +76,14 @@ impl<T> Pen<T> {
 impl Record {
     pub(super) fn address(&self) -> Address {
         Kind::SET.at(self.set.namespace(), self.set.name())
+    }
+
+    pub(super) fn gauges(&self) -> [Sample; 2] {
+        let status = &self.set.status;
+        let condition = status.conditions.iter().find(|it| it.type_ == set_condition::RESOURCES_UP_TO_DATE);
+        let info = catalog::SETS.one(&[("resource_update_status", condition.map_or("Unknown", |it| &it.reason))]);
+        let apps = status.resources.len().max(usize::try_from(status.resources_count).unwrap_or(0));
+        [info, catalog::SET_APPS.count(apps, &[])].map(|sample| sample.about(self.address()))
     }
 
     pub(super) fn doubt(&mut self) {

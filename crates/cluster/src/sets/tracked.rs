@@ -15,7 +15,8 @@ use super::live::News;
 use super::record::Record;
 use super::refresh::{self, Refresh};
 use crate::events::Notice;
-use crate::seam::{JobId, Object, Reply, earliest};
+use crate::seam::{Address, JobId, Object, Reply, earliest};
+use crate::telemetry::Sample;
 
 /// A plan looks at every app of the set, and a thousand apps change all the time, so their changes are taken together.
 const PLAN_PACE: SignedDuration = SignedDuration::from_millis(250);
@@ -53,6 +54,14 @@ impl Tracked {
         let mut tracked = Self::default();
         tracked.changed(object);
         tracked
+    }
+
+    pub(super) fn address(&self) -> Address {
+        self.record.address()
+    }
+
+    pub(super) fn gauges(&self) -> [Sample; 2] {
+        self.record.gauges()
     }
 
     pub(super) fn changed(&mut self, object: &Object) {
@@ -104,7 +113,8 @@ impl Tracked {
     }
 
     pub(super) fn halt(&mut self) {
-        tracing::error!("{} has hit a bug, and is left alone until it changes", self.record.address());
+        let applicationset = self.record.set.qualified_name();
+        tracing::error!(applicationset, "{} has hit a bug, and is left alone until it changes", self.record.address());
         self.wake_at = (!std::mem::replace(&mut self.is_halted, true)).then_some(Timestamp::MIN);
     }
 

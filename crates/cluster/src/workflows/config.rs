@@ -3,6 +3,7 @@
 mod clean_up;
 mod commons;
 mod database;
+mod metrics;
 mod persistence;
 mod policy;
 
@@ -23,6 +24,7 @@ use super::commons::CacheSweep;
 use super::stowing::Stowing;
 use super::unbuilt;
 use crate::seam::{Address, Depot, Object};
+use crate::telemetry::MetricsConfig;
 
 /// The key that holds all the others as one document.
 const WHOLE: &str = "config";
@@ -99,6 +101,7 @@ pub struct Config {
     pub artifact_repository: ArtifactRepository,
     /// `links`, `columns` and `navColor`, which only the server uses.
     pub pages: Map<String, Value>,
+    pub metrics: MetricsConfig,
     pub(super) images: BTreeMap<String, ImageCommand>,
     pub(super) instance_id: Option<String>,
     pub(super) namespace: Option<String>,
@@ -167,6 +170,8 @@ impl Config {
             "instanceID" => self.instance_id = text(key, value)?,
             "namespace" => self.namespace = text(key, value)?,
             "persistence" => self.persistence = self.persistence(value)?,
+            "metricsConfig" => self.set_metrics(key, value)?,
+            "telemetryConfig" => self.warnings.push(format!("{key} has no effect: see metricsConfig")),
             "workflowDefaults" => self.set_defaults(key, value)?,
             "workflowRestrictions" => self.set_restrictions(key, value)?,
             "failedPodRestart" => self.set_restarts(key, value)?,

@@ -13,6 +13,7 @@
 mod admission;
 pub mod archiving;
 mod belongings;
+mod census;
 mod commons;
 mod config;
 mod context;
@@ -21,6 +22,7 @@ mod estimates;
 mod facts;
 mod fetching;
 mod notices;
+mod observing;
 mod plugins;
 mod pods;
 mod policy;
@@ -43,6 +45,7 @@ use jiff::Timestamp;
 use tiphys_api::names::label;
 
 use self::archiving::{Archivist, Desk};
+use self::census::Census;
 use self::commons::{CACHE_TYPE, Commons, PARALLELISM_LABEL};
 pub use self::commons::{CacheSweep, SharedDatabase};
 pub use self::config::{Config, ConfigError, Persistence, Settings};
@@ -57,6 +60,7 @@ use crate::events::Notice;
 use crate::seam::{
     Change, Controller, JobId, Kind, Lane, Object, Outbox, Plan, Reply, Report, RequestId, Selection, Watch, earliest,
 };
+use crate::telemetry::{Observation, Sample, catalog};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -89,6 +93,7 @@ pub struct Workflows {
     shelf: Shelf,
     commons: Commons,
     estimates: Estimates,
+    census: Census,
     unlisted: BTreeSet<Source>,
     tracked: BTreeMap<Key, Tracked>,
     /// When each workflow that has a time set wants its turn, and those that want it now.
@@ -110,6 +115,7 @@ impl Workflows {
             config_map: None,
             shelf: Shelf::default(),
             estimates: Estimates::default(),
+            census: Census::default(),
             unlisted: SOURCES.into(),
             tracked: BTreeMap::new(),
             alarms: BTreeSet::new(),
@@ -192,9 +198,13 @@ impl Workflows {
                 let previous = std::mem::replace(&mut self.config, Arc::new(config));
                 tracing::info!(version = config_map.version(), "loaded {}", self.settings.config_map);
 
+                self.outbox.observe(Observation::Configured(self.config.metrics.clone()));
                 let mut warnings = self.config.warnings.clone();
                 if (&previous.instance_id, &previous.namespace) != (&self.config.instance_id, &self.config.namespace) {
                     warnings.push("a change of instanceID or namespace takes effect at the next start".to_owned());
+                }
+                if previous.metrics.port != self.config.metrics.port {
+                    warnings.push("a change of metricsConfig.port takes effect at the next start".to_owned());
                 }
                 let message = warnings.join("; ");
                 (!message.is_empty()).then(|| Notice::warning("ConfigWarning", message)).into_iter().collect()
@@ -202,6 +212,21 @@ impl Workflows {
             Err(error) => {
                 vec![Notice::warning("ConfigInvalid", format!("the last good config stays in force: {error}"))]
             }
+        }
+    }
+
+    fn count(&mut self, watch: usize, change: &Change) {
+        let kind = match SOURCES.get(watch) {
+            Some(Source::Workflows) => return self.census.workflow_changed(change),
+            Some(Source::Pods) => {
+                return self.census.pod_changed(change).into_iter().for_each(|it| self.outbox.observe(it));
+            }
+            Some(Source::Shelf(kind)) => Some(*kind),
+            Some(_) => None,
+            None => Upkeep::kind(watch - SOURCES.len()),
+        };
+        if let (Some(kind), Change::Deleted(object)) = (kind, change) {
+            self.outbox.observe(Observation::Gone(kind.at(object.namespace(), object.name())));
         }
     }
 
@@ -283,6 +308,7 @@ impl Controller for Workflows {
     }
 
     fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {
+        self.count(watch, &change);
         let Some(&source) = SOURCES.get(watch) else {
             if Upkeep::is_of_finished(watch - SOURCES.len()) {
                 self.estimates.changed(&change);
@@ -358,10 +384,16 @@ impl Controller for Workflows {
             self.commons.ledger.expect(self.tracked.keys(), now);
             let due = self.alarms.iter().take_while(|(time, _)| *time <= now);
             self.touched.extend(due.map(|(_, key)| key.clone()));
+            if !self.touched.is_empty() {
+                self.outbox.observe(Observation::Timed(catalog::OPERATIONS.sample(0.0, &[])));
+            }
             for key in std::mem::take(&mut self.touched) {
                 self.give_turn(&key, now);
             }
             (shared, self.touched) = self.commons.decide(&self.settings, &self.config, now);
+            let taken = std::mem::take(&mut self.commons.ledger.taken);
+            let taken = taken.iter().filter_map(|lock| observing::of_lock(catalog::LOCKS_TAKEN, lock, 1));
+            taken.for_each(|sample| self.outbox.observe(sample));
             let (archivist, mut desk) = self.archivist(now);
             archive_at = archivist.advance(&mut desk);
         }
@@ -371,6 +403,18 @@ impl Controller for Workflows {
         let plan = self.outbox.release(now).and(shared);
         let alarm = earliest(archive_at, self.alarms.first().map(|&(time, _)| time));
         Plan { wake_at: earliest(plan.wake_at, earliest(alarm, upkeep_at)), ..plan }
+    }
+
+    fn gauges(&self, now: Timestamp) -> Vec<Sample> {
+        let mut gauges = vec![catalog::LEADER.one(&[])];
+        if self.unlisted.is_empty() {
+            gauges.extend(self.census.gauges(&self.upkeep.finished_phases()));
+            gauges.extend(observing::lock_gauges(self.commons.ledger.table()));
+            for (key, tracked) in &self.tracked {
+                gauges.extend(tracked.realtime_metrics(now).into_iter().map(|it| Sample::custom(it, &key.address())));
+            }
+        }
+        gauges
     }
 
     fn forget(&mut self) {

@@ -17,6 +17,7 @@ const WORKFLOW_UID: &str = "workflows.argoproj.io/workflow-uid";
 
 /// Announces what has just been stored.
 pub(super) fn announce(cx: &mut Context<'_>, record: &Record, transitions: &Transitions, pods: &Pods) {
+    super::observing::stored(cx, record, transitions);
     let (ending, starting): (Vec<_>, _) = transitions.workflow.into_iter().partition(|phase| phase.is_completed());
     starting.into_iter().for_each(|phase| workflow_became(cx, phase, ""));
     for (id, old) in &transitions.nodes {

@@ -21,6 +21,8 @@ pub struct Switches {
     pub allowlist: Allowlist,
     pub config_map_plugins: bool,
     pub workflow_plugins: bool,
+    /// Whether spans go anywhere.
+    pub traces: bool,
     pub skips_estimates: bool,
 }
 

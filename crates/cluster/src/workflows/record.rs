@@ -76,6 +76,8 @@ pub(super) struct Amendment {
 /// The changes of phase that an amendment stored.
 pub(super) struct Transitions {
     pub(super) workflow: Option<WorkflowPhase>,
+    /// The workflow had no phase before.
+    pub(super) is_first: bool,
     /// Each changed node, and the phase that it had.
     pub(super) nodes: Vec<(String, Option<NodePhase>)>,
 }
@@ -148,13 +150,14 @@ impl Record {
     pub(super) fn accept(&mut self, amendment: Amendment, version: u64) -> Transitions {
         let Amendment { head, nodes, holding } = amendment;
         let workflow = Some(head.status.phase).filter(|&phase| phase != self.head.status.phase);
+        let is_first = self.head.status.phase == WorkflowPhase::Unknown;
         (self.version, self.head, self.owed) = (version, head, None);
         self.hold.accept(holding);
         let nodes = nodes.into_iter().map(|node| {
             let id = node.id.clone();
             (id.clone(), self.hold.nodes.insert(id, node).map(|old| old.phase))
         });
-        Transitions { workflow, nodes: nodes.collect() }
+        Transitions { workflow, is_first, nodes: nodes.collect() }
     }
 }
 

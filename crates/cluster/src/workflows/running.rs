@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use tiphys_api::workflow::{ArtifactLocation, Workflow};
 use tiphys_workflow::Library;
 use tiphys_workflow::pod::{self, PodConfig};
-use tiphys_workflow::run::{Ask, Baseline, Effect, Event, Run};
+use tiphys_workflow::run::{Ask, Baseline, Effect, Event, Measure, Run};
 
 use super::admission::has_budget;
 use super::belongings::{self, Belongings};
@@ -25,6 +25,7 @@ use super::tracked::{Next, Stage};
 use super::upkeep::{Guard, PodPolicy};
 use super::{estimates, notices, policy, stowing};
 use crate::seam::{Failure, Kind, Reply, earliest};
+use crate::telemetry::Sample;
 
 /// The least time between two writes that nothing waits for. Those of a large run cost more, so they go less often.
 const WRITE_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
@@ -73,6 +74,8 @@ pub(super) struct Running {
     is_unfolding: bool,
     /// Each with the decision that must be stored before it.
     effects: VecDeque<(u64, Effect)>,
+    /// Each with the decision that must be stored before it counts.
+    measures: VecDeque<(u64, Measure)>,
     belongings: Belongings,
     doomed_claims: Vec<String>,
     restarts: Restarts,
@@ -99,6 +102,7 @@ impl Running {
             wake_at: Some(cx.now),
             is_unfolding: false,
             effects: VecDeque::new(),
+            measures: VecDeque::new(),
             belongings: Belongings::default(),
             doomed_claims: Vec::new(),
             restarts: Restarts::of(&record),
@@ -118,6 +122,10 @@ impl Running {
 
     pub(super) fn has_unstored_changes(&self) -> bool {
         self.progress.changed > self.progress.stored
+    }
+
+    pub(super) fn realtime_metrics(&self, now: Timestamp) -> Vec<Measure> {
+        self.run.realtime_metrics(now)
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
@@ -183,6 +191,9 @@ impl Running {
             }
         };
         self.progress.stored = through;
+        while let Some((_, measure)) = self.measures.pop_front_if(|(decision, _)| *decision <= through) {
+            cx.outbox.observe(Sample::custom(measure, &cx.key.address()));
+        }
         if !self.run.is_finished() {
             // At the end they are freed together with those that its pods still run under.
             cx.commons.ledger.stored(cx.key, through);
@@ -241,6 +252,7 @@ impl Running {
             self.progress.changed = self.progress.decided;
         }
         self.changed_nodes.extend(decision.changed_nodes);
+        self.measures.extend(decision.measures.into_iter().map(|measure| (self.progress.decided, measure)));
         for effect in decision.effects {
             match effect {
                 Effect::StoreStatus => self.progress.awaited = self.progress.changed,

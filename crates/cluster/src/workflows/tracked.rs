@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tiphys_api::names::label;
 use tiphys_store::DatabaseError;
 use tiphys_store::persistence::Outcome;
+use tiphys_workflow::run::Measure;
 
 use super::admission::Admission;
 use super::commons;
@@ -17,9 +18,11 @@ use super::pods::Standing;
 use super::running::Running;
 use super::upkeep::PodPolicy;
 use crate::seam::{self, ApiError, Backoff, Change, Failure, Object, Reply, Request};
+use crate::telemetry::{Observation, catalog};
 
 /// A conflict is normal, so it is not paused for unless more than these come in a row.
 const PROMPT_RELOADS: u32 = 3;
+const PANICKED: &str = "the controller failed on this workflow; its log has the cause";
 
 pub(super) enum Stage {
     /// We know it only by its pods or results, or what we knew is out of date. It is read at the time given.
@@ -180,6 +183,10 @@ impl Tracked {
         !self.stage.is_writing() && !matches!(&self.stage, Stage::Running(running) if running.has_unstored_changes())
     }
 
+    pub(super) fn realtime_metrics(&self, now: Timestamp) -> Vec<Measure> {
+        if let Stage::Running(running) = &self.stage { running.realtime_metrics(now) } else { Vec::new() }
+    }
+
     fn heed_watch(&mut self) {
         match self.deferred.take_if(|_| !self.stage.is_writing()) {
             Some(Sighting::At(object)) if object.version() > self.version => {
@@ -230,7 +237,14 @@ impl Tracked {
         }
     }
 
-    fn follow(&mut self, cx: &Context<'_>, next: Next) {
+    fn follow(&mut self, cx: &mut Context<'_>, next: Next) {
+        match &next {
+            Next::Become(Stage::Gone) => cx.outbox.observe(Observation::Gone(cx.key.address())),
+            Next::Abort(why) if why == PANICKED => {
+                cx.outbox.observe(catalog::ERRORS.one(&[("cause", "OperationPanic")]))
+            }
+            _ => {}
+        }
         let stage = match next {
             Next::Stay(_) => return,
             Next::Become(stage) => stage,
@@ -263,6 +277,6 @@ impl Tracked {
     /// A bug that one workflow sets off ends that workflow. Otherwise it would stop all the others, at every start.
     fn guarded(&mut self, act: impl FnOnce(&mut Self) -> Next) -> Next {
         let outcome = catch_unwind(AssertUnwindSafe(|| act(self)));
-        outcome.unwrap_or_else(|_| Next::Abort("the controller failed on this workflow; its log has the cause".into()))
+        outcome.unwrap_or_else(|_| Next::Abort(PANICKED.into()))
     }
 }

@@ -6,9 +6,7 @@ pub(super) const CONFIG_KEYS: &[&str] = &[
     "initialDelay",
     "initlessPod",
     "kubeConfig",
-    "metricsConfig",
     "podSpecLogStrategy",
-    "telemetryConfig",
 ];
 
 pub(super) fn warning(features: &[impl AsRef<str>]) -> Option<String> {

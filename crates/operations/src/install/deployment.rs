@@ -10,6 +10,30 @@ pub(super) fn manifest(controller: &Controller) -> Value {
     hardened(controller.half.name(), &controller.namespace, container(controller), controller.half == Half::Apps)
 }
 
+/// Argo's.
+fn metrics_port(half: Half) -> u16 {
+    match half {
+        Half::Workflows => 9090,
+        Half::Apps => 8082,
+    }
+}
+
+/// It has the labels that monitors written for Argo select, but a name of its own, so that it replaces none of Argo's
+/// Services. It is headless, so that a scrape never lands on a pod by chance.
+pub(super) fn metrics_service(Controller { half, namespace, .. }: &Controller) -> Value {
+    let marks = match half {
+        Half::Workflows => json!({"app": "workflow-controller"}),
+        Half::Apps => json!({"app.kubernetes.io/name": "argocd-metrics", "app.kubernetes.io/component": "metrics"}),
+    };
+    let port = json!({"name": "metrics", "port": metrics_port(*half), "targetPort": "metrics"});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": format!("{}-metrics", half.name()), "namespace": namespace, "labels": marks},
+        "spec": {"clusterIP": "None", "selector": labels(half.name()), "ports": [port]},
+    })
+}
+
 pub(super) fn labels(name: &str) -> Value {
     json!({"app.kubernetes.io/name": name})
 }
@@ -42,6 +66,7 @@ pub(super) fn hardened(name: &str, namespace: &str, mut container: Value, needs_
 
 fn arguments(Controller { half, namespace, image, scope }: &Controller) -> Vec<String> {
     let mut args = vec!["controller".to_owned(), format!("--health-address=0.0.0.0:{HEALTH_PORT}")];
+    args.push(format!("--metrics-address=0.0.0.0:{}", metrics_port(*half)));
     match half {
         Half::Workflows => {
             args.extend(["--only=workflows".to_owned(), format!("--namespace={namespace}")]);
@@ -59,7 +84,10 @@ fn container(controller: &Controller) -> Value {
         "image": controller.image,
         "args": arguments(controller),
         "env": [{"name": "LEADER_ELECTION_IDENTITY", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-        "ports": [{"name": "health", "containerPort": HEALTH_PORT}],
+        "ports": [
+            {"name": "health", "containerPort": HEALTH_PORT},
+            {"name": "metrics", "containerPort": metrics_port(controller.half)},
+        ],
         "readinessProbe": {"httpGet": {"path": "/readyz", "port": "health"}, "periodSeconds": 5, "timeoutSeconds": 5},
         "livenessProbe": {"httpGet": {"path": "/healthz", "port": "health"}, "periodSeconds": 30, "timeoutSeconds": 10},
     })

@@ -83,7 +83,7 @@ impl Installation {
                 objects.push(namespace);
             }
             objects.extend(rbac::manifests(controller).into_iter().map(ours));
-            objects.push(ours(deployment::manifest(controller)));
+            objects.extend([deployment::metrics_service(controller), deployment::manifest(controller)].map(ours));
         }
         objects.extend(self.server().iter().flat_map(Server::manifests).map(ours));
         objects

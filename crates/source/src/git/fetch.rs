@@ -91,7 +91,7 @@ impl Git {
             git.command.args(["fetch", "--quiet", "--no-tags", "--force", "--prune"]).args(depth);
             git.command.args(["--", session.address.as_str()]).args(refspecs);
             self.machine.counters.fetches.add_one();
-            self.talk(&session, git).await
+            self.observed(access, "fetch", self.talk(&session, git)).await
         };
         if Id::from_hex(revision).is_some() {
             // The ref tells the server next time what we have, so that it sends only what has changed.

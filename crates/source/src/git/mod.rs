@@ -12,7 +12,7 @@ mod session;
 mod submodules;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tiphys_gitops::render::Digest;
 use tiphys_gitops::repository::without_password;
@@ -114,10 +114,20 @@ impl Git {
             let mut git = self.remote_git(&session)?;
             git.command.args(["ls-remote", "--", session.address.as_str()]);
             self.machine.counters.listings.add_one();
-            Ok(Refs::parse(&String::from_utf8_lossy(&self.talk(&session, git).await?)))
+            let listing = self.observed(access, "ls-remote", self.talk(&session, git)).await?;
+            Ok(Refs::parse(&String::from_utf8_lossy(&listing)))
         };
         let refs = self.remote(access).refs.get(max_age, list).await;
         refs.map_err(|error| error.within(format_args!("cannot list {}", without_password(&access.repository.url))))
+    }
+
+    async fn observed<T>(&self, access: Access<'_>, verb: &str, request: impl Future<Output = T>) -> T {
+        let began = Instant::now();
+        let outcome = request.await;
+        if let Some(observe) = &self.machine.options.git_observer {
+            observe(&without_password(&access.repository.url), verb, began.elapsed());
+        }
+        outcome
     }
 
     fn remote(&self, access: Access<'_>) -> Arc<Remote> {

@@ -49,6 +49,9 @@ pub(crate) struct Args {
     /// Serve /healthz and /readyz here, such as 0.0.0.0:6060
     #[arg(long, value_name = "ADDRESS")]
     health_address: Option<SocketAddr>,
+    /// Serve Prometheus metrics here, such as 0.0.0.0:9090 [default: only if metricsConfig asks]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_address: Option<SocketAddr>,
     #[command(flatten)]
     log: LogFlags,
     #[command(flatten)]
@@ -141,17 +144,18 @@ impl Args {
         let all = Part::value_variants().iter().copied();
         let parts: Vec<_> = all.filter(|part| self.only.is_empty() || self.only.contains(part)).collect();
         let has_company = parts.contains(&Part::Workflows) && parts.len() > 1;
-        let half = || Half {
-            api: &api,
+        let counted = api.counted();
+        let half = |api| Half {
+            api,
             pulse: health.add_pulse(),
             is_elected: !self.no_leader_election,
             has_company,
             stop: &stop,
         };
         let run = |part| match part {
-            Part::Workflows => runtime.block_on(self.workflows.run(half())),
-            Part::Apps => runtime.block_on(self.apps.run(half())),
-            Part::Appsets => runtime.block_on(self.sets.run(&self.apps.argocd_namespace, half())),
+            Part::Workflows => runtime.block_on(self.workflows.run(self.metrics_address, half(&counted))),
+            Part::Apps => runtime.block_on(self.apps.run(half(&api))),
+            Part::Appsets => runtime.block_on(self.sets.run(&self.apps.argocd_namespace, half(&api))),
         };
         thread::scope(|scope| {
             let spawn = |&part| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || run(part));
@@ -161,6 +165,7 @@ impl Args {
                 .into_iter()
                 .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
+        runtime.block_on(api.telemetry.flush());
         tracing::info!("the controller has stopped");
         Ok(())
     }
@@ -172,11 +177,26 @@ impl Args {
             stop.send_replace(true);
         });
         if let Some(address) = self.health_address {
-            let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
-            tokio::spawn(health.serve(listener));
+            tokio::spawn(health.serve(listen(address).await?));
         }
-        Ok(Api::connect(self.kubeconfig.as_deref(), self.context.clone()).await?)
+        let api = Api::connect(self.kubeconfig.as_deref(), self.context.clone()).await?;
+        api.telemetry.start_traces().map_err(Error::Environment)?;
+        if let Some(address) = self.metrics_address {
+            serve_metrics(&api, address).await?;
+        }
+        Ok(api)
     }
+}
+
+async fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
+    TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))
+}
+
+async fn serve_metrics(api: &Api, address: SocketAddr) -> Result<(), Error> {
+    let listener = listen(address).await?;
+    tracing::info!("serving metrics on {}", listener.local_addr()?);
+    tokio::spawn(api.telemetry.clone().serve(listener));
+    Ok(())
 }
 
 fn identity() -> String {

@@ -1,11 +1,15 @@
 //! The flags and the start of the Workflow controller.
 
+use std::net::{Ipv4Addr, SocketAddr};
+
 use tiphys_cluster::driver::Gate;
 use tiphys_cluster::seam::Kind;
 use tiphys_cluster::workflows::{CacheSweep, Config, Settings, Stowing, Switches, Workflows};
 use tiphys_workflow::policy::Allowlist;
 
-use super::{Error, Half};
+use super::{Error, Half, serve_metrics};
+
+const DEFAULT_METRICS_PORT: u16 = 9090;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Workflows")]
@@ -46,8 +50,8 @@ pub(super) struct WorkflowFlags {
 }
 
 impl WorkflowFlags {
-    pub(super) async fn run(&self, half: Half<'_>) -> Result<(), Error> {
-        let (settings, mut gate) = (self.settings()?, Gate::new(half.api, "Workflows"));
+    pub(super) async fn run(&self, metrics_address: Option<SocketAddr>, half: Half<'_>) -> Result<(), Error> {
+        let (settings, mut gate) = (self.settings(half.api.telemetry.is_tracing())?, Gate::new(half.api, "Workflows"));
         let config_map = &settings.config_map;
         // It is read before the election, since it may hold the instance id that the Lease is named by.
         let Some(found) = half.unless_stopped(gate.read(config_map, half.has_company)).await else { return Ok(()) };
@@ -58,13 +62,23 @@ impl WorkflowFlags {
                 Config::default()
             }
         };
+        half.api.telemetry.add_workflows(config.metrics.clone());
+        match (metrics_address, config.metrics.enabled, config.metrics.port) {
+            (Some(address), _, Some(port)) if port != address.port() => {
+                tracing::warn!("metricsConfig.port has no effect, since --metrics-address is given");
+            }
+            (None, Some(true), port) | (None, None, port @ Some(_)) => {
+                serve_metrics(half.api, (Ipv4Addr::UNSPECIFIED, port.unwrap_or(DEFAULT_METRICS_PORT)).into()).await?;
+            }
+            _ => {}
+        }
         let settings = settings.or_from(&config);
         let lease = Kind::LEASE.at(&self.namespace, &settings.lease_name());
         half.run(gate, lease, Workflows::new(settings, config)).await;
         Ok(())
     }
 
-    fn settings(&self) -> Result<Settings, Error> {
+    fn settings(&self, traces: bool) -> Result<Settings, Error> {
         Ok(Settings {
             config_map: Kind::CONFIG_MAP.at(&self.namespace, &self.configmap),
             managed_namespace: self.managed_namespace.clone().or(self.namespaced.then(|| self.namespace.clone())),
@@ -78,6 +92,7 @@ impl WorkflowFlags {
                 config_map_plugins: self.executor_plugins,
                 workflow_plugins: self.workflow_level_executor_plugins,
                 skips_estimates: self.skip_duration_estimation,
+                traces,
             },
         })
     }

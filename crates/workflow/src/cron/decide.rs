@@ -9,6 +9,8 @@ use super::marks::{self, PAUSED, SCHEDULES, SKIPPED_THROUGH, STARTING};
 use super::{Child, Timetable, child, is_paused, is_stopped, variables};
 
 pub const SUBMISSION_ERROR: &str = "SubmissionError";
+/// How a remark ends that says a run was skipped for another.
+pub const FORBIDDEN: &str = "concurrencyPolicy is Forbid";
 const MAX_MESSAGE_BYTES: usize = 8192;
 
 pub struct Situation<'a> {
@@ -171,7 +173,7 @@ impl Draft {
                 if deadline > self.now {
                     return Some(timetable.next_after(time).map_or(deadline, |next| next.min(deadline)));
                 }
-                self.skip(time, &format!("{rival} has not finished, and concurrencyPolicy is Forbid"));
+                self.skip(time, &format!("{rival} has not finished, and {FORBIDDEN}"));
             }
             (Ok(false), _) => self.skip(time, "spec.when is false"),
             (Err(why), _) => {

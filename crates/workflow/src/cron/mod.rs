@@ -22,7 +22,7 @@ use tiphys_api::workflow::{CronWorkflow, CronWorkflowPhase};
 
 pub use self::backfill::{Backfill, BackfillError};
 pub use self::child::{Child, is_counted, submitted_at};
-pub use self::decide::{Remark, SUBMISSION_ERROR, Situation, Step, decide, refused};
+pub use self::decide::{FORBIDDEN, Remark, SUBMISSION_ERROR, Situation, Step, decide, refused};
 pub use self::marks::carry_over;
 pub use self::timetable::Timetable;
 pub(crate) use self::timetable::{Rule, time_zone};

@@ -1,7 +1,7 @@
 //! The state that all frames of a run share.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -16,6 +16,7 @@ use super::facts::{self, Facts, Seen};
 use super::gate::Gate;
 use super::locks::Locks;
 use super::memo::Memos;
+use super::metrics::{self, Measure, Metered};
 use super::nodes::{self, NodeIx, Nodes};
 use super::scheduler::{FrameId, Scheduler};
 use crate::Library;
@@ -86,6 +87,8 @@ pub(super) struct Context {
     pub(super) gate: Gate,
     pub(super) locks: Locks,
     pub(super) memos: Memos,
+    pub(super) metered: BTreeMap<NodeIx, Metered>,
+    pub(super) measures: Vec<Measure>,
     pub(super) now: Timestamp,
     pub(super) effects: Vec<Effect>,
     /// How many frames wait for something outside the run that will come.
@@ -121,6 +124,8 @@ impl Context {
             globals: Variables::new(),
             evaluator: RefCell::new(Evaluator::new()),
             memos: Memos::load(&nodes),
+            metered: BTreeMap::new(),
+            measures: Vec::new(),
             nodes,
             boundaries: Vec::new(),
             scheduler: Scheduler::default(),
@@ -342,6 +347,7 @@ impl Context {
 
     /// Brings the derived parts of the status up to date, and hands over what this decision produced.
     pub(super) fn conclude(&mut self, wake_at: Option<Timestamp>) -> Decision {
+        metrics::measure_finished_nodes(self);
         let progress = Some(self.nodes.total_progress());
         if self.head.status.progress != progress {
             self.edit_head().status.progress = progress;
@@ -352,8 +358,8 @@ impl Context {
             effects.insert(0, Effect::StoreStatus);
         }
         let head_changed = std::mem::take(&mut self.head_changed);
-        let asks = std::mem::take(&mut self.locks.asks);
-        Decision { effects, asks, changed_nodes: self.nodes.take_changed(), head_changed, wake_at }
+        let (asks, measures) = (std::mem::take(&mut self.locks.asks), std::mem::take(&mut self.measures));
+        Decision { effects, asks, measures, changed_nodes: self.nodes.take_changed(), head_changed, wake_at }
     }
 }
 

@@ -5,6 +5,7 @@ use tiphys_api::k8s::{PersistentVolumeClaim, Pod};
 use tiphys_api::workflow::{Http, NodePhase, NodeResult, ShutdownStrategy, Template, WorkflowTaskResult};
 
 use super::commons::{Answer, Ask};
+use super::metrics::Measure;
 
 /// A fact from outside. Repeating one changes nothing.
 #[derive(Clone, Debug)]
@@ -96,6 +97,9 @@ pub struct Decision {
     pub effects: Vec<Effect>,
     /// Only from a run that is [among others](super::Run::among_others). They do not wait for the status to be stored.
     pub asks: Vec<Ask>,
+    /// Custom metrics, of a run that is among others. They count once this decision is stored, since a run that is
+    /// rebuilt from an earlier status gives them again.
+    pub measures: Vec<Measure>,
     /// The ids of the nodes that appeared or changed, so that drivers store and draw only those.
     pub changed_nodes: Vec<String>,
     /// Whether anything of the Workflow besides its nodes changed.

@@ -22,6 +22,7 @@ mod gate;
 mod item;
 mod locks;
 mod memo;
+mod metrics;
 pub(crate) mod nodes;
 mod plan;
 mod scheduler;
@@ -41,6 +42,7 @@ pub use self::estimate::Baseline;
 pub use self::event::{Decision, Effect, Event, NodeSetting};
 use self::frames::Root;
 use self::locks::Locks;
+pub use self::metrics::{Measure, MeasureKind};
 pub use self::nodes::pod_name;
 use self::scheduler::{FrameId, Signal};
 pub use self::spec::merge_template_spec;
@@ -176,6 +178,11 @@ impl Run {
 
     pub fn is_finished(&self) -> bool {
         self.cx.head.status.phase.is_completed()
+    }
+
+    /// The real-time gauges of the workflow and of its unfinished nodes.
+    pub fn realtime_metrics(&self, now: Timestamp) -> Vec<Measure> {
+        if self.is_finished() { Vec::new() } else { metrics::realtime(&self.cx, now) }
     }
 
     /// Whether this is a suspend node that goes on only with [`Event::Resumed`].

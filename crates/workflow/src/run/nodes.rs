@@ -339,6 +339,10 @@ impl Nodes {
         }
     }
 
+    pub(super) fn changed(&self) -> impl Iterator<Item = NodeIx> {
+        self.changed.iter().copied()
+    }
+
     pub(super) fn take_changed(&mut self) -> Vec<String> {
         let entries = &mut self.entries;
         let ids = self.changed.drain(..).map(|node| {

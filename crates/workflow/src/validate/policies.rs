@@ -13,6 +13,7 @@ use super::body::check_word;
 use super::names::listed;
 use super::problem::{Report, Severity};
 use super::text::{fill_tags, is_templated};
+use crate::names::is_metric_name;
 use crate::pod;
 
 pub(super) fn check_spec(report: &mut Report, spec: &WorkflowSpec, path: &FieldPath) {
@@ -186,10 +187,6 @@ fn check_metrics(report: &mut Report, metrics: Option<&Metrics>, owner: &FieldPa
         }
         check_metric_value(report, metric, &path);
     }
-}
-
-fn is_metric_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn check_metric_value(report: &mut Report, metric: &Prometheus, path: &FieldPath) {

@@ -5,6 +5,7 @@ mod cron;
 mod generate;
 mod invariants;
 mod language;
+mod metrics;
 mod parameters;
 mod rebuild;
 mod rewind;

@@ -24,7 +24,7 @@ use tiphys_api::workflow::{
     NodePhase, NodeResult, NodeStatus, Outputs, Parameter, ShutdownStrategy, Template, Workflow, WorkflowTaskResult,
 };
 use tiphys_workflow::Library;
-use tiphys_workflow::run::{Effect, Event, Run};
+use tiphys_workflow::run::{Effect, Event, Measure, Run};
 
 const MAX_TICKS: usize = 20_000;
 
@@ -63,6 +63,7 @@ pub(crate) struct World {
     pub(crate) pods: BTreeMap<String, SimulatedPod>,
     requests: BTreeMap<String, String>,
     pub(crate) warnings: Vec<String>,
+    pub(crate) measures: Vec<Measure>,
     pub(crate) claims: Vec<String>,
     /// A user's stop, and when it comes.
     pub(crate) shutdown: Option<(Timestamp, ShutdownStrategy)>,
@@ -198,6 +199,7 @@ impl World {
             pods: BTreeMap::new(),
             requests: BTreeMap::new(),
             warnings: Vec::new(),
+            measures: Vec::new(),
             claims: Vec::new(),
             shutdown: None,
             healed: false,
@@ -266,6 +268,7 @@ impl World {
         loop {
             let decision = run.decide(self.now);
             must_store |= decision.effects.contains(&Effect::StoreStatus);
+            self.measures.extend(decision.measures);
             decision.effects.into_iter().for_each(|effect| self.apply(effect));
             if decision.wake_at.is_none_or(|time| time > self.now) {
                 return must_store;

@@ -32,7 +32,8 @@ use self::reads::{Definition, Read};
 use super::desk::{AppId, Desk, Purpose, Stir};
 use super::index::Index;
 use crate::plane::Rules;
-use crate::seam::{ApiError, Detail, Job, Report, Survey};
+use crate::seam::{ApiError, Detail, Job, Report, Sighting, Survey};
+use crate::telemetry::{Sample, catalog};
 
 /// A cluster's address.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,6 +133,18 @@ impl Cache {
         Some(format!("failed to get cluster info for {:?}: {cause}", self.cluster.server))
     }
 
+    pub(super) fn gauges(&self) -> [Sample; 4] {
+        let (server, version) = (("server", &*self.id.0), ("k8s_version", &*self.link.discovery.server_version));
+        let is_up = matches!(self.link.reach, Reach::Up | Reach::Faltering { .. });
+        let kinds: BTreeSet<_> = self.feeds.keys().map(|scope| (&scope.group, &scope.kind)).collect();
+        [
+            catalog::CLUSTERS.one(&[server, version, ("name", &self.cluster.name)]),
+            catalog::CONNECTIONS.count(is_up.into(), &[server, version]),
+            catalog::CLUSTER_KINDS.count(kinds.len(), &[server]),
+            catalog::CLUSTER_OBJECTS.count(self.entries.len(), &[server]),
+        ]
+    }
+
     pub(super) fn attach(&mut self, app: AppId, interest: Interest) {
         self.interests.set(app, Some(interest));
     }
@@ -179,7 +192,13 @@ impl Cache {
     pub(super) fn reported(&mut self, errand: Errand, report: Report, desk: &mut Desk) {
         match (errand, report) {
             (Errand::Discovery, Report::Discovered(outcome)) => self.discovered(outcome, desk),
-            (Errand::Survey(scope), Report::Sighted(sighting)) => self.sighted(&scope, sighting, desk),
+            (Errand::Survey(scope), Report::Sighted(sighting)) => {
+                if matches!(sighting, Sighting::Applied(..) | Sighting::Deleted(_)) {
+                    let labels = [("server", &*self.id.0), ("group", &scope.group), ("kind", &scope.kind)];
+                    desk.observe(catalog::CLUSTER_EVENTS.one(&labels));
+                }
+                self.sighted(&scope, sighting, desk);
+            }
             (Errand::Read(slot), Report::Performed(answer)) => self.was_read(&slot, answer, desk),
             (Errand::Definition(name), Report::Performed(answer)) => self.defined(&name, answer, desk),
             (errand, _) => tracing::error!("a report does not fit its job, {errand:?}"),

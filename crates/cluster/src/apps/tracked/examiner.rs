@@ -16,6 +16,7 @@ use crate::apps::desk::{Desk, Stir};
 use crate::apps::rendering::{self, Outcome, Rendering};
 use crate::apps::standing::Placement;
 use crate::seam::{Backoff, JobId, earliest};
+use crate::telemetry::{Observation, catalog};
 
 /// The least time between two examinations for changes of live objects.
 const PACE: SignedDuration = SignedDuration::from_millis(250);
@@ -29,6 +30,8 @@ pub(super) struct Examiner {
     pub(super) latest: Option<Latest>,
     need: Need,
     examined_at: Timestamp,
+    /// When the examination that is under way began.
+    began_at: Option<Timestamp>,
     queries: Vec<RevisionQuery>,
     /// Revisions, and live objects that no watch follows, must have been read after these.
     revisions_since: JobId,
@@ -129,6 +132,22 @@ impl Examiner {
 
     /// `None` while something is missing, whose coming gives the app another turn.
     pub(super) fn examine(
+        &mut self,
+        app: &Application,
+        placement: &Placement,
+        is_operating: bool,
+        turn: &mut Turn<'_>,
+    ) -> Option<Assessment> {
+        let began_at = *self.began_at.get_or_insert(turn.desk.now);
+        let assessment = self.assess(app, placement, is_operating, turn)?;
+        self.began_at = None;
+        let labels = [("namespace", app.namespace()), ("dest_server", &placement.cluster.server)];
+        let waited = turn.desk.now.duration_since(began_at).as_secs_f64().max(0.0);
+        turn.desk.observe(Observation::Timed(catalog::APP_RECONCILES.sample(waited, &labels)));
+        Some(assessment)
+    }
+
+    fn assess(
         &mut self,
         app: &Application,
         placement: &Placement,

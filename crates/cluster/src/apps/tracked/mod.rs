@@ -26,6 +26,7 @@ pub(super) use self::turn::Turn;
 use super::assessment::Assessment;
 use super::cache::{ClusterId, Interest};
 use super::desk::{AppId, Desk, Stir};
+use super::observing;
 use super::record::Record;
 use super::rendering::Outcome;
 use super::standing::Standing;
@@ -99,6 +100,11 @@ impl Tracked {
         self.record.uid()
     }
 
+    /// The address of its cluster, even if it names that by name.
+    pub(super) fn server(&self) -> &str {
+        self.standing.placement.as_ref().map_or(&self.app().spec.destination.server, |it| &it.cluster.server)
+    }
+
     /// Whether its stored status is all that there is to know.
     pub(super) fn is_settled(&self, desk: &Desk) -> bool {
         let is_quiet = self.examiner.is_current() && self.record.is_at_rest() && !desk.is_stirred(self.id);
@@ -133,6 +139,9 @@ impl Tracked {
     }
 
     pub(super) fn stored(&mut self, reply: Reply, desk: &mut Desk) {
+        if let Some(app) = self.record.ending().filter(|_| reply.is_ok() && !self.is_gone) {
+            observing::of_sync(app, self.server()).into_iter().for_each(|observation| desk.observe(observation));
+        }
         self.record.answered(reply, desk);
         self.note_requests(desk);
         desk.wake([self.id], Stir::Nudge);
@@ -173,7 +182,8 @@ impl Tracked {
     }
 
     pub(super) fn halt(&mut self, desk: &mut Desk) {
-        tracing::error!("{} has hit a bug, and is left alone until it changes", self.record.address());
+        let application = self.app().qualified_name();
+        tracing::error!(application, "{} has hit a bug, and is left alone until it changes", self.record.address());
         if !std::mem::replace(&mut self.is_halted, true) {
             let message = "the controller has hit a bug on this Application; its log says where";
             let conditions = vec![ApplicationCondition::new(condition::UNKNOWN_ERROR, message)];

@@ -11,7 +11,6 @@ use jiff::{SignedDuration, Timestamp};
 use tiphys_store::DatabaseError;
 use tiphys_store::locks::{Exchange, Layout, Outcome, Row, RowState};
 use tiphys_workflow::locks::{Claim, Holder, Lock, Outsiders, Place};
-use tiphys_workflow::run::Ruling;
 
 use super::super::config::Config;
 use super::super::context::Key;
@@ -126,7 +125,7 @@ impl Sharing {
         for (holder, has_won) in settled.collect::<Vec<_>>() {
             if has_won {
                 self.bids.remove(&holder);
-                ledger.rule(&holder, Ruling::Granted);
+                ledger.grant(&holder);
             } else {
                 self.withdraw(ledger, &holder);
                 self.not_before = Some(now + REBID_PAUSE);

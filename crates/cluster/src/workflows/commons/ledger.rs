@@ -50,6 +50,8 @@ pub(in crate::workflows) struct Ledger {
     pub(super) faults: BTreeMap<Lock, String>,
     /// The locks that have new waiters, each with the waiter's run.
     pub(super) newcomers: BTreeSet<(Lock, Arc<str>)>,
+    /// The locks that were granted since this was last emptied.
+    pub(in crate::workflows) taken: Vec<Lock>,
     /// By UID.
     accounts: HashMap<Arc<str>, Account>,
     opening: Opening,
@@ -106,6 +108,10 @@ impl Ledger {
 
     pub(in crate::workflows) fn has_mail(&self, key: &Key) -> bool {
         self.accounts.get(&key.uid).is_some_and(|account| !account.mail.is_empty())
+    }
+
+    pub(in crate::workflows) fn table(&self) -> &Table {
+        &self.table
     }
 
     pub(in crate::workflows) fn locks_in_use(&self) -> usize {
@@ -203,6 +209,12 @@ impl Ledger {
 
     pub(super) fn close(&mut self, key: &Key) {
         self.accounts.remove(&key.uid);
+    }
+
+    /// The table has just given the holder its locks.
+    pub(super) fn grant(&mut self, holder: &Holder) {
+        self.taken.extend(self.table.held_by(holder).into_iter().flatten().cloned());
+        self.rule(holder, Ruling::Granted);
     }
 
     /// Ends a wait.

@@ -187,7 +187,7 @@ impl Commons {
             if claim.locks.iter().any(Lock::is_in_database) {
                 self.sharing.bid(claim);
             } else {
-                self.ledger.rule(&claim.holder, Ruling::Granted);
+                self.ledger.grant(&claim.holder);
             }
         }
     }

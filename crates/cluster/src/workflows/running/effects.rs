@@ -10,8 +10,8 @@ use tiphys_workflow::run::Effect;
 
 use super::super::context::Context;
 use super::super::facts::{self, Facts};
-use super::super::plugins;
 use super::super::pods::Standing;
+use super::super::{observing, plugins};
 use super::Running;
 use crate::seam::{Kind, earliest};
 
@@ -23,7 +23,10 @@ impl Running {
         }
         while let Some((_, effect)) = self.effects.pop_front_if(|(awaited, _)| *awaited <= self.progress.stored) {
             match effect {
-                Effect::CreatePod { node_id, pod } => facts.pods.order(node_id, *pod),
+                Effect::CreatePod { node_id, pod } => {
+                    let pod = observing::with_traceparent(cx, &node_id, *pod);
+                    facts.pods.order(node_id, pod);
+                }
                 Effect::SendHttp { node_id, request } => {
                     self.order_errand(cx, facts, node_id, |pod| Ok(pod::build_http(pod, &request)?))
                 }

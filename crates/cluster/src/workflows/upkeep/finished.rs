@@ -90,6 +90,10 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
+    pub(super) fn phases(&self) -> impl Iterator<Item = WorkflowPhase> {
+        self.entries.values().map(|entry| entry.phase)
+    }
+
     pub(super) fn changed(&mut self, change: &Change) -> Option<Outline> {
         match change {
             Change::Applied(workflow) => return Some(self.enter(workflow)),

@@ -10,6 +10,7 @@ mod scheduled;
 
 use jiff::Timestamp;
 use tiphys_api::names::label;
+use tiphys_api::workflow::WorkflowPhase;
 use tiphys_workflow::pod::{CLEAN_UP_LABEL, COLLECTOR};
 
 use self::artifacts::Collections;
@@ -64,7 +65,7 @@ impl Desk<'_> {
 
     fn announce(&mut self, subject: &Address, uid: &str, notice: Notice) {
         if notice.is_warning {
-            tracing::warn!("{subject}: {}", notice.message);
+            notice.log(subject);
         }
         let event = notice.about(subject, uid, COMPONENT, self.now, self.outbox.next_serial());
         self.outbox.send(Lane::Events, None, event);
@@ -99,6 +100,19 @@ impl Upkeep {
     /// `watch` is a place in [`Self::watches`].
     pub(super) fn is_of_finished(watch: usize) -> bool {
         matches!(SOURCES.get(watch), Some(Source::Finished))
+    }
+
+    /// Of the objects that a watch has all of, so that one which leaves it is gone, or starts over.
+    pub(super) fn kind(watch: usize) -> Option<Kind> {
+        match SOURCES.get(watch)? {
+            Source::Crons => Some(Kind::CRON),
+            Source::Finished => Some(Kind::WORKFLOW),
+            Source::Pods => None,
+        }
+    }
+
+    pub(super) fn finished_phases(&self) -> Vec<WorkflowPhase> {
+        self.ledger.phases().collect()
     }
 
     pub(super) fn changed(&mut self, watch: usize, change: &Change) {

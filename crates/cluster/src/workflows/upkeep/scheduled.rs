@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tiphys_api::json::Json;
-use tiphys_api::workflow::{CronWorkflow, ShutdownStrategy, Workflow};
+use tiphys_api::workflow::{Condition, CronWorkflow, ShutdownStrategy, Workflow};
 use tiphys_workflow::Library;
 use tiphys_workflow::cron::{self, Child, Remark, SUBMISSION_ERROR, Situation, Step};
 
@@ -16,6 +16,7 @@ use super::Desk;
 use super::crons::{self, Family, Sighting};
 use crate::events::Notice;
 use crate::seam::{Address, ApiError, Backoff, Failure, Kind, Lane, Object, Reply, Request, earliest, merge_diff};
+use crate::telemetry::catalog;
 
 /// How soon to look again at a workflow that was read, and that the watches have yet to show.
 const RECHECK: SignedDuration = SignedDuration::from_secs(5);
@@ -142,12 +143,16 @@ impl Scheduled {
             (Errand::Terminate(uid), _)
                 if failure.is_none_or(|it| matches!(it, Failure::NotFound | Failure::Conflict)) =>
             {
+                if self.terminated.is_empty() {
+                    self.count_overlap(desk, "Replace");
+                }
                 self.terminated.insert(uid);
             }
             (Errand::Create(address), _) if failure == Some(Failure::AlreadyExists) => {
                 self.ask(desk, Errand::Adopt, Request::Get(address));
             }
             (Errand::Create(_) | Errand::Adopt, Ok(workflow)) if crons::owner(&workflow) == Some(&self.key.uid) => {
+                desk.outbox.observe(catalog::CRON_RUNS.one(&[]).about(self.address()));
                 tracing::info!(cron = %self.key, workflow = workflow.name(), "started a workflow");
                 self.read.insert(workflow.uid().to_owned(), Some(Sighting::of(&workflow, false)));
             }
@@ -161,6 +166,18 @@ impl Scheduled {
 
     fn address(&self) -> Address {
         Kind::CRON.at(&self.key.namespace, &self.key.name)
+    }
+
+    fn count_overlap(&self, desk: &mut Desk<'_>, policy: &str) {
+        desk.outbox.observe(catalog::CRON_OVERLAPS.one(&[("concurrency_policy", policy)]).about(self.address()));
+    }
+
+    fn count(&self, desk: &mut Desk<'_>, remark: &Remark) {
+        if remark.message.ends_with(cron::FORBIDDEN) {
+            self.count_overlap(desk, "Forbid");
+        } else if [SUBMISSION_ERROR, Condition::SPEC_ERROR].contains(&remark.reason) {
+            desk.outbox.observe(catalog::ERRORS.one(&[("cause", &format!("CronWorkflow{}", remark.reason))]));
+        }
     }
 
     fn ask(&mut self, desk: &mut Desk<'_>, errand: Errand, request: Request) {
@@ -244,6 +261,7 @@ impl Scheduled {
             self.version = written.version();
             self.cron = CronWorkflow { metadata: written.metadata, ..cron };
         }
+        remarks.iter().for_each(|remark| self.count(desk, remark));
         let unknown = std::mem::take(&mut self.unknown_fields).into_iter();
         let unknown = unknown.map(|path| Notice::warning("SpecWarning", format!("unknown field {path} has no effect")));
         let remarks =

@@ -17,5 +17,6 @@ mod metaflow;
 mod minio;
 mod postgres;
 mod stores;
+mod telemetry;
 mod verbs;
 mod workflows_api;

@@ -18,9 +18,7 @@ use crate::run::event::Effect;
 use crate::run::nodes::NodeIx;
 use crate::run::plan::Step;
 use crate::run::scheduler::{FrameId, Report, Signal};
-use crate::run::spec;
-
-pub(super) const METRICS_WARNING: &str = "custom metrics are not supported yet, so none are recorded";
+use crate::run::{metrics, spec};
 
 #[derive(Default)]
 pub(in crate::run) struct Root {
@@ -78,9 +76,6 @@ impl Root {
             if limit <= 0 {
                 cx.warn(None, format!("spec.parallelism is {limit}, so no step can start"));
             }
-        }
-        if cx.spec.metrics.is_some() {
-            cx.warn(None, METRICS_WARNING.to_owned());
         }
         let wanted = cx.spec.synchronization.as_deref().map(|it| Lock::all(it, cx.head.namespace()));
         self.needs.extend(wanted.transpose()?.filter(|locks| !locks.is_empty()).map(|locks| (holder(cx), locks)));
@@ -228,6 +223,8 @@ impl Root {
             Condition::new(Condition::POD_RUNNING, false, ""),
             Condition::new(Condition::COMPLETED, true, ""),
         ]);
+        metrics::measure_finished_nodes(cx);
+        metrics::measure_workflow(cx);
         cx.store_first();
         // Claims of a run that failed are kept by default, for `retry` to go on with.
         if phase == WorkflowPhase::Succeeded

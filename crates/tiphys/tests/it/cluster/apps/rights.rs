@@ -25,7 +25,7 @@ fn a_namespaced_controller_deploys_to_the_namespace_that_it_is_given() {
         cd.control.kubectl("create token tiphys-apps").exits(0).stdout.trim().into();
     home.write("apps.json", kubeconfig.to_string());
     let args = deployment[0]["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
-    let args = args.iter().filter_map(|arg| arg.as_str()).filter(|arg| !arg.starts_with("--health-address"));
+    let args = args.iter().filter_map(|arg| arg.as_str()).filter(|arg| !arg.contains("-address="));
     let controller = home.spawn(cd.control.command("").args(args).env("KUBECONFIG", home.path("apps.json")));
 
     cd.repo.write("app/a.yaml", config_map("a", json!({"k": "v"}))).commit();

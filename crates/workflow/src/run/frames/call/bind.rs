@@ -10,9 +10,8 @@ use crate::run::context::Context;
 use crate::run::frames::MAX_DEPTH;
 use crate::run::frames::activation::{Activation, render_policy};
 use crate::run::frames::request::Request;
-use crate::run::frames::root::METRICS_WARNING;
 use crate::run::variables::{Locals, Rigour, View};
-use crate::run::{arguments, nodes};
+use crate::run::{arguments, metrics, nodes};
 
 pub(super) fn attempt_name(name: &str, number: usize) -> String {
     format!("{name}({number})")
@@ -59,9 +58,7 @@ pub(super) fn activate(request: &Request, cx: &mut Context) -> Result<(Activatio
     if let Some(name) = policy.display_name().filter(|&name| cx.nodes[node].display_name != name) {
         name.clone_into(&mut cx.nodes.edit(node).display_name);
     }
-    if definition.template.metrics.is_some() {
-        cx.warn(None, METRICS_WARNING.to_owned());
-    }
+    metrics::track(cx, node, &definition, &locals);
     let (site, capture_result) = (request.site, request.step.capture_result);
     Ok((Activation { definition, policy, locals, site, node, capture_result, deadline: None }, locks))
 }

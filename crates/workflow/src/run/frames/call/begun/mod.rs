@@ -17,7 +17,7 @@ use crate::run::frames::retry::{self, Verdict};
 use crate::run::nodes::{self, NodeIx};
 use crate::run::scheduler::{FrameId, Report, Signal};
 use crate::run::variables::{Locals, Rigour};
-use crate::run::{arguments, memo};
+use crate::run::{arguments, memo, metrics};
 
 pub(super) struct Begun {
     /// For a template with retries, that of the retry node.
@@ -142,6 +142,7 @@ impl Begun {
         };
         activation.policy = policy;
         activation.node = existing.unwrap_or_else(|| {
+            last.into_iter().for_each(|last| metrics::measure_replaced_attempt(cx, outer, last));
             let retry = &cx.nodes[outer];
             let status = NodeStatus {
                 display_name: name[request.label_at..].to_owned(),
