@@ -3,6 +3,7 @@
 //! The same files give the same bytes: entries are sorted, and carry no time or owner of the machine's.
 
 mod archive;
+pub(crate) mod argoexec;
 mod layer;
 mod product;
 mod stand_ins;
@@ -35,6 +36,7 @@ pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path, r
     for (name, image) in stand_ins::images()? {
         image.write(&folder.join(name).with_extension("tar"), Compression::None)?;
     }
-    // It is large and one test needs it, so its name keeps every cluster from importing it at its start.
+    // These are large and few tests need them, so their names keep every cluster from importing them at its start.
+    argoexec::programs().map_or(Ok(()), |programs| argoexec::write(&programs, &folder.join("argoexec.oci")))?;
     stand_ins::for_metaflow()?.map_or(Ok(()), |image| image.write(&folder.join("metaflow.oci"), Compression::None))
 }
