@@ -21,7 +21,7 @@ record! {
         container: Option<Box<k8s::Container>>,
         container_set: Option<Box<ContainerSetTemplate>>,
         /// Groups run in order; the steps of a group run together.
-        steps: Vec<Vec<WorkflowStep>>,
+        steps: Option<Vec<Vec<WorkflowStep>>>,
         dag: Option<Box<DagTemplate>>,
         script: Option<Box<ScriptTemplate>>,
         resource: Option<Box<ResourceTemplate>>,
@@ -125,7 +125,7 @@ impl Template {
         TemplateKind::ALL.iter().copied().filter(|kind| match kind {
             TemplateKind::Container => self.container.is_some(),
             TemplateKind::ContainerSet => self.container_set.is_some(),
-            TemplateKind::Steps => !self.steps.is_empty(),
+            TemplateKind::Steps => self.steps.is_some(),
             TemplateKind::Dag => self.dag.is_some(),
             TemplateKind::Script => self.script.is_some(),
             TemplateKind::Resource => self.resource.is_some(),
@@ -138,6 +138,10 @@ impl Template {
 
     pub fn kind(&self) -> Option<TemplateKind> {
         self.kinds().next()
+    }
+
+    pub fn step_groups(&self) -> &[Vec<WorkflowStep>] {
+        self.steps.as_deref().unwrap_or_default()
     }
 
     pub fn is_pod(&self) -> bool {

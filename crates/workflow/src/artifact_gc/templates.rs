@@ -14,7 +14,7 @@ pub(super) fn all(workflow: &Workflow) -> Vec<(String, &Template)> {
     let stored = workflow.status.stored_templates.iter().map(|(key, template)| (key.clone(), template));
     let (mut unvisited, mut found): (Vec<_>, _) = (own.chain(stored).collect(), Vec::new());
     while let Some((key, template)) = unvisited.pop() {
-        let steps = template.steps.iter().flatten().map(|step| (&step.name, &step.inline));
+        let steps = template.step_groups().iter().flatten().map(|step| (&step.name, &step.inline));
         let tasks = template.dag.iter().flat_map(|dag| &dag.tasks).map(|task| (&task.name, &task.inline));
         unvisited
             .extend(steps.chain(tasks).filter_map(|(name, inline)| Some((format!("({name})"), inline.as_deref()?))));

@@ -66,7 +66,7 @@ pub fn template_of<'w>(workflow: &'w Workflow, node: &NodeStatus) -> Option<&'w 
         let outer = status.nodes.get(&node.boundary_id).filter(|outer| outer.name.len() < node.name.len())?;
         let (name, template) = (step_of(outer, node)?.0, template_of(workflow, outer)?);
         let tasks = template.dag.iter().flat_map(|dag| &dag.tasks).map(|task| (&task.name, &task.inline));
-        let steps = template.steps.iter().flatten().map(|step| (&step.name, &step.inline));
+        let steps = template.step_groups().iter().flatten().map(|step| (&step.name, &step.inline));
         return tasks.chain(steps).find(|(step, _)| *step == name)?.1.as_deref();
     }
     let stored = status.stored_templates.get(&format!("{}/{}", node.template_scope, node.template_name));
@@ -78,7 +78,7 @@ fn backlog<'w>(workflow: &'w Workflow, node: &'w NodeStatus, members: &[&'w Node
     let template = template_of(workflow, node)?;
     let plan = match &template.dag {
         Some(dag) => Plan::of_dag(dag.as_ref().clone(), &template.outputs, &<_>::default()).ok()?,
-        None => Plan::of_steps(template.steps.clone(), &template.outputs, &<_>::default()),
+        None => Plan::of_steps(template.step_groups().to_vec(), &template.outputs, &<_>::default()),
     };
     let mut seen: Vec<_> = plan.steps.iter().map(|_| Seen::default()).collect();
     let mut active = Vec::new();

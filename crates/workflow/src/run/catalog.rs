@@ -70,7 +70,7 @@ pub(super) enum Body {
 impl Definition {
     pub(super) fn compile(mut template: Template, origin: Origin, spec: &WorkflowSpec) -> Result<Self, String> {
         let kind = template.kind().ok_or_else(|| format!("template '{}' type is unknown", template.name))?;
-        let groups = std::mem::take(&mut template.steps);
+        let groups = template.steps.take().unwrap_or_default();
         let tasks = template.dag.as_mut().map(|dag| std::mem::take(&mut dag.tasks));
         if let Some(defaults) = &spec.template_defaults {
             template = with_defaults(&template, kind, defaults).map_err(|why| format!("templateDefaults: {why}"))?;
@@ -211,8 +211,11 @@ pub(super) fn store_references(workflow: &mut Workflow, spec: &WorkflowSpec, lib
 }
 
 fn library_calls(template: &Template, origin: &Origin, found: &mut Vec<(Origin, String)>) {
-    let steps =
-        template.steps.iter().flatten().map(|it| (&it.template, &it.template_ref, &it.inline, &it.hooks, &it.on_exit));
+    let steps = template
+        .step_groups()
+        .iter()
+        .flatten()
+        .map(|it| (&it.template, &it.template_ref, &it.inline, &it.hooks, &it.on_exit));
     let tasks = template.dag.iter().flat_map(|dag| &dag.tasks);
     let tasks = tasks.map(|it| (&it.template, &it.template_ref, &it.inline, &it.hooks, &it.on_exit));
     for (name, reference, inline, hooks, on_exit) in steps.chain(tasks) {

@@ -45,10 +45,10 @@ impl<'a> Call<'a> {
     /// The steps of the template at `path`, or if it has none its tasks.
     pub(super) fn all_in(template: &'a Template, path: &FieldPath) -> Vec<Self> {
         match &template.dag {
-            Some(dag) if template.steps.is_empty() => {
+            Some(dag) if template.steps.is_none() => {
                 listed(path.key("dag").key("tasks"), &dag.tasks).map(|(path, task)| call!(task, path, 0)).collect()
             }
-            _ => (listed(path.key("steps"), &template.steps).enumerate())
+            _ => (listed(path.key("steps"), template.step_groups()).enumerate())
                 .flat_map(|(group, (path, steps))| listed(path, steps).map(move |(at, step)| call!(step, at, group)))
                 .collect(),
         }

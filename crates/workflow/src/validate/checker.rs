@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
     /// Checks the tags in all of a template but its calls.
     fn check_own_variables(&self, report: &mut Report, site: Site<'a, '_>, mut json: Value, scope: &Scope<'_>) {
         let Site { template, path, .. } = site;
-        let is_flow = template.dag.is_some() || !template.steps.is_empty();
+        let is_flow = template.dag.is_some() || template.steps.is_some();
         for field in ["outputs", "dag"] {
             variables::check(report, &take_field(&mut json, field), &path.key(field), scope);
         }

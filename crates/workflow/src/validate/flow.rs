@@ -22,7 +22,7 @@ pub(super) enum Order {
 }
 
 pub(super) fn check(report: &mut Report, template: &Template, calls: &[Call<'_>], path: &FieldPath) -> Order {
-    let dag = template.dag.as_deref().filter(|_| template.steps.is_empty());
+    let dag = template.dag.as_deref().filter(|_| template.steps.is_none());
     let named = if dag.is_some() { Named::Task } else { Named::Step };
     check_names(report, named, calls.iter().map(|call| (call.path.clone(), call.name)));
     calls.iter().for_each(|call| check_loop(report, call));

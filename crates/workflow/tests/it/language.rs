@@ -31,6 +31,13 @@ fn parallelism_one_runs_nested_templates_in_the_order_written() {
 }
 
 #[test]
+fn a_template_with_an_empty_list_of_steps_succeeds() {
+    let steps = "[[{name: a, template: none}], [{name: b, template: do}]]";
+    let ended = run(&format!("templates: [{{name: main, steps: {steps}}}, {{name: none, steps: []}}]"));
+    assert_eq!(["a", "b"].map(|name| node(&ended, name).phase), [NodePhase::Succeeded; 2]);
+}
+
+#[test]
 fn fail_fast_starts_no_more_items() {
     let ended = run(r#"
         templates:
