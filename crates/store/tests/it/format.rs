@@ -46,6 +46,16 @@ fn a_store_of_format_1_is_read() {
 }
 
 #[test]
+fn a_store_of_format_2_is_read() {
+    let folder = store_from(&[FORMAT_1, include_str!("format-2.sql")].concat());
+    let store = Store::open(folder.path()).unwrap();
+    let [cron] = &store.resources("CronWorkflow", None, None).unwrap()[..] else { panic!("one is stored") };
+    assert_eq!(cron["metadata"]["resourceVersion"], "7");
+    assert_eq!(cron["status"]["lastScheduledTime"], "2026-01-05T02:00:00Z");
+    assert_eq!(store.workflow(&store.runs(None, None).unwrap()[0]).unwrap().status.nodes.len(), 2);
+}
+
+#[test]
 fn a_newer_format_is_refused() {
     let folder = store_from(&format!("{FORMAT_1} PRAGMA user_version = 99;"));
     let error = refusal_leaving_the_file_alone(folder.path());
