@@ -32,16 +32,21 @@ impl<'a> Terminal<'a> {
         assert!(self.tmux().arg("send-keys").args(keys).status().is_ok_and(|status| status.success()));
     }
 
-    /// The history and the screen, once they hold `text`.
     #[track_caller]
     fn wait_for(&self, text: &str) -> String {
+        self.wait_for_all(&[text])
+    }
+
+    /// The history and the screen, once they hold all of `texts`. A capture may come in the middle of a picture.
+    #[track_caller]
+    fn wait_for_all(&self, texts: &[&str]) -> String {
         let mut shown = String::new();
         let appeared = eventually(|| {
             let captured = self.tmux().args(["capture-pane", "-p", "-J", "-S", "-"]).output().expect("tmux runs");
             shown = String::from_utf8_lossy(&captured.stdout).into_owned();
-            shown.contains(text)
+            texts.iter().all(|text| shown.contains(text))
         });
-        assert!(appeared, "no {text:?} in:\n{shown}");
+        assert!(appeared, "no {texts:?} in:\n{shown}");
         shown
     }
 }
@@ -70,8 +75,7 @@ fn a_large_loop_is_folded_and_only_the_last_picture_stays() {
           until [ -e @HOME@/go ]; do sleep 0.2; done",
     );
     let Some(terminal) = Terminal::running(&home, "run wf.yaml --runtime process") else { return };
-    let shown = terminal.wait_for("40/160");
-    assert!(shown.contains("━") && shown.contains(" more running"), "{shown}");
+    terminal.wait_for_all(&["40/160", "━", " more running"]);
     home.write("go", "");
     let shown = terminal.wait_for("exit=0");
     assert_eq!((shown.matches("│ hello").count(), shown.matches(" more ").count()), (40, 1), "{shown}");
