@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod dist;
 mod image;
 
 use std::path::PathBuf;
@@ -23,6 +24,12 @@ fn tools_folder() -> PathBuf {
 enum Task {
     /// Measure speed and memory
     Bench(bench::Args),
+    /// Write the files of a release to target/dist
+    Dist {
+        /// The image's name, in the manifests and the chart too
+        #[arg(long, default_value_t = dist::default_tag())]
+        tag: String,
+    },
     /// Write the container image to target/tiphys-image.tar
     Image {
         #[arg(long, default_value = image::TAG)]
@@ -53,6 +60,7 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench(args) => bench::run(&args),
+        Task::Dist { tag } => dist::write(&build_tiphys()?, &cargo::build_launcher(Profile::Release)?, &tag),
         Task::Image { tag } => image::write_release(&tag),
         Task::TestImages { folder, program, with_renderers } => {
             let renderers = if with_renderers { image::Renderers::Included } else { image::Renderers::LeftOut };

@@ -8,6 +8,8 @@ mod display;
 mod executor;
 mod exit;
 mod lint;
+#[cfg(test)]
+mod manual;
 mod print;
 mod server;
 mod service;

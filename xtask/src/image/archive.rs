@@ -33,6 +33,10 @@ pub(super) struct Image {
 
 impl Image {
     pub(super) fn write(self, path: &Path, compression: Compression) -> Result<()> {
+        Ok(fs::write(path, self.into_archive(compression)?).map_err(|error| format!("{}: {error}", path.display()))?)
+    }
+
+    pub(super) fn into_archive(self, compression: Compression) -> Result<Vec<u8>> {
         let mut layout = Layout::default();
         let config = layout.add("config.v1+json", self.config()?.to_string().into());
         let layers = self.layers.into_iter().map(|tar| layout.add_layer(tar, compression));
@@ -57,7 +61,7 @@ impl Image {
         layout.files.file("/oci-layout", json!({"imageLayoutVersion": "1.0.0"}).to_string());
         layout.files.file("/index.json", index.to_string());
         layout.files.file("/manifest.json", for_docker.to_string());
-        Ok(fs::write(path, layout.files.to_tar()?).map_err(|error| format!("{}: {error}", path.display()))?)
+        layout.files.to_tar()
     }
 
     fn config(&self) -> Result<Value> {
@@ -99,17 +103,19 @@ impl Layout {
     fn add_layer(&mut self, tar: Vec<u8>, compression: Compression) -> Result<Blob> {
         Ok(match compression {
             Compression::None => self.add("layer.v1.tar", tar),
-            Compression::Gzip => {
-                let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::default());
-                gzip.write_all(&tar)?;
-                self.add("layer.v1.tar+gzip", gzip.finish()?)
-            }
+            Compression::Gzip => self.add("layer.v1.tar+gzip", gzip(&tar)?),
         })
     }
 }
 
+pub(crate) fn gzip(content: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(content)?;
+    Ok(encoder.finish()?)
+}
+
 /// By `ring`, whose assembly is quick even in a debug build.
-fn sha256(content: &[u8]) -> String {
+pub(crate) fn sha256(content: &[u8]) -> String {
     digest(&SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

@@ -10,7 +10,7 @@ use tar::{EntryType, Header};
 use crate::{Result, output_of, succeed};
 
 #[derive(Default)]
-pub(super) struct Layer {
+pub(crate) struct Layer {
     /// By absolute path. The order puts a folder before what is in it.
     entries: BTreeMap<PathBuf, Entry>,
 }
@@ -22,11 +22,11 @@ enum Entry {
 }
 
 impl Layer {
-    pub(super) fn file(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) {
+    pub(crate) fn file(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) {
         self.insert(path.as_ref(), Entry::File { mode: 0o644, content: content.into() });
     }
 
-    pub(super) fn executable(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) {
+    pub(crate) fn executable(&mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) {
         self.insert(path.as_ref(), Entry::File { mode: 0o755, content: content.into() });
     }
 
@@ -68,7 +68,7 @@ impl Layer {
         self.entries.insert(path.to_owned(), entry);
     }
 
-    pub(super) fn to_tar(&self) -> Result<Vec<u8>> {
+    pub(crate) fn to_tar(&self) -> Result<Vec<u8>> {
         let mut tar = tar::Builder::new(Vec::new());
         for (path, entry) in &self.entries {
             let path = path.strip_prefix("/")?;
@@ -108,7 +108,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A program without its symbols, which are most of a debug build.
-pub(super) fn stripped(program: &Path) -> Result<Vec<u8>> {
+pub(crate) fn stripped(program: &Path) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     let copy = folder.path().join("stripped");
     succeed(Command::new("strip").arg("-o").arg(&copy).arg(program))?;

@@ -12,6 +12,8 @@ use std::fs;
 use std::path::Path;
 
 use self::archive::Compression;
+pub(crate) use self::archive::{gzip, sha256};
+pub(crate) use self::layer::{Layer, stripped};
 pub(crate) use self::product::Renderers;
 use crate::Result;
 use crate::cargo::{self, Profile};
@@ -19,14 +21,18 @@ use crate::cargo::{self, Profile};
 pub(crate) const TAG: &str = "localhost/tiphys:dev";
 
 pub(crate) fn write_release(tag: &str) -> Result<()> {
+    let (tiphys, launcher) = (cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?);
+    let path = cargo::target_folder().join("tiphys-image.tar");
+    fs::write(&path, of_release(&tiphys, &launcher, tag)?)?;
+    println!("{}", path.canonicalize()?.display());
+    Ok(())
+}
+
+pub(crate) fn of_release(tiphys: &Path, launcher: &Path, tag: &str) -> Result<Vec<u8>> {
     if !cfg!(target_os = "linux") {
         return Err("the image is made of this machine's libraries, so it must be built on Linux".into());
     }
-    let (tiphys, launcher) = (cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?);
-    let path = cargo::target_folder().join("tiphys-image.tar");
-    product::image(&tiphys, &launcher, tag, Renderers::Included)?.write(&path, Compression::Gzip)?;
-    println!("{}", path.canonicalize()?.display());
-    Ok(())
+    product::image(tiphys, launcher, tag, Renderers::Included)?.into_archive(Compression::Gzip)
 }
 
 /// One uncompressed archive for each image, as `scripts/with-cluster` takes them.

@@ -4,6 +4,7 @@
 //! workflows takes few.
 
 mod apply;
+pub mod chart;
 mod deployment;
 mod object;
 mod rbac;
@@ -118,13 +119,15 @@ mod tests {
     }
 
     #[test]
-    fn no_role_for_workflows_has_a_wildcard_or_reaches_secrets() {
+    fn no_role_for_workflows_has_a_wildcard_or_reaches_a_secret_but_the_databases() {
         let manifests = manifests(Half::Workflows, Scope::Cluster);
         let rules: Vec<_> = manifests.iter().filter_map(|object| object["rules"].as_array()).flatten().collect();
-        assert!(!rules.is_empty());
-        for rule in rules.iter().map(ToString::to_string) {
-            assert!(!rule.contains('*') && !rule.contains("secrets"), "{rule}");
-        }
+        let wide: Vec<_> = rules
+            .into_iter()
+            .filter(|rule| ["*", "secrets"].iter().any(|word| rule.to_string().contains(word)))
+            .collect();
+        let login = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["argo-postgres-config"], "verbs": ["get"]});
+        assert_eq!(wide, [&login]);
     }
 
     #[test]

@@ -1,8 +1,11 @@
 //! `tiphys install`.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use clap::builder::NonEmptyStringValueParser;
 use tiphys_api::cd::names::DEFAULT_NAMESPACE;
-use tiphys_operations::install::{Change, Controller, Half, Installation, Progress, Scope};
+use tiphys_operations::install::{Change, Controller, Half, Installation, Progress, Scope, chart};
 
 use super::target::{self, Kubeconfig};
 use crate::exit::{Failure, Verdict};
@@ -22,6 +25,10 @@ pub(crate) struct Install {
     /// Print the manifests, and touch no cluster
     #[arg(long)]
     print: bool,
+    /// Write a Helm chart into this new folder, and touch no cluster. The other choices are its values
+    #[arg(long, value_name = "FOLDER")]
+    #[arg(conflicts_with_all = ["only", "crds_only", "no_server", "print", "namespace", "argocd_namespace", "namespaced"])]
+    chart: Option<PathBuf>,
     /// The image of the controllers, the server and the executor
     #[arg(long, default_value = "localhost/tiphys:dev", value_parser = NonEmptyStringValueParser::new())]
     image: String,
@@ -46,6 +53,9 @@ enum Part {
 
 impl Install {
     pub(crate) async fn execute(self) -> Result<Verdict, Failure> {
+        if let Some(folder) = &self.chart {
+            return write_chart(folder, &self.image).map(|()| Verdict::Success);
+        }
         let scope = if self.namespaced { Scope::OwnNamespace } else { Scope::Cluster };
         let halves =
             [(Part::Workflows, Half::Workflows, self.namespace), (Part::Apps, Half::Apps, self.argocd_namespace)];
@@ -65,6 +75,17 @@ impl Install {
         }
         stdout.finish().map(|()| Verdict::Success)
     }
+}
+
+fn write_chart(folder: &Path, image: &str) -> Result<(), Failure> {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Failure::Invalid(format!("{} is not empty: name a new folder for the chart", folder.display())));
+    }
+    chart::files(image).into_iter().try_for_each(|(path, text)| {
+        let path = folder.join(path);
+        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+        written.map_err(Failure::trying_to(format!("write {}", path.display())))
+    })
 }
 
 pub(super) fn show(progress: Progress, stdout: &mut Stream) {

@@ -104,6 +104,10 @@ impl Running {
         assert!(eventually(|| self.output().contains(text)), "no {text:?} in:\n{}", self.output());
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).expect("the program is our child");
     }
