@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{FromRequestParts, Request};
@@ -9,6 +10,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use tiphys_operations::Code;
 use tower::ServiceExt;
 
 use crate::failure::grpc_type;
@@ -34,10 +36,17 @@ impl<S: Sync> FromRequestParts<S> for ClientAddress {
     }
 }
 
+type Observer = Arc<dyn Fn(&str, &str, &str) + Send + Sync>;
+
+/// Marks the answer to a method of the Argo CD API with the method's gRPC path.
+#[derive(Clone)]
+pub(crate) struct Called(pub(crate) Arc<str>);
+
 #[derive(Clone)]
 pub(crate) struct Front {
     pub(crate) shared: Shared,
     pub(crate) router: Router,
+    pub(crate) observer: Option<Observer>,
 }
 
 impl Front {
@@ -64,6 +73,10 @@ impl Front {
         request.extensions_mut().insert(client);
         request.extensions_mut().insert(self.shared);
         let Ok(response) = self.router.oneshot(request).await;
+        if let Some((observe, Called(path))) = self.observer.zip(response.extensions().get::<Called>()) {
+            let (service, name) = path.trim_start_matches('/').split_once('/').unwrap_or_default();
+            observe(service, name, &code_name(response.extensions().get::<Failure>()));
+        }
         let status = response.status();
         if !status.is_client_error() || response.extensions().get::<Answered>().is_some() {
             return Ok(response);
@@ -87,6 +100,15 @@ impl Front {
 /// Marks a refusal in plain text that is meant to stay so.
 #[derive(Clone, Copy)]
 pub(crate) struct Answered;
+
+/// As Go's gRPC spells it.
+fn code_name(failure: Option<&Failure>) -> String {
+    match failure.map(|failure| failure.code) {
+        None => "OK".to_owned(),
+        Some(Code::Cancelled) => "Canceled".to_owned(),
+        Some(code) => format!("{code:?}"),
+    }
+}
 
 fn is_bare(response: &Response) -> bool {
     !response.headers().contains_key(CONTENT_TYPE)

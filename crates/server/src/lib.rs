@@ -86,7 +86,12 @@ impl Server {
     /// Fails if the config cannot be read, since there is no earlier one to keep.
     pub async fn prepare(options: Options, routes: Routes) -> Result<Self, Error> {
         let shared = Shared::start(options).await?;
-        Ok(Self { front: Front { router: routes.into_router(shared.clone()), shared } })
+        Ok(Self { front: Front { router: routes.into_router(shared.clone()), shared, observer: None } })
+    }
+
+    /// `observe` is told the service, the method and gRPC's name for the outcome of each call of the Argo CD API.
+    pub fn observe_rpcs(&mut self, observe: impl Fn(&str, &str, &str) + Send + Sync + 'static) {
+        self.front.observer = Some(std::sync::Arc::new(observe));
     }
 
     pub fn shared(&self) -> &Shared {

@@ -3,9 +3,11 @@
 use axum::Router;
 use axum::handler::Handler;
 use axum::http::Method;
-use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodFilter, on};
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
 
+use crate::front::Called;
 use crate::{Shared, gate, webhook};
 
 /// What a request needs before it reaches its handler.
@@ -46,10 +48,24 @@ impl Routes {
 
     /// Panics if the route is there already, as any test of the server shows.
     pub fn add<T: 'static>(&mut self, method: Method, path: &str, gate: Gate, handler: impl Handler<T, Shared>) {
-        let filter = MethodFilter::try_from(method.clone()).expect("a method of HTTP");
-        let gated = on(filter, handler).route_layer(from_fn_with_state(gate, gate::pass));
-        self.router = std::mem::take(&mut self.router).route(path, gated);
-        self.listed.push(Route { method, path: path.to_owned(), gate });
+        let gated = gated(&method, gate, handler);
+        self.mount(Route { method, path: path.to_owned(), gate }, gated);
+    }
+
+    /// A route of the method with that gRPC path. A refusal by its gate counts as the method's too.
+    pub(crate) fn add_rpc<T: 'static>(&mut self, rpc: &str, route: Route, handler: impl Handler<T, Shared>) {
+        let called = Called(rpc.into());
+        let mark = move |mut response: Response| {
+            response.extensions_mut().insert(called.clone());
+            std::future::ready(response)
+        };
+        let marked = gated(&route.method, route.gate, handler).route_layer(map_response(mark));
+        self.mount(route, marked);
+    }
+
+    fn mount(&mut self, route: Route, handler: MethodRouter<Shared>) {
+        self.router = std::mem::take(&mut self.router).route(&route.path, handler);
+        self.listed.push(route);
     }
 
     pub fn list(&self) -> &[Route] {
@@ -59,4 +75,9 @@ impl Routes {
     pub(crate) fn into_router(self, shared: Shared) -> Router {
         self.router.with_state(shared)
     }
+}
+
+fn gated<T: 'static>(method: &Method, gate: Gate, handler: impl Handler<T, Shared>) -> MethodRouter<Shared> {
+    let filter = MethodFilter::try_from(method.clone()).expect("a method of HTTP");
+    on(filter, handler).route_layer(from_fn_with_state(gate, gate::pass))
 }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tiphys_cluster::driver::read_health_scripts;
+use tiphys_cluster::driver::{Telemetry, read_health_scripts};
 use tiphys_operations::ControlPlane;
 use tiphys_operations::access::random_token;
 use tiphys_operations::cluster::{Cluster, Connection};
@@ -73,6 +73,9 @@ pub(crate) struct Args {
     /// The context of the kubeconfig to use; with --local, the one that resource templates act on
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// Serve Prometheus metrics here, with no login, such as 0.0.0.0:8083
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_address: Option<SocketAddr>,
     /// List every route with its gate, and end
     #[arg(long, hide = true)]
     print_routes: bool,
@@ -145,7 +148,12 @@ impl Args {
         };
         let token = if let Authentication::Token(token) = &options.authentication { Some(token.clone()) } else { None };
         let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
-        let server = Server::prepare(options, routes()).await?;
+        let has_apps = options.plane.is_some();
+        let mut server = Server::prepare(options, routes()).await?;
+        if let Some(address) = self.metrics_address {
+            let telemetry = serve_metrics(address, has_apps).await?;
+            server.observe_rpcs(move |service, method, code| telemetry.count_rpc(service, method, code));
+        }
         let shutdown = shutdown_signal()?;
         let scheme = if self.plaintext { "http" } else { "https" };
         let url = format!("{scheme}://{}{}", listener.local_addr()?, self.path_prefix);
@@ -217,6 +225,17 @@ impl Args {
             delegates_to_namespaces: self.sso_delegate_to_namespace,
         }
     }
+}
+
+async fn serve_metrics(address: SocketAddr, has_apps: bool) -> Result<Telemetry, Error> {
+    let listener = TcpListener::bind(address).await.map_err(|error| Error::Listen(address, error))?;
+    tracing::info!("serving metrics on {}", listener.local_addr()?);
+    let telemetry = Telemetry::default();
+    if has_apps {
+        telemetry.add_argocd_api();
+    }
+    telemetry.start_serving(listener);
+    Ok(telemetry)
 }
 
 /// It goes into links and cookies as it is.

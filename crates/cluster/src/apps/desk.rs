@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tiphys_gitops::render::RevisionQuery;
 
 use super::cache::{ClusterId, Echo, Errand};
+use super::observing::Call;
 use crate::events::Notice;
 use crate::seam::{Address, Job, JobId, Lane, Outbox, Plan, Reply, Report, Request, RequestId};
 use crate::telemetry::Observation;
@@ -37,7 +38,7 @@ pub(super) enum Purpose {
     Cache(ClusterId, Errand),
     Resolve(RevisionQuery),
     Render(AppId),
-    Effect(AppId, ClusterId, Echo),
+    Effect(AppId, ClusterId, Echo, Call),
 }
 
 /// What a request to our own API server is for.

@@ -56,6 +56,7 @@ pub struct Options {
 
 pub struct Apps {
     application_namespaces: NamespacePatterns,
+    metric_labels: Vec<String>,
     unlisted: BTreeSet<Kind>,
     plane: Plane,
     upkeep: Upkeep,
@@ -76,6 +77,7 @@ impl Apps {
     fn on(plane: Plane, application_namespaces: NamespacePatterns) -> Self {
         Self {
             application_namespaces,
+            metric_labels: Vec::new(),
             unlisted: WATCHED.into(),
             plane,
             upkeep: Upkeep::default(),
@@ -86,6 +88,12 @@ impl Apps {
             desk: Desk::new(),
             is_winding_down: false,
         }
+    }
+
+    /// The labels of each Application that `argocd_app_labels` shows.
+    #[must_use]
+    pub fn with_metric_labels(self, metric_labels: Vec<String>) -> Self {
+        Self { metric_labels, ..self }
     }
 
     /// How many comparisons it has made.
@@ -216,11 +224,12 @@ impl Controller for Apps {
                 }
                 desk.wake([id], Stir::Nudge);
             }
-            (Some(Purpose::Effect(id, cluster, echo)), Report::Performed(answer)) => {
+            (Some(Purpose::Effect(id, cluster, echo, call)), Report::Performed(answer)) => {
                 if let Some(cache) = self.caches.get_mut(&cluster) {
                     cache.echoed(echo, &answer, desk);
                 }
                 if let Some(app) = self.roster.get_mut(id) {
+                    desk.observe(call.answered(app.app(), app.server(), &answer));
                     app.performed(job, answer, now);
                 }
                 desk.wake([id], Stir::Nudge);
@@ -238,12 +247,14 @@ impl Controller for Apps {
     }
 
     fn gauges(&self, _now: Timestamp) -> Vec<Sample> {
-        let apps = self.roster.iter().filter(|it| !it.is_gone).flat_map(|it| observing::gauges(it.app(), it.server()));
+        let apps = self.roster.iter().filter(|it| !it.is_gone);
+        let apps = apps.flat_map(|it| observing::gauges(it.app(), it.server(), &self.metric_labels));
         apps.chain(self.caches.values().flat_map(Cache::gauges)).collect()
     }
 
     fn forget(&mut self) {
-        *self = Self::on(self.plane.afresh(), self.application_namespaces.clone());
+        let metric_labels = std::mem::take(&mut self.metric_labels);
+        *self = Self::on(self.plane.afresh(), self.application_namespaces.clone()).with_metric_labels(metric_labels);
     }
 
     fn wind_down(&mut self) {

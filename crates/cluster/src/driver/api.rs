@@ -121,7 +121,7 @@ impl Api {
     }
 
     async fn call(&self, method: Method, path: String, body: Option<Value>) -> Reply {
-        let tally = self.counts_requests.then(|| Tally::of(&method, &path));
+        let tally = (self.counts_requests && self.telemetry.is_served()).then(|| Tally::of(&method, &path));
         let (content, accept) =
             if method == Method::PATCH { ("application/merge-patch+json", ONLY_METADATA) } else { (JSON, JSON) };
         let request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, content);

@@ -38,7 +38,7 @@ impl Pulse {
 
 impl Health {
     pub async fn serve(self, listener: TcpListener) {
-        listener::serve(listener, move |path| std::future::ready((self.status(&path), String::new()))).await;
+        listener::serve(listener, move |visit| std::future::ready((self.status(&visit.path), String::new()))).await;
     }
 
     pub fn add_pulse(&self) -> Pulse {

@@ -9,6 +9,7 @@ mod health_scripts;
 mod lease;
 mod listener;
 mod otlp;
+mod process;
 mod registry;
 mod tally;
 mod telemetry;

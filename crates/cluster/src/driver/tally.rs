@@ -22,6 +22,7 @@ impl Tally {
         };
         let verb = match *method {
             Method::POST => "Create",
+            Method::PUT => "Update",
             Method::PATCH => "Patch",
             Method::DELETE => "Delete",
             _ if is_named => "Get",

@@ -18,7 +18,7 @@ macro_rules! metrics {
     ($($constant:ident = $name:literal, $shape:expr, $help:literal;)*) => {
         $(pub(crate) const $constant: Metric =
             Metric { name: Cow::Borrowed($name), help: Cow::Borrowed($help), shape: $shape };)*
-        pub(super) const NAMES: &[&str] = &[$($name),*];
+        pub(super) static ALL: &[Metric] = &[$($constant),*];
     };
 }
 
@@ -28,8 +28,12 @@ metrics! {
     CONDITIONS = "argo_workflows_workflow_condition", Shape::Gauge,
         "Unfinished workflows with and without a running pod.";
     PODS = "argo_workflows_pods_gauge", Shape::Gauge, "Pods of workflows, by phase.";
-    POD_PHASES = "argo_workflows_pods_total_count", Shape::Counter, "Pods that were seen to enter each phase.";
+    POD_PHASES = "argo_workflows_pods_total_count", Shape::Counter, "Pods of workflows that have entered each phase.";
     POD_WAITS = "argo_workflows_pod_pending_count", Shape::Counter, "Pods that began to wait, by reason.";
+    POD_RESTARTS = "argo_workflows_pod_restarts_total", Shape::Counter,
+        "Pods that failedPodRestart has replaced, by reason.";
+    TURNS_GIVEN = "argo_workflows_queue_adds_count", Shape::Counter, "Turns that workflows were given.";
+    TURNS_DUE = "argo_workflows_queue_depth_gauge", Shape::Gauge, "Workflows that wait for their turn.";
     ERRORS = "argo_workflows_error_count", Shape::Counter, "Errors of the controller, by cause.";
     CRON_RUNS = "argo_workflows_cronworkflows_triggered_total", Shape::Counter,
         "Workflows that a CronWorkflow has started.";
@@ -51,20 +55,28 @@ metrics! {
     VERSION = "argo_workflows_version", Shape::Counter, "The build of the controller.";
     LOG_LINES = "argo_workflows_log_messages", Shape::Counter, "Lines of the log, by level.";
     APPS = "argocd_app_info", Shape::Gauge, "An Application and its state.";
+    APP_LABELS = "argocd_app_labels", Shape::Gauge, "Chosen labels of an Application.";
     APP_CONDITIONS = "argocd_app_condition", Shape::Gauge, "Conditions of an Application, by type.";
     SYNCS = "argocd_app_sync_total", Shape::Counter, "Syncs that have ended.";
     SYNC_TIME = "argocd_app_sync_duration_seconds_total", Shape::Counter, "Seconds spent in syncs.";
+    APP_REQUESTS = "argocd_app_k8s_request_total", Shape::Counter, "Requests that syncs and deletions have made.";
     APP_RECONCILES = "argocd_app_reconcile", histogram(COMPARISONS),
         "Seconds from the need for a comparison to its result.";
     CLUSTERS = "argocd_cluster_info", Shape::Gauge, "A cluster that apps deploy to.";
     CONNECTIONS = "argocd_cluster_connection_status", Shape::Gauge, "Whether a cluster answers.";
     CLUSTER_KINDS = "argocd_cluster_api_resources", Shape::Gauge, "Kinds that are watched in a cluster.";
     CLUSTER_OBJECTS = "argocd_cluster_api_resource_objects", Shape::Gauge, "Objects that are known of a cluster.";
-    CLUSTER_EVENTS = "argocd_cluster_events_total", Shape::Counter, "Objects and changes that a cluster has reported.";
+    CLUSTER_EVENTS = "argocd_cluster_events_total", Shape::Counter, "Changes that a cluster has reported.";
     GIT_REQUESTS = "argocd_git_request_total", Shape::Counter, "Requests to git repositories.";
     GIT_TIME = "argocd_git_request_duration_seconds", histogram(GIT_BOUNDS),
         "Seconds that requests to git repositories took.";
     SETS = "argocd_appset_info", Shape::Gauge, "An ApplicationSet and its state.";
     SET_APPS = "argocd_appset_owned_applications", Shape::Gauge, "Applications that a set owns.";
     SET_RECONCILES = "argocd_appset_reconcile", histogram(TURNS), "Seconds that a turn of a set took.";
+    SERVER = "argocd_info", Shape::Gauge, "The build of the server.";
+    RPCS = "grpc_server_handled_total", Shape::Counter, "Calls of the Argo CD API, by REST or gRPC.";
+    CPU = "process_cpu_seconds_total", Shape::Counter, "Seconds of CPU time that the process has used.";
+    MEMORY = "process_resident_memory_bytes", Shape::Gauge, "Resident memory of the process.";
+    FILES = "process_open_fds", Shape::Gauge, "File descriptors that the process has open.";
+    STARTED = "process_start_time_seconds", Shape::Gauge, "When the process started, in seconds since 1970.";
 }

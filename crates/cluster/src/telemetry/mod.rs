@@ -11,9 +11,8 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use tiphys_workflow::run::{Measure, MeasureKind};
 
-pub use self::span::Span;
-pub(crate) use self::span::SpanId;
-pub(crate) use self::store::Store;
+pub use self::span::{Span, SpanId};
+pub use self::store::Store;
 use crate::seam::Address;
 
 const WORKFLOWS_PREFIX: &str = "argo_workflows_";
@@ -35,6 +34,7 @@ pub struct MetricsConfig {
     pub enabled: Option<bool>,
     pub port: Option<u16>,
     pub(crate) path: Option<String>,
+    pub(crate) requires_tls: bool,
     /// How long a custom series lasts after its last value.
     pub(crate) ttl: Option<SignedDuration>,
     /// By the metric's name without its prefix.
@@ -110,12 +110,19 @@ impl Sample {
             MeasureKind::Histogram(bounds) => (Shape::Histogram(bounds.into()), false),
         };
         let metric = Metric { name: format!("{WORKFLOWS_PREFIX}{name}").into(), help: help.into(), shape };
-        let labels = labels.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        // To Prometheus an empty label is an absent one, so the two must be one series.
+        let labels = labels.into_iter().filter(|it| !it.1.is_empty()).map(|(key, value)| (key.into(), value)).collect();
         Self { metric, labels, value, replaces, is_custom: true, owner }
     }
 
     pub(crate) fn with(mut self, labels: &[(&'static str, &str)]) -> Self {
         self.labels.extend(labels.iter().map(|&(key, value)| (key.into(), value.to_owned())));
+        self
+    }
+
+    /// For a label whose name a user has chosen.
+    pub(crate) fn with_named(mut self, key: String, value: &str) -> Self {
+        self.labels.push((key.into(), value.to_owned()));
         self
     }
 

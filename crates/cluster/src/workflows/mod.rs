@@ -99,6 +99,8 @@ pub struct Workflows {
     /// When each workflow that has a time set wants its turn, and those that want it now.
     alarms: BTreeSet<(Timestamp, Key)>,
     touched: BTreeSet<Key>,
+    /// How many were given.
+    turns: usize,
     archivist: Archivist,
     upkeep: Upkeep,
     outbox: Outbox<Option<Ticket>>,
@@ -120,6 +122,7 @@ impl Workflows {
             tracked: BTreeMap::new(),
             alarms: BTreeSet::new(),
             touched: BTreeSet::new(),
+            turns: 0,
             archivist: Archivist::default(),
             upkeep: Upkeep::default(),
             outbox: Outbox::new(),
@@ -217,10 +220,7 @@ impl Workflows {
 
     fn count(&mut self, watch: usize, change: &Change) {
         let kind = match SOURCES.get(watch) {
-            Some(Source::Workflows) => return self.census.workflow_changed(change),
-            Some(Source::Pods) => {
-                return self.census.pod_changed(change).into_iter().for_each(|it| self.outbox.observe(it));
-            }
+            Some(Source::Workflows) => return self.census.changed(change),
             Some(Source::Shelf(kind)) => Some(*kind),
             Some(_) => None,
             None => Upkeep::kind(watch - SOURCES.len()),
@@ -385,6 +385,7 @@ impl Controller for Workflows {
             let due = self.alarms.iter().take_while(|(time, _)| *time <= now);
             self.touched.extend(due.map(|(_, key)| key.clone()));
             if !self.touched.is_empty() {
+                self.turns += self.touched.len();
                 self.outbox.observe(Observation::Timed(catalog::OPERATIONS.sample(0.0, &[])));
             }
             for key in std::mem::take(&mut self.touched) {
@@ -406,9 +407,15 @@ impl Controller for Workflows {
     }
 
     fn gauges(&self, now: Timestamp) -> Vec<Sample> {
-        let mut gauges = vec![catalog::LEADER.one(&[])];
+        let queue = [("queue_name", "workflow_queue")];
+        let mut gauges = vec![
+            catalog::LEADER.one(&[]),
+            catalog::TURNS_GIVEN.count(self.turns, &queue),
+            catalog::TURNS_DUE.count(self.touched.len(), &queue),
+        ];
         if self.unlisted.is_empty() {
-            gauges.extend(self.census.gauges(&self.upkeep.finished_phases()));
+            let pods = self.tracked.iter().map(|(key, tracked)| (key, &tracked.facts.pods));
+            gauges.extend(self.census.gauges(&self.upkeep.finished_phases(), pods));
             gauges.extend(observing::lock_gauges(self.commons.ledger.table()));
             for (key, tracked) in &self.tracked {
                 gauges.extend(tracked.realtime_metrics(now).into_iter().map(|it| Sample::custom(it, &key.address())));

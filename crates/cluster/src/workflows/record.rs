@@ -80,6 +80,9 @@ pub(super) struct Transitions {
     pub(super) is_first: bool,
     /// Each changed node, and the phase that it had.
     pub(super) nodes: Vec<(String, Option<NodePhase>)>,
+    /// The places in `nodes` of the pending nodes that have a new message, and of those whose pod was just given up.
+    pub(super) waiting: Vec<usize>,
+    pub(super) restarted: Vec<usize>,
 }
 
 impl Record {
@@ -153,11 +156,19 @@ impl Record {
         let is_first = self.head.status.phase == WorkflowPhase::Unknown;
         (self.version, self.head, self.owed) = (version, head, None);
         self.hold.accept(holding);
-        let nodes = nodes.into_iter().map(|node| {
+        let (mut waiting, mut restarted) = (Vec::new(), Vec::new());
+        let nodes = nodes.into_iter().enumerate().map(|(at, node)| {
+            if node.phase == NodePhase::Pending {
+                let old = self.hold.nodes.get(&node.id);
+                waiting.extend(old.is_none_or(|old| old.message != node.message).then_some(at));
+                restarted
+                    .extend((old.map_or(0, |old| old.failed_pod_restarts) < node.failed_pod_restarts).then_some(at));
+            }
             let id = node.id.clone();
             (id.clone(), self.hold.nodes.insert(id, node).map(|old| old.phase))
         });
-        Transitions { workflow, is_first, nodes: nodes.collect() }
+        let nodes = nodes.collect();
+        Transitions { workflow, is_first, nodes, waiting, restarted }
     }
 }
 

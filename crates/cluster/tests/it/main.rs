@@ -20,4 +20,5 @@ mod policy;
 mod registry;
 mod sets;
 mod starting;
+mod telemetry;
 mod world;

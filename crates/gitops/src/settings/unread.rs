@@ -12,11 +12,12 @@ const READ_BY_THE_SERVER: &str = "{webhook.maxPayloadSizeMB,additionalUrls,passw
 pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change that can alter an app's status wakes it";
 
 /// Patterns of Argo CD's keys, each with the reason.
-const WITHOUT_EFFECT: [(&str, &str); 10] = [
+const WITHOUT_EFFECT: [(&str, &str); 11] = [
     (
         "{application.allowedNodeLabels,resource.customLabels,{exec,extension,ga,help,server,statusbadge,ui,webhook.refresh}.*}",
         "Tiphys's server has no such feature",
     ),
+    ("otlp.*", "traces go where the controller's variable OTEL_EXPORTER_OTLP_ENDPOINT says"),
     ("dex.*", "the server runs no Dex; name one of your own in oidc.config"),
     ("applicationsetcontroller.debug", "the controller's flag --loglevel does that"),
     ("controller.diff.server.side", "there is one diff, and it makes no dry run"),

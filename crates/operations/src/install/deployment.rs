@@ -18,19 +18,23 @@ fn metrics_port(half: Half) -> u16 {
     }
 }
 
-/// It has the labels that monitors written for Argo select, but a name of its own, so that it replaces none of Argo's
-/// Services. It is headless, so that a scrape never lands on a pod by chance.
 pub(super) fn metrics_service(Controller { half, namespace, .. }: &Controller) -> Value {
     let marks = match half {
         Half::Workflows => json!({"app": "workflow-controller"}),
         Half::Apps => json!({"app.kubernetes.io/name": "argocd-metrics", "app.kubernetes.io/component": "metrics"}),
     };
-    let port = json!({"name": "metrics", "port": metrics_port(*half), "targetPort": "metrics"});
+    monitored(half.name(), namespace, &marks, metrics_port(*half))
+}
+
+/// A Service with the `marks` that monitors written for Argo select, but a name of its own, so that it replaces none of
+/// Argo's. It is headless, so that a scrape never lands on a pod by chance.
+pub(super) fn monitored(deployment: &str, namespace: &str, marks: &Value, port: u16) -> Value {
+    let port = json!({"name": "metrics", "port": port, "targetPort": "metrics"});
     json!({
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": {"name": format!("{}-metrics", half.name()), "namespace": namespace, "labels": marks},
-        "spec": {"clusterIP": "None", "selector": labels(half.name()), "ports": [port]},
+        "metadata": {"name": format!("{deployment}-metrics"), "namespace": namespace, "labels": marks},
+        "spec": {"clusterIP": "None", "selector": labels(deployment), "ports": [port]},
     })
 }
 

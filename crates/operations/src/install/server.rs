@@ -9,6 +9,7 @@ use crate::access::{ACCOUNTS_ANNOTATION, STATE_SECRET, WORKFLOWS_MAP};
 
 const NAME: &str = "tiphys-server";
 const PORT: u16 = 8080;
+const METRICS_PORT: u16 = 8083;
 /// Stands for Argo CD's `admin` in the Workflows API.
 const ADMIN: &str = "tiphys-admin";
 
@@ -105,6 +106,8 @@ impl<'a> Server<'a> {
                 &format!("{ADMIN}-templates:{}", admin.namespace),
             ));
         }
+        let marks = json!({"app.kubernetes.io/name": "argocd-server-metrics"});
+        objects.push(deployment::monitored(NAME, &self.host.namespace, &marks, METRICS_PORT));
         objects.extend([self.service(), deployment::hardened(NAME, &self.host.namespace, self.container(), true)]);
         objects
     }
@@ -140,6 +143,7 @@ impl<'a> Server<'a> {
 
     fn container(&self) -> Value {
         let mut args = vec!["server".to_owned(), format!("--listen=0.0.0.0:{PORT}")];
+        args.push(format!("--metrics-address=0.0.0.0:{METRICS_PORT}"));
         match self.workflows {
             Some(Controller { namespace, scope, .. }) => {
                 args.push(format!("--namespace={namespace}"));
@@ -155,7 +159,7 @@ impl<'a> Server<'a> {
             "name": "server",
             "image": self.host.image,
             "args": args,
-            "ports": [{"name": "https", "containerPort": PORT}],
+            "ports": [{"name": "https", "containerPort": PORT}, {"name": "metrics", "containerPort": METRICS_PORT}],
             // It listens once it has read all workflows and apps, which may be many.
             "startupProbe": {"httpGet": healthy, "periodSeconds": 2, "timeoutSeconds": 5, "failureThreshold": 150},
             "readinessProbe": {"httpGet": healthy, "periodSeconds": 5, "timeoutSeconds": 5},

@@ -25,6 +25,9 @@ pub(super) struct AppFlags {
     /// Health checks in Lua, as GROUP/KIND/health.lua
     #[arg(long, env = "TIPHYS_HEALTH_SCRIPTS", value_name = "FOLDER")]
     health_scripts: Option<PathBuf>,
+    /// The labels of Applications that the metric argocd_app_labels shows
+    #[arg(long, value_delimiter = ',', value_name = "KEYS")]
+    metrics_application_labels: Vec<String>,
 }
 
 impl AppFlags {
@@ -41,7 +44,8 @@ impl AppFlags {
             tracing::debug!(%error, "the limit on open files stays as it is");
         }
         let options = Options { namespace: self.argocd_namespace.clone(), application_namespaces, health_scripts };
-        half.run(gate, Kind::LEASE.at(&self.argocd_namespace, LEASE), Apps::new(options)).await;
+        let apps = Apps::new(options).with_metric_labels(self.metrics_application_labels.clone());
+        half.run(gate, Kind::LEASE.at(&self.argocd_namespace, LEASE), apps).await;
         Ok(())
     }
 }

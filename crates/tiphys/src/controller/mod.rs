@@ -195,7 +195,7 @@ async fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
 async fn serve_metrics(api: &Api, address: SocketAddr) -> Result<(), Error> {
     let listener = listen(address).await?;
     tracing::info!("serving metrics on {}", listener.local_addr()?);
-    tokio::spawn(api.telemetry.clone().serve(listener));
+    api.telemetry.start_serving(listener);
     Ok(())
 }
 

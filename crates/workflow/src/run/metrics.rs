@@ -101,7 +101,9 @@ fn of_workflow(cx: &Context, live: Option<Timestamp>) -> Outcomes {
     let (Some(metrics), status) = (&cx.spec.metrics, &cx.head.status) else { return Vec::new() };
     let entry = cx.nodes.by_name(cx.head.name()).map(|node| &cx.nodes[node]);
     let mut variables = entry.map_or_else(Variables::new, variables_of);
-    let duration = seconds(status.started_at.as_ref(), live.unwrap_or(cx.now));
+    // As in Argo, it is the entrypoint's, without the wait for locks before it and the exit handler after it.
+    let (start, end) = entry.map_or((&status.started_at, &None), |node| (&node.started_at, &node.finished_at));
+    let duration = seconds(start.as_ref(), end.as_ref().map(|time| time.0).or(live).unwrap_or(cx.now));
     variables.set("status", status.phase.to_string());
     set_usage(&mut variables, duration, &status.resources_duration);
     let view = View::new(cx, "", "metrics").with_extra(variables);
@@ -175,7 +177,8 @@ impl Reader<'_> {
         if let Some(key) = labels.keys().find(is_reserved) {
             return Err(format!("the label '{key}' is reserved"));
         }
-        let help = metric.help[..metric.help.floor_char_boundary(MAX_TEXT_BYTES)].to_owned();
+        let help = self.view.text(&metric.help, Rigour::Final)?;
+        let help = help[..help.floor_char_boundary(MAX_TEXT_BYTES)].to_owned();
         Ok(Some(Measure { name: self.name(&metric.name)?, help, labels, kind, value }))
     }
 

@@ -28,19 +28,19 @@ fn each_completion_and_attempt_is_measured_once_however_often_the_run_is_rebuilt
         templates:
         - name: main
           steps:
-          - - {name: a, template: work, withItems: [2, 3], arguments: {parameters: [{name: n, value: "{{item}}"}]}}
+          - - {name: a, template: work, withItems: [2, 3], arguments: {parameters: [{name: size, value: "{{item}}"}]}}
           - - {name: b, template: broken}
         - name: work
-          inputs: {parameters: [{name: n}]}
-          container: {image: i, args: [ok, "{{inputs.parameters.n}}"]}
+          inputs: {parameters: [{name: size}]}
+          container: {image: i, args: [ok, "{{inputs.parameters.size}}"]}
           outputs: {parameters: [{name: out, valueFrom: {path: /out}}]}
           metrics:
             prometheus:
             - {name: less, help: h, gauge: {operation: Sub, value: "{{outputs.parameters.out}}"}}
             - name: large
               help: h
-              when: "{{inputs.parameters.n}} > 2"
-              histogram: {buckets: [5, 1], value: "{{= asInt(inputs.parameters.n) * 2 }}"}
+              when: "{{inputs.parameters.size}} > 2"
+              histogram: {buckets: [5, 1], value: "{{= asInt(inputs.parameters.size) * 2 }}"}
         - name: broken
           retryStrategy: {limit: 1}
           container: {image: i, args: [fail]}

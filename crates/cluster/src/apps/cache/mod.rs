@@ -85,6 +85,8 @@ pub(super) struct Cache {
     rules: Arc<Rules>,
     link: Link,
     feeds: BTreeMap<ResourceKey, Feed>,
+    /// How many each feed has told of.
+    changes: BTreeMap<Arc<ResourceKey>, usize>,
     entries: BTreeMap<ResourceKey, Entry>,
     pub(super) inventory: Inventory,
     /// By the instance name in their marks.
@@ -104,6 +106,7 @@ impl Cache {
             rules: Arc::clone(rules),
             link: Link::default(),
             feeds: BTreeMap::new(),
+            changes: BTreeMap::new(),
             entries: BTreeMap::new(),
             inventory: Inventory::default(),
             claims: Index::default(),
@@ -133,16 +136,20 @@ impl Cache {
         Some(format!("failed to get cluster info for {:?}: {cause}", self.cluster.server))
     }
 
-    pub(super) fn gauges(&self) -> [Sample; 4] {
+    pub(super) fn gauges(&self) -> Vec<Sample> {
         let (server, version) = (("server", &*self.id.0), ("k8s_version", &*self.link.discovery.server_version));
         let is_up = matches!(self.link.reach, Reach::Up | Reach::Faltering { .. });
         let kinds: BTreeSet<_> = self.feeds.keys().map(|scope| (&scope.group, &scope.kind)).collect();
-        [
+        let changes = self.changes.iter().map(|(scope, &count)| {
+            catalog::CLUSTER_EVENTS.count(count, &[server, ("group", &scope.group), ("kind", &scope.kind)])
+        });
+        let state = [
             catalog::CLUSTERS.one(&[server, version, ("name", &self.cluster.name)]),
             catalog::CONNECTIONS.count(is_up.into(), &[server, version]),
             catalog::CLUSTER_KINDS.count(kinds.len(), &[server]),
             catalog::CLUSTER_OBJECTS.count(self.entries.len(), &[server]),
-        ]
+        ];
+        changes.chain(state).collect()
     }
 
     pub(super) fn attach(&mut self, app: AppId, interest: Interest) {
@@ -193,9 +200,9 @@ impl Cache {
         match (errand, report) {
             (Errand::Discovery, Report::Discovered(outcome)) => self.discovered(outcome, desk),
             (Errand::Survey(scope), Report::Sighted(sighting)) => {
-                if matches!(sighting, Sighting::Applied(..) | Sighting::Deleted(_)) {
-                    let labels = [("server", &*self.id.0), ("group", &scope.group), ("kind", &scope.kind)];
-                    desk.observe(catalog::CLUSTER_EVENTS.one(&labels));
+                let is_change = matches!(sighting, Sighting::Applied(..) | Sighting::Deleted(_));
+                if is_change && self.feeds.get(&*scope).is_some_and(|feed| feed.sight == Sight::Current) {
+                    *self.changes.entry(Arc::clone(&scope)).or_default() += 1;
                 }
                 self.sighted(&scope, sighting, desk);
             }

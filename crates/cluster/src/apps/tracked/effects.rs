@@ -8,6 +8,7 @@ use tiphys_gitops::effect::{Effect, EffectId};
 use super::Turn;
 use crate::apps::cache::Echo;
 use crate::apps::desk::Purpose;
+use crate::apps::observing::Call;
 use crate::apps::standing::Placement;
 use crate::seam::{Job, JobId};
 
@@ -20,7 +21,7 @@ impl Effects {
         // The cache's has a connection already.
         let cluster = turn.caches.get(&id).map_or(&placement.cluster, |cache| &cache.cluster);
         for (effect_id, effect) in effects {
-            let purpose = Purpose::Effect(turn.id, id.clone(), Echo::of(&effect));
+            let purpose = Purpose::Effect(turn.id, id.clone(), Echo::of(&effect), Call::of(&effect));
             self.0.insert(turn.desk.start(purpose, Job::Perform(Arc::clone(cluster), effect)), effect_id);
         }
     }

@@ -8,19 +8,22 @@ use crate::telemetry::{MetricsConfig, Modifier};
 
 const FIELDS: [&str; 9] =
     ["enabled", "path", "port", "metricsTTL", "modifiers", "secure", "temporality", "ignoreErrors", "disableLegacy"];
+/// The last of those.
+const WITHOUT_EFFECT: [(&str, &str); 3] = [
+    ("temporality", "metrics are not sent over OTLP"),
+    ("ignoreErrors", "no scrape fails for one metric"),
+    ("disableLegacy", "there are no legacy metrics"),
+];
 
 impl Config {
-    /// The last two fields ask for what is so anyway: no scrape fails for one metric, and there are no legacy ones.
     pub(super) fn set_metrics(&mut self, key: &str, value: Value) -> Result<(), ConfigError> {
-        let [enabled, path, port, ttl, modifiers, secure, temporality, ..] = self.fields(key, value, FIELDS)?;
+        let [enabled, path, port, ttl, modifiers, secure, unused @ ..] = self.fields(key, value, FIELDS)?;
         let at = |field: &str| format!("{key}.{field}");
         let optional = |field, value: Value| if value.is_null() { Ok(None) } else { text(&at(field), value) };
-        if flag(&at("secure"), &secure)? == Some(true) {
-            self.warnings.push(format!("{key}.secure has no effect: metrics are served over plain HTTP"));
+        for ((field, why), _) in WITHOUT_EFFECT.iter().zip(unused).filter(|(_, value)| !value.is_null()) {
+            self.warnings.push(format!("{key}.{field} has no effect: {why}"));
         }
-        if !temporality.is_null() {
-            self.warnings.push(format!("{key}.temporality has no effect: metrics are not sent over OTLP"));
-        }
+        let requires_tls = flag(&at("secure"), &secure)? == Some(true);
         let path = optional("path", path)?;
         if path.as_ref().is_some_and(|path| !path.starts_with('/')) {
             return Err(invalid(&at("path"), "it must start with a slash"));
@@ -36,7 +39,8 @@ impl Config {
             Ok((name, modifier))
         });
         let (enabled, modifiers) = (flag(&at("enabled"), &enabled)?, modifiers.collect::<Result<_, ConfigError>>()?);
-        self.metrics = MetricsConfig { enabled, port: port.filter(|&port| port != 0), path, ttl, modifiers };
+        self.metrics =
+            MetricsConfig { enabled, port: port.filter(|&port| port != 0), path, requires_tls, ttl, modifiers };
         Ok(())
     }
 }

@@ -60,7 +60,7 @@ impl SeenPod {
         matches!(self.phase(), "Succeeded" | "Failed")
     }
 
-    pub(super) fn phase(&self) -> &str {
+    pub(in crate::workflows) fn phase(&self) -> &str {
         self.0.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
     }
 

@@ -24,7 +24,7 @@ impl Running {
         while let Some((_, effect)) = self.effects.pop_front_if(|(awaited, _)| *awaited <= self.progress.stored) {
             match effect {
                 Effect::CreatePod { node_id, pod } => {
-                    let pod = observing::with_traceparent(cx, &node_id, *pod);
+                    let pod = observing::with_traceparent(cx, &self.run.head().status, &node_id, *pod);
                     facts.pods.order(node_id, pod);
                 }
                 Effect::SendHttp { node_id, request } => {

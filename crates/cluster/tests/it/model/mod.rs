@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use tiphys_cluster::seam::{ApiError, Change, Controller, Failure, Kind, Reply, Request, RequestId, Selection};
+use tiphys_cluster::telemetry::{Observation, Span, Store};
 
 use self::jobs::{Jobs, Stage};
 pub(crate) use self::repository::Repository;
@@ -66,6 +67,9 @@ pub(crate) struct Model<C> {
     pub(crate) crash_at_write: Option<usize>,
     pub(crate) writes: usize,
     pub(crate) jobs: Jobs,
+    /// Both of all the controllers that there have been.
+    metrics: Store,
+    pub(crate) spans: Vec<Span>,
     feeds: Vec<Feed>,
     agenda: BTreeMap<(Timestamp, u64), Happening>,
     serial: u64,
@@ -85,6 +89,8 @@ impl<C: Controller> Model<C> {
             crash_at_write: None,
             writes: 0,
             jobs: Jobs::default(),
+            metrics: Store::default(),
+            spans: Vec::new(),
             feeds: Vec::new(),
             agenda: BTreeMap::new(),
             serial: 0,
@@ -136,6 +142,12 @@ impl<C: Controller> Model<C> {
         self.server.now = end;
     }
 
+    pub(crate) fn scrape(&mut self) -> String {
+        let now = self.server.now;
+        let gauges = self.controller.as_ref().map(|controller| controller.gauges(now));
+        self.metrics.snapshot(now).into_text(gauges.unwrap_or_default(), now)
+    }
+
     fn happen(&mut self, happening: Happening) {
         let now = self.server.now;
         match (happening, &mut self.controller) {
@@ -155,6 +167,12 @@ impl<C: Controller> Model<C> {
     fn decide(&mut self) {
         let plan = self.controller.as_mut().map(|controller| controller.decide(self.server.now)).unwrap_or_default();
         self.wake_at = plan.wake_at;
+        for observation in plan.observations {
+            match observation {
+                Observation::Span(span) => self.spans.push(span),
+                observation => self.metrics.take(observation, 0.0, self.server.now),
+            }
+        }
         for (id, request) in plan.requests {
             let is_event = matches!(&request, Request::Create(address, _) if address.kind == Kind::EVENT);
             let is_write =

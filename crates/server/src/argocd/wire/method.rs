@@ -17,7 +17,7 @@ use super::rest::{self, Binding, Given};
 use super::schema::Message;
 use super::{Call, Handler};
 use crate::workflows::fields::Fields;
-use crate::{BODY_LIMIT, Failure, Gate, Routes, Shared, Who, read_body};
+use crate::{BODY_LIMIT, Failure, Gate, Route, Routes, Shared, Who, read_body};
 
 /// A client's stream carries the files of `argocd app diff --local`.
 const STREAM_LIMIT: usize = 64 << 20;
@@ -43,7 +43,8 @@ impl Rpc {
         for binding in bindings.into_iter().map(|binding| Some(Arc::new(binding))).chain([None]) {
             let (method, path) = binding.as_ref().map_or((&Method::POST, &self.path), |it| (&it.method, &it.path));
             let (rpc, binding) = (Arc::clone(&self), binding.clone());
-            routes.add(method.clone(), path, self.gate, move |State(shared): State<Shared>, request: Request| {
+            let route = Route { method: method.clone(), path: path.clone(), gate: self.gate };
+            routes.add_rpc(&self.path, route, move |State(shared): State<Shared>, request: Request| {
                 Arc::clone(&rpc).serve(binding.clone(), shared, request)
             });
         }
