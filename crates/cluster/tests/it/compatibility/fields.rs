@@ -46,22 +46,30 @@ fn is_reported(field: &Field, sample: &Value) -> bool {
     messages(sample).iter().any(|message| names_it(message) && REFUSALS.iter().any(|it| message.contains(it)))
 }
 
-/// Walks the types of one module of `crates/api`, and returns how many fields it met.
-fn walk(module: &str, roots: &[&str]) -> usize {
-    let (table, api) = (&table("fields.yaml")[module], source::code(format!("api/src/{module}")));
-    let records = source::records(&api);
-    let (mut waiting, mut seen) = (roots.to_vec(), BTreeSet::new());
-    let (mut ignored, mut count) = (Vec::new(), 0);
+const WORKFLOW: (&str, &[&str]) = ("workflow", &["WorkflowSpec", "ArtifactRepository"]);
+const APPLICATION: (&str, &[&str]) = ("cd", &["ApplicationSpec"]);
+
+struct Walk {
+    records: BTreeSet<String>,
+    fields: usize,
+    /// As `Type.field`.
+    ignored: Vec<String>,
+}
+
+/// Walks the types of one module of `crates/api` from their roots, in the source as `edit` leaves it.
+fn walk((module, roots): (&str, &[&str]), edit: impl Fn(String) -> String) -> Walk {
+    let (table, api) = (&table("fields.yaml")[module], edit(source::code(format!("api/src/{module}"))));
+    let (records, rows) = (source::records(&api), table["read"].as_array().unwrap());
+    let (mut waiting, mut walk) = (roots.to_vec(), Walk { records: BTreeSet::new(), fields: 0, ignored: Vec::new() });
     while let Some(record) = waiting.pop() {
-        if !seen.insert(record) {
+        if !walk.records.insert(record.to_owned()) {
             continue;
         }
-        let rows = table["read"].as_array().unwrap().iter();
-        let rows: Vec<_> = rows.filter(|row| words(&row["types"]).any(|name| name == record)).collect();
-        let code: String = rows.iter().flat_map(|row| words(&row["in"])).map(source::code).collect();
+        let rows: Vec<_> = rows.iter().filter(|row| words(&row["types"]).any(|name| name == record)).collect();
+        let code = edit(rows.iter().flat_map(|row| words(&row["in"])).map(source::code).collect());
         let is_passed_on = rows.iter().filter_map(|row| row["whole"].as_str()).any(|text| code.contains(text));
         for field in &records[record] {
-            count += 1;
+            walk.fields += 1;
             let name = format!("{record}.{}", field.wire_name);
             let sample = table["reported"].get(&name);
             if sample.is_some_and(|sample| is_reported(field, sample)) {
@@ -72,23 +80,52 @@ fn walk(module: &str, roots: &[&str]) -> usize {
             let may_be_read = sample.is_none() || !below.is_empty();
             let is_read = is_passed_on || field.is_read(record, &code, &api);
             if !(may_be_read && is_read) {
-                ignored.push(name);
+                walk.ignored.push(name);
             }
             waiting.extend(below);
         }
     }
-    assert_none(&ignored);
-    count
+    let named = rows.iter().flat_map(|row| words(&row["types"]));
+    assert_eq!(named.filter(|name| !walk.records.contains(*name)).collect::<Vec<_>>(), [""; 0], "not reached");
+    walk
 }
 
 #[test]
 fn every_field_of_a_workflow_is_read_or_reported() {
-    let count = walk("workflow", &["WorkflowSpec", "ArtifactRepository"]);
-    assert!(count > 300, "only {count} fields were found");
+    let Walk { fields, ignored, .. } = walk(WORKFLOW, |code| code);
+    assert_none(&ignored);
+    assert!(fields > 300, "only {fields} fields were found");
 }
 
 #[test]
 fn every_field_of_an_application_is_read_or_reported() {
-    let count = walk("cd", &["ApplicationSpec"]);
-    assert!(count > 100, "only {count} fields were found");
+    let Walk { fields, ignored, .. } = walk(APPLICATION, |code| code);
+    assert_none(&ignored);
+    assert!(fields > 100, "only {fields} fields were found");
+}
+
+#[test]
+fn a_new_field_of_any_type_fails_the_walk() {
+    let add_to = |line: &str| match line.split_once('{').filter(|_| line.starts_with("    pub struct ")) {
+        Some((head, rest)) => format!("{head}{{\n        invented: bool,\n    {rest}\n"),
+        None => format!("{line}\n"),
+    };
+    let add_field = |code: String| code.lines().map(add_to).collect::<String>();
+    // Kustomize is given these two whole.
+    for (spec, passed_on) in [(WORKFLOW, &[][..]), (APPLICATION, &["KustomizePatch", "KustomizeSelector"][..])] {
+        let Walk { records, ignored, .. } = walk(spec, add_field);
+        let unnoticed = records.iter().filter(|record| !ignored.contains(&format!("{record}.invented")));
+        assert_eq!(unnoticed.collect::<Vec<_>>(), passed_on);
+    }
+}
+
+#[test]
+fn a_field_that_loses_its_reader_fails_the_walk() {
+    let cases = [
+        (WORKFLOW, ".pod_disruption_budget", "WorkflowSpec.podDisruptionBudget"),
+        (APPLICATION, ".self_heal", "SyncPolicyAutomated.selfHeal"),
+    ];
+    for (spec, reader, field) in cases {
+        assert_eq!(walk(spec, |code| code.replace(reader, ".other")).ignored, [field]);
+    }
 }

@@ -19,7 +19,7 @@ workflow:
     - {types: SuspendTemplate, in: workflow/src/run/frames/suspend.rs}
     - {types: Memoize Cache CacheConfigMap, in: workflow/src/run/memo.rs}
     - {types: Synchronization SemaphoreRef SyncDatabaseRef Mutex, in: workflow/src/locks/mod.rs}
-    - {types: Metrics Prometheus MetricLabel Gauge Histogram Counter, in: workflow/src cluster/src/workflows}
+    - {types: Metrics Prometheus MetricLabel Gauge Histogram Counter, in: workflow/src/run/metrics.rs}
 
     - {types: Metadata, in: workflow/src/pod/metadata.rs}
     - {types: ExecutorConfig, in: workflow/src/pod/settings.rs}
@@ -51,12 +51,6 @@ workflow:
     - {types: HttpAuth BasicAuth ClientCertAuth OAuth2Auth OAuth2EndpointParam, in: executor/src/http/auth.rs}
 
   reported:
-    WorkflowSpec.metrics:
-      run:
-        metrics: &metrics {prometheus: [{name: m, help: h, counter: {value: "1"}}]}
-        templates: [{name: main, steps: [[{name: a, template: ok}]]}]
-    Template.metrics:
-      run: {templates: [{name: main, metrics: *metrics, steps: [[{name: a, template: ok}]]}]}
     ValueFrom.event:
       lint:
         arguments: {parameters: [{name: p, valueFrom: {event: payload}}]}

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tiphys_api::cd::names::annotation::COMPARE_OPTIONS;
 use tiphys_api::cd::{Application, SyncOptions};
 use tiphys_api::json::Json;
-use tiphys_cluster::workflows::Config;
+use tiphys_cluster::workflows::{Config, ConfigError};
 use tiphys_gitops::resource::Resource;
 use tiphys_gitops::settings::{Parsed, Settings};
 use tiphys_gitops::{marks, project};
@@ -42,17 +42,17 @@ fn names(message: &str, path: &[&str]) -> bool {
     (1..=path.len()).any(|depth| message.split([' ', ',', ':']).any(|word| word == path[..depth].join(".")))
 }
 
-#[test]
-fn every_key_of_the_workflow_controller_is_acted_on_or_reported() {
+/// The keys of these configs that are neither acted on nor reported.
+fn ignored_by_the_controller(samples: &Value, parse: impl Fn(&Value) -> Result<Config, ConfigError>) -> Vec<String> {
     let table = table("keys.yaml");
     let effect = |sample: &Value| {
-        let mut config: Config = controller_config(sample).ok()?;
+        let mut config: Config = parse(sample).ok()?;
         config.warnings.clear();
         Some(config)
     };
     let mut ignored = Vec::new();
-    for sample in table["workflow-controller-configmap"].as_array().unwrap() {
-        let said = controller_config(sample).map_or_else(|error| vec![error.to_string()], |config| config.warnings);
+    for sample in samples.as_array().unwrap() {
+        let said = parse(sample).map_or_else(|error| vec![error.to_string()], |config| config.warnings);
         let whole = effect(sample);
         for path in leaves(sample) {
             let is_reported = said.iter().any(|message| names(message, &path));
@@ -62,10 +62,33 @@ fn every_key_of_the_workflow_controller_is_acted_on_or_reported() {
             }
         }
     }
-    assert_none(&ignored);
+    ignored
 }
 
-fn check_settings(config_map: &str, parse: impl Fn(&Data) -> Parsed) {
+#[test]
+fn every_key_of_the_workflow_controller_is_acted_on_or_reported() {
+    assert_none(&ignored_by_the_controller(&table("keys.yaml")["workflow-controller-configmap"], controller_config));
+}
+
+#[test]
+fn a_key_that_is_dropped_in_silence_fails_the_walk() {
+    let samples = json!([{"metricsConfig": {"port": 7777, "temporality": "Delta"}}]);
+    let silent = |sample: &Value| {
+        let mut config = controller_config(sample)?;
+        config.warnings.clear();
+        Ok(config)
+    };
+    assert_eq!(ignored_by_the_controller(&samples, silent), ["metricsConfig.temporality, with []"]);
+
+    let forgetful = |data: &Data| {
+        let mut data = data.clone();
+        data.remove("timeout.reconciliation");
+        Settings::parse(&data, &Data::new()).unwrap()
+    };
+    assert_eq!(ignored_settings("argocd-cm", forgetful), ["timeout.reconciliation"]);
+}
+
+fn ignored_settings(config_map: &str, parse: impl Fn(&Data) -> Parsed) -> Vec<String> {
     let table = table("keys.yaml");
     let mut data: Data = serde_json::from_value(table[config_map]["samples"].clone()).unwrap();
     data.extend(words(&table[config_map]["others"]).map(|key| (key.to_owned(), "true".to_owned())));
@@ -78,17 +101,17 @@ fn check_settings(config_map: &str, parse: impl Fn(&Data) -> Parsed) {
         rest.remove(*key);
         !(is_reported || parse(&rest).settings != whole.settings || has_reader(&table, key))
     };
-    assert_none(&data.keys().filter(is_ignored).cloned().collect::<Vec<_>>());
+    data.keys().filter(is_ignored).cloned().collect()
 }
 
 #[test]
 fn every_key_of_argocd_cm_is_acted_on_or_reported() {
-    check_settings("argocd-cm", |data| Settings::parse(data, &Data::new()).unwrap());
+    assert_none(&ignored_settings("argocd-cm", |data| Settings::parse(data, &Data::new()).unwrap()));
 }
 
 #[test]
 fn every_key_of_argocd_cmd_params_cm_is_acted_on_or_reported() {
-    check_settings("argocd-cmd-params-cm", |data| Settings::parse(&Data::new(), data).unwrap());
+    assert_none(&ignored_settings("argocd-cmd-params-cm", |data| Settings::parse(&Data::new(), data).unwrap()));
 }
 
 #[test]
