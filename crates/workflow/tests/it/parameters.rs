@@ -107,6 +107,65 @@ fn only_the_items_of_a_loop_that_change_run() {
 }
 
 #[test]
+fn a_parameter_is_followed_through_the_volumes_that_steps_share() {
+    let mut world = World::new(9);
+    let first = world.run(
+        "
+        arguments: {parameters: [{name: a, value: '1'}]}
+        volumeClaimTemplates: [{metadata: {name: work}}]
+        volumes: [{name: scratch, emptyDir: {}}, {name: results, persistentVolumeClaim: {claimName: results}}]
+        templates:
+        - name: main
+          dag:
+            tasks:
+            - {name: before, template: build}
+            - {name: fetch, template: fetch, depends: before}
+            - {name: beside, template: build, depends: before}
+            - {name: between, template: tidy, depends: fetch}
+            - {name: nest, template: nest, depends: between}
+        - {name: nest, steps: [[{name: build, template: build}, {name: early, template: ship}], [{name: late, template: ship}]]}
+        - name: fetch
+          container:
+            image: i
+            args: [ok, '{{workflow.parameters.a}}']
+            volumeMounts: [{name: work, mountPath: /w}, {name: scratch, mountPath: /s}, {name: results, mountPath: /r, readOnly: true}]
+        - {name: tidy, container: {image: i, args: [ok], volumeMounts: [{name: scratch, mountPath: /s}]}}
+        - {name: build, container: {image: i, args: [ok], volumeMounts: [{name: work, mountPath: /w}, {name: results, mountPath: /r}]}}
+        - {name: ship, container: {image: i, args: [ok], volumeMounts: [{name: results, mountPath: /r}]}}
+        ",
+    );
+    assert_eq!(first.status.phase, WorkflowPhase::Succeeded);
+    assert_eq!(retry(&mut world, first, "a", "2").1, ["w.fetch", "w.nest[0].build", "w.nest[1].late"]);
+}
+
+#[test]
+fn a_volume_that_is_made_of_a_parameter_reruns_the_steps_that_mount_it() {
+    let mut world = World::new(10);
+    let first = world.run(
+        "
+        arguments: {parameters: [{name: a, value: one}]}
+        volumes:
+        - {name: direct, secret: {secretName: '{{workflow.parameters.a}}'}}
+        - {name: enclosed, secret: {secretName: '{{inputs.parameters.secret}}'}}
+        templates:
+        - name: main
+          steps:
+          - - {name: none, template: do}
+            - {name: by-tag, template: by-tag}
+            - {name: outer, template: outer, arguments: {parameters: [{name: secret, value: '{{workflow.parameters.a}}'}]}}
+        - name: by-tag
+          inputs: {parameters: [{name: volume, default: direct}]}
+          container: {image: i, args: [ok], volumeMounts: [{name: '{{inputs.parameters.volume}}', mountPath: /v}]}
+        - {name: outer, inputs: {parameters: [{name: secret}]}, steps: [[{name: inner, template: inner}]]}
+        - {name: inner, steps: [[{name: deep, template: deep}, {name: none, template: do}]]}
+        - {name: deep, container: {image: i, args: [ok], volumeMounts: [{name: enclosed, mountPath: /v}]}}
+        ",
+    );
+    assert_eq!(first.status.phase, WorkflowPhase::Succeeded);
+    assert_eq!(retry(&mut world, first, "a", "two").1, ["w[0].by-tag", "w[0].outer[0].inner[0].deep"]);
+}
+
+#[test]
 fn conditions_are_judged_anew() {
     let mut world = World::new(4);
     let first = world.run(&dag(

@@ -4,15 +4,24 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tiphys_api::json::Json;
-use tiphys_api::workflow::{Inputs, NodeStatus, NodeType, Parameter, Template};
+use tiphys_api::workflow::{Inputs, NodeStatus, NodeType, Parameter, Template, TemplateRef};
 
 use super::changes::{Changes, Fate, Reads};
+use super::volumes::Mounts;
 use super::{Caller, Outcome, Walk, start};
 use crate::Library;
 use crate::run::catalog::{Body, Definition, Origin};
 use crate::run::frames::MAX_DEPTH;
 use crate::run::nodes::NodeIx;
 use crate::run::plan::Step;
+
+/// What a template that does the work itself depends on.
+#[derive(Default)]
+pub(super) struct Leaf {
+    own: Reads,
+    of_spec: Reads,
+    pub(super) mounts: Mounts,
+}
 
 impl Walk<'_> {
     pub(super) fn call(&mut self, node: NodeIx, step: &Step, caller: Caller<'_>) -> Outcome {
@@ -26,13 +35,16 @@ impl Walk<'_> {
             let is_open = status.phase.failed_or_error() && caller.changes.affect_json(&step.arguments.to_json());
             return if is_open { self.remove(node) } else { Outcome::default() };
         }
-        let Some(definition) = self.definition(status, step, caller) else { return self.remove(node) };
+        let definition = self.definition_of(step, status.template_ref.as_deref(), &status.template_name, caller.origin);
+        let Some(definition) = definition.filter(|_| caller.depth <= MAX_DEPTH) else { return self.remove(node) };
         // The text of an inline template is part of its caller's.
         let mut changes = if step.inline.is_some() { caller.changes } else { &self.globals }.clone();
+        changes.nest_in(caller.changes, &self.spec_reads);
         let is_rebound = bind(&definition.template.inputs, status, step, caller.changes, &mut changes);
         let Body::Flow(plan) = &definition.body else {
-            let (own, of_spec) = &*self.leaf_reads(&definition, step);
-            let reads_change = changes.affect(own) || changes.affect(of_spec) || caller.changes.affect(of_spec);
+            let Leaf { own, of_spec, mounts } = &*self.leaf(&definition, step.inline.is_some());
+            let reads_change =
+                changes.affect(own) || changes.affect_spec(of_spec) || self.rewritten.overlap(&mounts.all);
             return if is_rebound || reads_change { self.remove(node) } else { Outcome::default() };
         };
 
@@ -65,28 +77,35 @@ impl Walk<'_> {
     }
 
     /// From the templates that the run has stored.
-    fn definition(&mut self, node: &NodeStatus, step: &Step, caller: Caller<'_>) -> Option<Arc<Definition>> {
-        if caller.depth > MAX_DEPTH {
-            return None;
-        }
+    pub(super) fn definition_of(
+        &mut self,
+        step: &Step,
+        reference: Option<&TemplateRef>,
+        name: &str,
+        origin: &Origin,
+    ) -> Option<Arc<Definition>> {
         if let Some(inline) = &step.inline {
-            return Definition::compile(inline.as_ref().clone(), caller.origin.clone(), &self.spec).ok().map(Arc::new);
+            return Definition::compile(inline.as_ref().clone(), origin.clone(), &self.spec).ok().map(Arc::new);
         }
-        let (origin, name) = match &node.template_ref {
-            Some(reference) => (&Origin::of(reference), &reference.template),
-            None => (caller.origin, &node.template_name),
+        let (origin, name) = match reference {
+            Some(reference) => (&Origin::of(reference), reference.template.as_str()),
+            None => (origin, name),
         };
         let compiled = self.catalog.compiled(origin, name);
         compiled.or_else(|| self.catalog.compile(origin, name, &mut self.head, &self.spec, &Library::default()).ok())
     }
 
-    fn leaf_reads(&mut self, definition: &Definition, step: &Step) -> Arc<(Reads, Reads)> {
+    pub(super) fn leaf(&mut self, definition: &Definition, is_inline: bool) -> Arc<Leaf> {
         let find = || {
-            let Body::Leaf(leaf, _) = &definition.body else { return Arc::default() };
-            let of_spec = leaf.plain.is_pod().then(|| start::pod_reads(&self.spec_json, &leaf.plain.to_json_string()));
-            Arc::new((leaf.json.as_ref().map(Reads::of).unwrap_or_default(), of_spec.unwrap_or_default()))
+            let Body::Leaf(template, _) = &definition.body else { return Arc::default() };
+            let mut leaf = Leaf { own: template.json.as_ref().map(Reads::of).unwrap_or_default(), ..Leaf::default() };
+            if template.plain.is_pod() {
+                leaf.of_spec = start::pod_reads(&self.spec_json);
+                leaf.mounts = Mounts::of(&self.spec_json, &template.plain.to_json(), &mut leaf.of_spec);
+            }
+            Arc::new(leaf)
         };
-        if step.inline.is_some() {
+        if is_inline {
             return find();
         }
         Arc::clone(

@@ -87,6 +87,8 @@ pub(super) enum Fate {
 #[derive(Clone, Default)]
 pub(super) struct Changes {
     differing: BTreeSet<String>,
+    /// Those of the templates around it that differ. Only the spec's fields can read them.
+    around: BTreeSet<String>,
     old: Variables,
     new: Variables,
 }
@@ -119,12 +121,24 @@ impl Changes {
     }
 
     pub(super) fn affect(&self, reads: &Reads) -> bool {
-        reads.0.iter().any(|name| {
-            let below = format!("{name}.");
-            let mut families = name.match_indices('.').map(|(end, _)| &name[..end]).chain([name.as_str()]);
-            families.any(|family| self.differing.contains(family))
-                || self.differing.range(below.clone()..).next().is_some_and(|it| it.starts_with(&below))
-        })
+        reads.0.iter().any(|name| self.differs(name))
+    }
+
+    pub(super) fn affect_spec(&self, reads: &Reads) -> bool {
+        reads.0.iter().any(|name| self.differs(name) || self.around.contains(name))
+    }
+
+    /// For a template that `outer` calls. `of_spec` is all that a pod may read through the spec.
+    pub(super) fn nest_in(&mut self, outer: &Self, of_spec: &Reads) {
+        let differing = of_spec.0.iter().filter(|name| outer.differs(name) || outer.around.contains(*name));
+        self.around = differing.cloned().collect();
+    }
+
+    fn differs(&self, name: &str) -> bool {
+        let below = format!("{name}.");
+        let mut families = name.match_indices('.').map(|(end, _)| &name[..end]).chain([name]);
+        families.any(|family| self.differing.contains(family))
+            || self.differing.range(below.clone()..).next().is_some_and(|it| it.starts_with(&below))
     }
 
     pub(super) fn affect_json(&self, json: &Value) -> bool {

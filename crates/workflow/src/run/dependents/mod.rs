@@ -1,4 +1,4 @@
-//! The nodes of an earlier attempt that depend on a changed parameter, directly or through the outputs of others.
+//! The nodes of an earlier attempt that depend on a changed parameter, directly or through what others made.
 //!
 //! This walks the templates beside the nodes that they gave, and carries along the variables that differ. A value that
 //! is made only of parameters is worked out both ways, so one that comes out the same changes nothing further.
@@ -7,6 +7,7 @@ mod calls;
 mod changes;
 mod loops;
 mod start;
+mod volumes;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -15,7 +16,9 @@ use serde_json::Value;
 use tiphys_api::json::Json;
 use tiphys_api::workflow::{NodePhase, NodeType, Parameter, Workflow, WorkflowSpec, WorkflowStep};
 
+use self::calls::Leaf;
 use self::changes::{Changes, Reads};
+use self::volumes::Volumes;
 use super::catalog::{Catalog, Origin};
 use super::nodes::{NodeIx, Nodes};
 use super::plan::{Graph, Plan, Shape, Step};
@@ -45,20 +48,26 @@ impl Dependents {
         let WorkflowSpec { entrypoint, arguments, on_exit, hooks, .. } = spec.clone();
         let step = WorkflowStep { template: entrypoint, arguments, on_exit, hooks, ..WorkflowStep::default() };
         let step = Step::compile(step, &spec.arguments);
+        let spec_json = spec.to_json();
+        let mut spec_reads = start::pod_reads(&spec_json);
+        spec_reads.add_json(&spec_json["volumes"]);
         let mut walk = Walk {
             nodes,
             catalog: Catalog::new(head),
             head: head.clone(),
-            spec_json: spec.to_json(),
+            spec_json,
+            spec_reads,
             spec,
             globals,
             leaves: HashMap::new(),
+            rewritten: Volumes::default(),
             has_new_globals: true,
             found: Self::default(),
         };
         // A global output may be read anywhere, also by what was passed before it was found to change.
         while std::mem::take(&mut walk.has_new_globals) {
             let changes = walk.globals.clone();
+            walk.rewritten = Volumes::default();
             walk.hooked(entry, &step, Caller { changes: &changes, origin: &Origin::Workflow, depth: 0 });
         }
         walk.found
@@ -71,10 +80,13 @@ struct Walk<'a> {
     /// Without its templates.
     spec: WorkflowSpec,
     spec_json: Value,
+    /// All that a pod may read through the spec.
+    spec_reads: Reads,
     catalog: Catalog,
     globals: Changes,
-    /// What each named leaf template reads by itself, and what through the spec.
-    leaves: HashMap<(Origin, String), Arc<(Reads, Reads)>>,
+    leaves: HashMap<(Origin, String), Arc<Leaf>>,
+    /// What the steps that run again, and come before the one being visited, may write to.
+    rewritten: Volumes,
     has_new_globals: bool,
     found: Dependents,
 }
@@ -110,31 +122,42 @@ impl Walk<'_> {
                 Some(omitted) if is_undecided && nodes[omitted].phase == NodePhase::Omitted => walk.remove(omitted),
                 _ => walk.step(&name, owner, step, Caller { changes, origin, depth }),
             };
+            if outcome.0.iter().any(String::is_empty) {
+                walk.note_writes(step, origin);
+            }
             outcome.0.iter().for_each(|rest| _ = changes.unsettle(format!("{}.{}{rest}", plan.prefix(), step.name)));
             (nodes.by_name(&name), outcome.is_touched())
         };
-        let mut is_touched = false;
+        let (mut is_touched, mut after) = (false, self.rewritten.clone());
         match &plan.shape {
             Shape::Groups(groups) => {
                 for (index, steps) in groups.iter().enumerate() {
                     let Some(group) = nodes.by_name(&format!("{}[{index}]", nodes[node].name)) else { break };
                     self.found.following.extend(is_touched.then_some(group));
+                    let before = after.clone();
                     for step in &plan.steps[steps.clone()] {
-                        is_touched |= visit(self, changes, step, group, false).1;
+                        is_touched |=
+                            self.beside(&before, &mut after, |walk| visit(walk, changes, step, group, false)).1;
                     }
                 }
             }
             Shape::Graph(graph) => {
                 let mut is_stirred = vec![false; graph.tasks.len()];
+                let mut rewritten = vec![after.clone(); graph.tasks.len()];
                 for task in in_order(graph) {
+                    let mut before = std::mem::take(&mut rewritten[task]);
+                    graph.tasks[task].dependencies.iter().for_each(|&it| before.add(&rewritten[it]));
                     let follows = graph.tasks[task].dependencies.iter().any(|&it| is_stirred[it]);
-                    let (node, touched) = visit(self, changes, &plan.steps[task], node, follows);
+                    let (node, touched) =
+                        self.beside(&before, &mut after, |walk| visit(walk, changes, &plan.steps[task], node, follows));
+                    rewritten[task].clone_from(&self.rewritten);
                     self.found.following.extend(node.filter(|_| follows));
                     is_stirred[task] = follows || touched;
                     is_touched |= touched;
                 }
             }
         }
+        self.rewritten = after;
         is_touched
     }
 
@@ -161,10 +184,13 @@ impl Walk<'_> {
             self.found.relisted.entry(group).or_default().push(step.list_key());
             changed.insert(String::new());
         }
+        let (before, mut after) = (self.rewritten.clone(), self.rewritten.clone());
         for (item, at) in nodes.members(group).filter_map(|it| Some((it, loops::position(&nodes[it], name)?))) {
             let is_same = unchanged.as_ref().is_none_or(|same| same.get(at) == Some(&true));
-            changed.extend(if is_same { self.hooked(item, step, caller) } else { self.remove(item) }.0);
+            let visit = |walk: &mut Self| if is_same { walk.hooked(item, step, caller) } else { walk.remove(item) };
+            changed.extend(self.beside(&before, &mut after, visit).0);
         }
+        self.rewritten = after;
         if changed.is_empty() && is_task { self.hooks(group, step, caller) } else { Outcome(Vec::from_iter(changed)) }
     }
 

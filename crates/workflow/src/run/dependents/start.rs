@@ -66,11 +66,9 @@ pub(super) fn pass_by_name(spec: &mut WorkflowSpec, given: &[Parameter]) {
     }
 }
 
-/// What the pod of a template reads through the spec.
-pub(super) fn pod_reads(spec: &Value, template: &str) -> Reads {
+/// What every pod reads through the spec.
+pub(super) fn pod_reads(spec: &Value) -> Reads {
     let mut reads = Reads::default();
     POD_FIELDS.iter().for_each(|field| reads.add_json(&spec[field]));
-    let is_mounted = |volume: &&Value| template.contains(&format!("\"name\":{}", volume["name"]));
-    spec["volumes"].as_array().into_iter().flatten().filter(is_mounted).for_each(|volume| reads.add_json(volume));
     reads
 }
