@@ -162,6 +162,7 @@ fn shrink(Record { workflow, .. }: &mut Record) {
     workflow.spec.templates = Vec::new();
     workflow.metadata.managed_fields = None;
     workflow.status.stored_templates.clear();
-    workflow.status.stored_workflow_template_spec = None;
+    let stored = workflow.status.stored_workflow_template_spec.take();
+    workflow.spec.priority = workflow.spec.priority.or(stored.and_then(|spec| spec.priority));
     workflow.status.nodes.retain(|_, node| crate::suspension::is_waiting(node));
 }

@@ -142,7 +142,8 @@ impl Neighbours {
 
 fn place(workflow: &Workflow) -> (Reverse<i32>, Option<jiff::Timestamp>) {
     let created = workflow.metadata.creation_timestamp.as_ref().map(|time| time.0);
-    (Reverse(workflow.spec.priority.unwrap_or(0)), created)
+    let inherited = workflow.status.stored_workflow_template_spec.as_ref().and_then(|spec| spec.priority);
+    (Reverse(workflow.spec.priority.or(inherited).unwrap_or(0)), created)
 }
 
 /// One that waits for its locks has a place under `parallelism` already.

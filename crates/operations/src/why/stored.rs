@@ -120,9 +120,14 @@ impl Reader<'_> {
 
     fn of_suspension(&self, node: &NodeStatus) -> Reason {
         let pause = template_of(self.workflow, node).and_then(|it| it.suspend.as_ref()).map_or("", |it| &it.duration);
-        let input =
-            pause.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")?.trim().strip_prefix("inputs.parameters."));
-        match input.and_then(|name| node.inputs.as_ref()?.parameter(name)?.value.as_deref()).unwrap_or(pause) {
+        let spec = self.workflow.status.stored_workflow_template_spec.as_deref().unwrap_or(&self.workflow.spec);
+        let tag = pause.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")?.trim().split_once(".parameters."));
+        let parameter = match tag {
+            Some(("inputs", name)) => node.inputs.as_ref().and_then(|inputs| inputs.parameter(name)),
+            Some(("workflow", name)) => spec.arguments.parameter(name),
+            _ => None,
+        };
+        match parameter.and_then(|it| it.value.as_deref()).unwrap_or(pause) {
             "" => Reason::Approval { asks: suspension::questions(node).into_iter().map(|it| it.name).collect() },
             length => Reason::Pause { until: later(node.started_at.as_ref(), duration::parse(length).ok()) },
         }

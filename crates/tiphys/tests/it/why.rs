@@ -10,6 +10,7 @@ fn each_step_that_waits_says_what_for() {
     home.workflow(
         "
   entrypoint: main
+  arguments: {parameters: [{name: nap, value: 1h}]}
   templates:
   - name: main
     dag:
@@ -27,7 +28,7 @@ fn each_step_that_waits_says_what_for() {
   - name: wide
     parallelism: 1
     inputs: {parameters: [{name: all, value: '[\"a\", \"b\", \"c\"]'}]}
-    steps: [[{name: item, withParam: '{{inputs.parameters.all}}', inline: {steps: [[{name: nap, inline: {suspend: {duration: 1h}}}]]}}]]",
+    steps: [[{name: item, withParam: '{{inputs.parameters.all}}', inline: {steps: [[{name: nap, inline: {suspend: {duration: '{{workflow.parameters.nap}}'}}}]]}}]]",
     );
     let _run = home.start("run wf.yaml --runtime process");
     let mut waits = Value::Null;
