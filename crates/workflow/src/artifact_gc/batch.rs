@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tiphys_api::workflow::{
-    Artifact, ArtifactGc, ArtifactGcStrategy, ArtifactLocation, NodeStatus, NodeType, Workflow, WorkflowSpec,
+    Artifact, ArtifactGc, ArtifactGcStrategy, ArtifactLocation, NodeStatus, NodeType, Store, Workflow, WorkflowSpec,
 };
 
 use super::templates::Repositories;
@@ -48,6 +48,8 @@ pub(super) fn all(workflow: &Workflow, repository: &ArtifactLocation) -> Vec<Bat
         // If it cannot be completed, the pod says what it lacks.
         location.relocate(Some(&repositories.of(node))).ok();
         let (name, archive) = (artifact.name.clone(), artifact.archive.clone());
+        // The pod takes only an artifact that was not packed for a folder.
+        let archive = archive.filter(|_| may_delete_below(&artifact.location, workflow));
         (node.id.clone(), Artifact { name, archive, location, ..Artifact::default() })
     };
     let mut batches = Vec::new();
@@ -59,6 +61,18 @@ pub(super) fn all(workflow: &Workflow, repository: &ArtifactLocation) -> Vec<Bat
     }
     batches.retain(|batch| !batch.artifacts.is_empty());
     batches
+}
+
+/// Many workflows may store files below one fixed key. Argo leaves those in S3 and GCS, unless the key ends in a slash.
+fn may_delete_below(location: &ArtifactLocation, workflow: &Workflow) -> bool {
+    let key = location.key().unwrap_or_default();
+    let has_word = |word: &str| {
+        key.match_indices(word).any(|(at, _)| {
+            !key[..at].ends_with(char::is_alphanumeric) && !key[at + word.len()..].starts_with(char::is_alphanumeric)
+        })
+    };
+    let is_own = has_word(workflow.name()) || workflow.metadata.uid.as_deref().is_some_and(has_word);
+    is_own || key.ends_with('/') || matches!(location.store(), Some(Store::Azure(_)))
 }
 
 /// Any other node only repeats what a pod stored. For a cache hit or a memoized copy, that was another workflow's pod.

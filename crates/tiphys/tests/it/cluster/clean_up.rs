@@ -16,9 +16,10 @@ templates:
   outputs:
     artifacts:
     - {name: early, path: /tmp/f, s3: {key: gc/early}}
-    - {name: folder, path: /tmp/d, s3: {key: gc/folder}, archive: {none: {}}}
+    - {name: folder, path: /tmp/d, s3: {key: "gc/{{workflow.name}}"}, archive: {none: {}}}
+    - {name: shared, path: /tmp/d, s3: {key: gc/shared}, archive: {none: {}}}
     - {name: late, path: /tmp/f, s3: {key: gc/late}, artifactGC: {strategy: OnWorkflowDeletion}}
-    - {name: kept, path: /tmp/f, s3: {key: gc/folder-kept}, artifactGC: {strategy: Never}}
+    - {name: kept, path: /tmp/f, s3: {key: gc/w-kept}, artifactGC: {strategy: Never}}
 "#;
 
 #[test]
@@ -28,7 +29,7 @@ fn pods_artifacts_and_then_the_workflow_are_deleted_each_at_its_time() {
     let repository = minio::repository_for(&ns);
     ns.configure(json!({"artifactRepository": repository}));
     let _controller = ns.controller();
-    let held = || ["early", "folder/e/f", "late", "folder-kept"].map(|key| minio::holds(&format!("gc/{key}")));
+    let held = || ["early", "w/e/f", "late", "w-kept"].map(|key| minio::holds(&format!("gc/{key}")));
     let has_error = |workflow: &Value| workflow["status"]["conditions"].to_string().contains("ArtifactGCError");
 
     ns.submit("w", COLLECTED);
@@ -48,4 +49,5 @@ fn pods_artifacts_and_then_the_workflow_are_deleted_each_at_its_time() {
     ns.kubectl("delete pods --all --wait=false").exits(0);
     ns.wait_until_gone("workflow/w");
     assert_eq!(held(), [false, false, false, true]);
+    assert!(minio::holds("gc/shared/e/f"));
 }
