@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tiphys_api::json::Json;
 use tiphys_api::names::label;
 use tiphys_api::workflow::{ArtifactRepositoryRef, Workflow, WorkflowPhase};
@@ -14,6 +14,7 @@ use tiphys_workflow::validate::{self, Purpose, Severity};
 use tiphys_workflow::{Library, Reach, retry};
 
 use super::context::{Context, Errand};
+use super::custody::Custody;
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::fetching::Fetching;
@@ -32,6 +33,8 @@ const MAX_READS: usize = 500;
 /// How many of a spec's problems its message lists.
 const MAX_LISTED_PROBLEMS: usize = 10;
 const MAX_LABEL_BYTES: usize = 63;
+/// How long a workflow with locks waits for the earlier ones to be admitted.
+const ORDER_PATIENCE: SignedDuration = SignedDuration::from_secs(10);
 
 /// The order matters: a pod that is found gone has made all its reports by the time that the results are listed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,6 +63,7 @@ pub(super) struct Admission {
     /// Why something that it names cannot be used.
     faults: BTreeMap<Address, String>,
     warnings: Vec<String>,
+    yields_until: Option<Timestamp>,
 }
 
 impl Admission {
@@ -118,6 +122,7 @@ impl Admission {
             config_maps: BTreeMap::new(),
             fetched: Fetched::default(),
             faults: BTreeMap::new(),
+            yields_until: None,
         }))
     }
 
@@ -147,6 +152,9 @@ impl Admission {
         }
         if self.reading > 0 || self.counting > 0 || self.census != Census::Done {
             return Next::Stay(alarm);
+        }
+        if let Some(until) = self.yield_to_earlier(cx) {
+            return Next::Stay(Some(until));
         }
         self.admit(cx, facts).map_or_else(Next::Abort, Next::Become)
     }
@@ -181,6 +189,19 @@ impl Admission {
         let Workflow { metadata, status, .. } = &self.workflow;
         let was_admitted = self.was_retried && status.artifact_repository_ref.is_some();
         metadata.generation == Some(1) || status.phase == WorkflowPhase::Unknown && !was_admitted
+    }
+
+    /// Replies come in any order, and a free lock would go to the workflow whose came first. Returns when to go on anyway.
+    fn yield_to_earlier(&mut self, cx: &mut Context<'_>) -> Option<Timestamp> {
+        if !cx.commons.ledger.has_overtaken(cx.key) {
+            return None;
+        }
+        let (own, library) = (&self.workflow.spec, self.fetched.over(cx.shelf, &cx.key.namespace));
+        let reference = own.workflow_template_ref.as_ref();
+        let template = reference.and_then(|it| library.template(Reach::of(it.cluster_scope), &it.name));
+        let has_locks = own.synchronization.is_some() || template.is_some_and(|it| it.synchronization.is_some());
+        let until = *self.yields_until.get_or_insert(cx.now + ORDER_PATIENCE);
+        (has_locks && until > cx.now).then_some(until)
     }
 
     fn take_census(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
@@ -282,6 +303,10 @@ impl Admission {
             self.validate(&policy::with_defaults(cx.config, &self.workflow, library.clone()))?;
         }
         policy::check_unchanged(cx.config, &self.workflow, &library)?;
+        if !self.is_unsettled() {
+            let custody = if self.was_retried { &Custody::Broken } else { &facts.custody };
+            custody.restore(cx.config, &mut self.workflow, &library)?;
+        }
         if self.workflow.status.artifact_repository_ref.is_none() {
             let (wanted, places) = self.repository_places(cx);
             if let Some((address, why)) = places.iter().find_map(|address| self.faults.get_key_value(address)) {

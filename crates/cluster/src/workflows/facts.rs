@@ -8,6 +8,7 @@ use tiphys_workflow::pod::{self, Expectation};
 use tiphys_workflow::run::{Event, Run};
 
 use super::context::Context;
+use super::custody::Custody;
 use super::pods::{self, News, Pods, Standing};
 use super::results::Results;
 use crate::seam::Reply;
@@ -16,6 +17,7 @@ use crate::seam::Reply;
 pub(super) struct Facts {
     pub(super) pods: Pods,
     pub(super) results: Results,
+    pub(super) custody: Custody,
     warned: HashSet<String>,
 }
 

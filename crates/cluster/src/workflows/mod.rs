@@ -17,6 +17,7 @@ mod census;
 mod commons;
 mod config;
 mod context;
+mod custody;
 mod ending;
 mod estimates;
 mod facts;
@@ -50,6 +51,7 @@ use self::commons::{CACHE_TYPE, Commons, PARALLELISM_LABEL};
 pub use self::commons::{CacheSweep, SharedDatabase};
 pub use self::config::{Config, ConfigError, Persistence, Settings};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
+use self::custody::Custody;
 use self::estimates::Estimates;
 pub use self::policy::Switches;
 use self::shelf::Shelf;
@@ -244,6 +246,9 @@ impl Workflows {
         };
         for key in keys {
             let Some(tracked) = self.tracked.get_mut(&key) else { continue };
+            if source == Source::Workflows && self.unlisted.contains(&source) {
+                tracked.facts.custody = Custody::Inherited;
+            }
             match source {
                 Source::Pods => tracked.facts.pods.changed(&change),
                 Source::Results => tracked.facts.results.changed(&change),
@@ -388,7 +393,10 @@ impl Controller for Workflows {
                 self.turns += self.touched.len();
                 self.outbox.observe(Observation::Timed(catalog::OPERATIONS.sample(0.0, &[])));
             }
-            for key in std::mem::take(&mut self.touched) {
+            // A lock that is free goes to the first that asks.
+            let mut turns = Vec::from_iter(std::mem::take(&mut self.touched));
+            turns.sort_by_cached_key(|key| self.commons.ledger.place_of(&key.uid));
+            for key in turns {
                 self.give_turn(&key, now);
             }
             (shared, self.touched) = self.commons.decide(&self.settings, &self.config, now);

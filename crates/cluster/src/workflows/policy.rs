@@ -70,6 +70,20 @@ pub(super) fn settle(config: &Config, workflow: &mut Workflow, library: &Library
     Ok(merge_diff(&before, settled_parts(workflow)))
 }
 
+/// Under restrictions, the patch for the pod that deletes artifacts is the template's, whatever the Workflow says by now.
+pub(super) fn restrict_collector(config: &Config, workflow: &mut Workflow, library: &Library) {
+    if config.referencing.is_none() {
+        return;
+    }
+    let bare = WorkflowSpec { workflow_template_ref: workflow.spec.workflow_template_ref.clone(), ..<_>::default() };
+    let joined = joined(config, &bare, library).and_then(Result::ok);
+    let trusted = joined.as_ref().or(config.defaults.as_ref().map(|it| &it.spec));
+    let patch = trusted.and_then(|spec| spec.artifact_gc.as_ref()).map_or("", |gc| &gc.pod_spec_patch);
+    for spec in [&mut workflow.spec].into_iter().chain(workflow.status.stored_workflow_template_spec.as_deref_mut()) {
+        spec.artifact_gc.iter_mut().for_each(|gc| patch.clone_into(&mut gc.pod_spec_patch));
+    }
+}
+
 /// The library to validate against. The defaults lie beneath a workflow's template, where validation does not look.
 pub(super) fn with_defaults(config: &Config, workflow: &Workflow, mut library: Arc<Library>) -> Arc<Library> {
     if let Some((reference, defaults)) = workflow.spec.workflow_template_ref.as_ref().zip(config.defaults.as_ref()) {
@@ -112,7 +126,7 @@ pub(super) fn fault_of_cron(config: &Config, cron: &CronWorkflow, library: Arc<L
 }
 
 /// The workflow's own fields over its template's, over the defaults. `None` if there is no such template.
-fn joined(config: &Config, own: &WorkflowSpec, library: &Library) -> Option<Result<WorkflowSpec, String>> {
+pub(super) fn joined(config: &Config, own: &WorkflowSpec, library: &Library) -> Option<Result<WorkflowSpec, String>> {
     let reference = own.workflow_template_ref.as_ref()?;
     let template = library.template(Reach::of(reference.cluster_scope), &reference.name)?;
     let merged = merge_template_spec(own, template).map_err(|why| format!("workflowTemplateRef: {why}"));

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use tiphys_api::json::Json;
 use tiphys_api::k8s::ObjectMeta;
 use tiphys_api::workflow::{NodePhase, NodeStatus, Workflow, WorkflowPhase, WorkflowStatus};
-use tiphys_store::persistence::{Offloaded, Run, Task};
+use tiphys_store::persistence::{Offloaded, Task};
 
 use super::archiving;
-use super::context::{Context, Errand, Key};
+use super::context::{Context, Errand};
 use super::stowing::{Hold, Holding, Stowed, Terms};
 use crate::seam::{ApiError, Failure, Request, merge_diff, version};
 
@@ -180,12 +180,5 @@ impl Amendment {
 }
 
 fn terms(cx: &Context<'_>) -> Terms {
-    let (Key { uid, namespace, name }, persistence) = (cx.key, cx.config.persistence.as_ref());
-    Terms {
-        stowing: cx.settings.stowing,
-        has_database: persistence.is_some(),
-        may_offload: persistence.is_some_and(|it| it.offloads),
-        run: Run { namespace: namespace.to_string(), name: name.to_string(), uid: uid.to_string() },
-        now: cx.now,
-    }
+    Terms::new(cx.key, cx.settings, cx.config, cx.now)
 }

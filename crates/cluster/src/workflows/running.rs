@@ -16,6 +16,7 @@ use super::belongings::{self, Belongings};
 use super::commons::Mail;
 use super::config::Config;
 use super::context::{Context, Errand};
+use super::custody::Custody;
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::record::{self, Amendment, ENDED, Head, Record};
@@ -118,6 +119,10 @@ impl Running {
 
     pub(super) fn is_writing(&self) -> bool {
         self.writing.is_some()
+    }
+
+    pub(super) fn custody(&self) -> Custody {
+        Custody::of(self.run.head())
     }
 
     pub(super) fn has_unstored_changes(&self) -> bool {

@@ -11,6 +11,7 @@ use tiphys_workflow::run::Measure;
 use super::admission::Admission;
 use super::commons;
 use super::context::{Context, Errand, Key};
+use super::custody::Custody;
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::fetching::Fetching;
@@ -271,6 +272,13 @@ impl Tracked {
 
     fn enter(&mut self, stage: Stage) {
         self.facts.pods.cancel_orders();
+        match (&self.stage, &stage) {
+            (_, Stage::Running(_) | Stage::Closing(_) | Stage::Ended(_) | Stage::Gone) => {
+                self.facts.custody = Custody::Broken;
+            }
+            (Stage::Running(running), _) => self.facts.custody = running.custody(),
+            _ => {}
+        }
         (self.stage, self.stage_serial) = (stage, 0);
     }
 

@@ -214,6 +214,18 @@ fn artifacts_go_at_their_time_and_the_finalizer_with_the_last() {
 }
 
 #[test]
+fn under_restrictions_a_finished_workflow_cannot_patch_the_pod_that_deletes_its_artifacts() {
+    for (config, has_patch) in [("{}", true), ("workflowRestrictions: {templateReferencing: Strict}", false)] {
+        let mut world = World::calm();
+        world.configure(config);
+        world.restart();
+        with_artifacts(&mut world, &json!({"podSpecPatch": "hostNetwork: true"}));
+        world.until(|world| world.count(Kind::POD) == 1);
+        assert_eq!(world.model.server.all(Kind::POD)[0].1["spec"]["hostNetwork"] == true, has_patch);
+    }
+}
+
+#[test]
 fn a_failure_is_a_condition_and_holds_the_workflow_until_another_try_succeeds() {
     let mut world = World::calm();
     with_artifacts(&mut world, &json!({"strategy": "Never"}));

@@ -218,3 +218,33 @@ fn without_offloading_a_run_that_outgrows_its_object_says_what_to_configure() {
     world.until(|world| label(world, "w") == ARCHIVED);
     assert_eq!(node(&archived(&world)[0], "s0")["phase"], "Succeeded");
 }
+
+#[test]
+fn a_collected_artifact_is_marked_in_compressed_and_in_offloaded_nodes() {
+    for offloads in [false, true] {
+        let mut world = world(0, Weather::CALM, "nodeStatusOffLoad: true");
+        world.settings.stowing.always_offloads = offloads;
+        world.restart();
+        let artifacts = json!([{"name": "a", "s3": {"endpoint": "e", "bucket": "b", "key": "k"}}]);
+        let nodes = json!({"n": {"id": "n", "name": "n", "type": "Pod", "outputs": {"artifacts": artifacts}}});
+        let packed = Nodes::from_json(&nodes).pack(world.settings.stowing.compression).unwrap();
+        let workflow = json!({
+            "metadata": {
+                "labels": {"workflows.argoproj.io/completed": "true"},
+                "finalizers": ["workflows.argoproj.io/artifact-gc"],
+            },
+            "spec": {"artifactGC": {"strategy": "OnWorkflowCompletion"}},
+            "status": {"phase": "Succeeded", "compressedNodes": packed},
+        });
+        world.create(Kind::WORKFLOW, "w", workflow);
+        world.until(|world| world.count(Kind::POD) == 1);
+        let (pod, _) = world.model.server.all(Kind::POD).remove(0);
+        world.model.server.patch(&pod, &json!({"status": {"phase": "Succeeded"}})).unwrap();
+        world.until(|world| world.workflow("w")["metadata"]["finalizers"][0].is_null());
+        let nodes = match world.workflow("w")["status"]["compressedNodes"].as_str() {
+            Some(packed) if !offloads => Nodes::unpack(packed).unwrap().into_json().unwrap(),
+            _ => unfolded(&world, "w").unwrap()["status"]["nodes"].take(),
+        };
+        assert_eq!(nodes["n"]["outputs"]["artifacts"][0]["deleted"], true);
+    }
+}

@@ -110,6 +110,35 @@ fn strict_runs_only_what_the_template_says() {
 }
 
 #[test]
+fn strict_believes_no_stored_spec_that_is_written_during_a_run_or_for_a_retry() {
+    let mut world = with_template("workflowRestrictions: {templateReferencing: Strict}", &["gate", "ok", "fail"]);
+    from_template(&mut world, "w", json!({}));
+    world.until_node("w", "s0", "phase", "Running");
+    let edited = json!({"spec": {"nodeSelector": {"by": "later"}}});
+    world.model.server.patch(&Kind::TEMPLATE.at(NAMESPACE, "t"), &edited).unwrap();
+    world.restart();
+    (0..8).for_each(|_| world.tick());
+    let forged = json!({"status": {"storedWorkflowTemplateSpec": {"nodeSelector": {"by": "user"}}}});
+    world.edit("w", &forged);
+    open_gate(&mut world, "w", "s0");
+    let ended = world.ends("w", "Failed");
+    assert_eq!(of_pods(&world, "nodeSelector"), vec![json!({"by": "template"}); 2]);
+    assert_eq!(ended["status"]["storedWorkflowTemplateSpec"]["nodeSelector"]["by"], "template");
+
+    world.edit("w", &forged);
+    let mut workflow = Workflow::from_json(world.workflow("w").clone()).unwrap();
+    rewind(&mut workflow, Options::default()).unwrap();
+    world.kubelet.healed = true;
+    world.model.server.write(&address("w"), workflow.to_json()).unwrap();
+    world.ends("w", "Succeeded");
+    let selectors = of_pods(&world, "nodeSelector");
+    assert!(
+        selectors.contains(&json!({"by": "later"})) && !selectors.contains(&json!({"by": "user"})),
+        "{selectors:?}"
+    );
+}
+
+#[test]
 fn secure_ends_a_run_whose_template_changes_and_lets_others_be_suspended_and_resumed() {
     let mut world = with_template("workflowRestrictions: {templateReferencing: Secure}", &["gate", "ok", "ok"]);
     from_template(&mut world, "steady", json!({}));

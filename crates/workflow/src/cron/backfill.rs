@@ -1,9 +1,10 @@
 //! The workflows that a CronWorkflow would have started in a past period.
 
 use jiff::Timestamp;
-use tiphys_api::workflow::{CronWorkflow, Mutex, Parameter, Workflow};
+use tiphys_api::workflow::{CronWorkflow, Mutex, Parameter, Workflow, WorkflowSpec};
 
 use super::{Timetable, child};
+use crate::run::merge_template_spec;
 
 const LABEL: &str = "workflows.argoproj.io/backfill";
 /// What a name of 63 characters leaves beside a dash and the time.
@@ -27,7 +28,7 @@ pub struct Backfill {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BackfillError {
     #[error("{0}")]
-    Schedule(String),
+    Spec(String),
     #[error("the period ends at {end}, before it starts at {start}")]
     Backwards { start: Timestamp, end: Timestamp },
     #[error("the period has more than {0} runs: shorten it, or raise --maxworkflowcount")]
@@ -37,8 +38,12 @@ pub enum BackfillError {
 }
 
 impl Backfill {
-    /// The oldest first.
-    pub fn workflows(&self, cron: &CronWorkflow) -> Result<Vec<Workflow>, BackfillError> {
+    /// The oldest first. `template` is what the workflows' `workflowTemplateRef` names.
+    pub fn workflows(
+        &self,
+        cron: &CronWorkflow,
+        template: Option<&WorkflowSpec>,
+    ) -> Result<Vec<Workflow>, BackfillError> {
         let &Self { start, end, max_workflows, .. } = self;
         if end < start {
             return Err(BackfillError::Backwards { start, end });
@@ -47,13 +52,20 @@ impl Backfill {
         if !is_word || !(1..=MAX_NAME_BYTES).contains(&self.name.len()) {
             return Err(BackfillError::Name(self.name.clone()));
         }
-        let timetable = Timetable::of(cron).map_err(BackfillError::Schedule)?;
+        let timetable = Timetable::of(cron).map_err(BackfillError::Spec)?;
         let times = timetable.after(start).take_while(|&time| time <= end);
         let times: Vec<_> = times.take(max_workflows.saturating_add(1)).collect();
         if times.len() > max_workflows {
             return Err(BackfillError::TooMany(max_workflows));
         }
-        Ok((0..).zip(times).map(|(place, time)| self.workflow(cron, &timetable, place, time)).collect())
+        let mut cron = cron.clone();
+        if let Some(template) = template.filter(|_| !self.is_parallel) {
+            // The mutex and the priority that set the order would otherwise replace the template's.
+            let own = &mut cron.spec.workflow_spec;
+            let merged = merge_template_spec(own, template).map_err(BackfillError::Spec)?;
+            (own.synchronization, own.priority) = (merged.synchronization, merged.priority);
+        }
+        Ok((0..).zip(times).map(|(place, time)| self.workflow(&cron, &timetable, place, time)).collect())
     }
 
     fn workflow(&self, cron: &CronWorkflow, timetable: &Timetable, place: i32, time: Timestamp) -> Workflow {

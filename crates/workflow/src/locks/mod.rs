@@ -107,8 +107,8 @@ impl Lock {
         let config_map = format!("ConfigMap '{name}' in namespace {}", self.namespace);
         let value = found.ok_or_else(|| format!("semaphore key '{key}': {config_map} does not exist"))?;
         let value = value.ok_or_else(|| format!("semaphore: {config_map} does not have the key '{key}'"))?;
-        let limit = value.trim().parse();
-        limit.map_err(|_| format!("semaphore: key '{key}' of {config_map} must be a whole number, not {value:?}"))
+        // The value is not shown: a workflow may name any ConfigMap, also one that its owner may not read.
+        value.trim().parse().map_err(|_| format!("semaphore: key '{key}' of {config_map} must be a whole number"))
     }
 
     /// The names come from tags, and go into URLs, a database and names that must be read back.

@@ -271,11 +271,11 @@ fn a_backfill_has_a_workflow_for_each_time_of_its_period_in_the_zone() {
         parameter: "at".into(),
         max_workflows: 3,
     };
-    let workflows = backfill.workflows(&cron).unwrap();
+    let workflows = backfill.workflows(&cron, None).unwrap();
     let times: Vec<_> = workflows.iter().filter_map(|it| it.spec.arguments.parameters[0].value.as_deref()).collect();
     let expected = ["2025-03-29 02:00:00 +0100 CET", "2025-03-29 04:00:00 +0100 CET", "2025-03-31 02:00:00 +0200 CEST"];
     assert_eq!(times, expected);
     assert_eq!(workflows[0].name(), "job-backfill-march-1743210000");
     assert!(workflows[0].spec.priority > workflows[1].spec.priority);
-    assert_eq!(Backfill { max_workflows: 2, ..backfill }.workflows(&cron), Err(BackfillError::TooMany(2)));
+    assert_eq!(Backfill { max_workflows: 2, ..backfill }.workflows(&cron, None), Err(BackfillError::TooMany(2)));
 }

@@ -54,6 +54,8 @@ pub(in crate::workflows) struct Ledger {
     pub(in crate::workflows) taken: Vec<Lock>,
     /// By UID.
     accounts: HashMap<Arc<str>, Account>,
+    /// The new workflows that have no run yet, by namespace and arrival.
+    unadmitted: BTreeMap<(Arc<str>, u64), Key>,
     opening: Opening,
     woken: BTreeSet<Key>,
 }
@@ -92,13 +94,23 @@ impl Ledger {
         account.place.arrival = workflow.version();
         let mut status = workflow.field("status").unwrap_or_default();
         let was_retried = workflow.annotation(ENDED).is_some_and(|mark| record::is_mark_of(mark, &key.uid));
-        if status["phase"] != "Running" || was_retried {
+        if status["phase"].is_null() {
+            self.unadmitted.insert((Arc::clone(&key.namespace), workflow.version()), key.clone());
+        }
+        // One that waits for its locks has its place under `parallelism` already.
+        let is_queued = status["phase"] == "Pending" && status["synchronization"].is_object();
+        if (status["phase"] != "Running" && !is_queued) || was_retried {
             return;
         }
         let stored = read_status(status["synchronization"].take());
         let mut held = locks::holdings(&stored, &key.namespace, &key.name);
         held.insert(PLACE_HOLDER.to_owned(), Lock::parallelism(&key.namespace));
         held.into_iter().for_each(|(name, locks)| self.table.hold(&key.holder(name), &locks));
+    }
+
+    /// Whether a new workflow has overtaken an earlier one of its namespace. It is woken when that is no longer so.
+    pub(in crate::workflows) fn has_overtaken(&self, key: &Key) -> bool {
+        self.unadmitted.contains_key(&self.arrival(key)) && self.first_unadmitted(&key.namespace) != Some(key)
     }
 
     pub(in crate::workflows) fn take_mail(&mut self, key: &Key) -> Vec<Mail> {
@@ -142,6 +154,7 @@ impl Ledger {
     }
 
     pub(super) fn enter(&mut self, key: &Key) -> Holdings {
+        self.end_admission(key);
         let held = self.table.holds_of(&key.uid);
         let held: Holdings = held.map(|(holder, locks)| (holder.name.clone(), Vec::from_iter(locks.clone()))).collect();
         let waiting = self.table.claims_of(&key.uid).map(|claim| &claim.holder.name);
@@ -199,6 +212,7 @@ impl Ledger {
     }
 
     pub(super) fn reduce_to(&mut self, key: &Key, held: &Holdings) {
+        self.end_admission(key);
         let waiting: Vec<_> = self.table.claims_of(&key.uid).map(|claim| claim.holder.clone()).collect();
         waiting.iter().for_each(|holder| _ = self.table.cancel(holder));
         let holding: Vec<_> = self.table.holds_of(&key.uid).map(|(holder, _)| holder.clone()).collect();
@@ -247,7 +261,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn place_of(&self, run: &str) -> Place {
+    pub(in crate::workflows) fn place_of(&self, run: &str) -> Place {
         self.accounts.get(run).map(|account| account.place.clone()).unwrap_or_default()
     }
 
@@ -271,6 +285,20 @@ impl Ledger {
 
     pub(super) fn take_woken(&mut self) -> BTreeSet<Key> {
         std::mem::take(&mut self.woken)
+    }
+
+    fn arrival(&self, key: &Key) -> (Arc<str>, u64) {
+        (Arc::clone(&key.namespace), self.place_of(&key.uid).arrival)
+    }
+
+    fn first_unadmitted(&self, namespace: &Arc<str>) -> Option<&Key> {
+        self.unadmitted.range((Arc::clone(namespace), 0)..=(Arc::clone(namespace), u64::MAX)).next().map(|(_, key)| key)
+    }
+
+    fn end_admission(&mut self, key: &Key) {
+        if self.unadmitted.remove(&self.arrival(key)).is_some() {
+            self.woken.extend(self.first_unadmitted(&key.namespace).cloned());
+        }
     }
 
     fn heard_from(&mut self, key: &Key) {

@@ -13,6 +13,8 @@ use tiphys_store::persistence::{Layer, Offloaded, Run};
 
 pub use self::options::Stowing;
 pub(super) use self::options::variable;
+use super::config::{Config, Settings};
+use super::context::Key;
 use crate::seam::{ApiError, Backoff, Failure, merge_diff};
 
 /// A reader reads every layer, so all the nodes are written afresh when there are so many layers, or when they have
@@ -53,6 +55,24 @@ pub(super) struct Terms {
     pub(super) may_offload: bool,
     pub(super) run: Run,
     pub(super) now: Timestamp,
+}
+
+impl Terms {
+    pub(super) fn new(
+        Key { uid, namespace, name }: &Key,
+        settings: &Settings,
+        config: &Config,
+        now: Timestamp,
+    ) -> Self {
+        let persistence = config.persistence.as_ref();
+        Self {
+            stowing: settings.stowing,
+            has_database: persistence.is_some(),
+            may_offload: persistence.is_some_and(|it| it.offloads),
+            run: Run { namespace: namespace.to_string(), name: name.to_string(), uid: uid.to_string() },
+            now,
+        }
+    }
 }
 
 /// How to store some changed nodes.

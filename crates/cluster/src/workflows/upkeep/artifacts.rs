@@ -14,6 +14,8 @@ use tiphys_workflow::artifact_gc::{self, Attempt, FINALIZER};
 use tiphys_workflow::pod::{self, CLEAN_UP_LABEL, COLLECTOR};
 
 use super::super::context::Key;
+use super::super::policy;
+use super::super::stowing::Terms;
 use super::Desk;
 use super::findings::{Subject, attempt};
 use super::finished::{Outline, awaits_archive};
@@ -30,6 +32,8 @@ pub(in crate::workflows) enum Errand {
     Load,
     ReadNodes(Box<Object>),
     ListPods(Box<Subject>),
+    /// With the errand and the patch that are to follow it.
+    WriteNodes(Box<(Errand, Request)>),
     /// With the names and UIDs of the pods that are then of no more use.
     Store(Option<Notice>, Vec<(String, String)>),
     Create(String),
@@ -86,8 +90,8 @@ impl Collections {
     pub(super) fn answered(&mut self, desk: &mut Desk<'_>, key: &Key, errand: Errand, reply: Reply) {
         let sequel = match (errand, reply) {
             (Errand::Load, Ok(object)) if object.uid() == &*key.uid && is_ready(&object) => loaded(desk, key, object),
-            (Errand::Load | Errand::ReadNodes(_), Ok(_)) => Sequel::Rest,
-            (Errand::ListPods(subject), Ok(list)) => self.decide(desk, key, &subject, &list.items()),
+            (Errand::Load | Errand::ReadNodes(_) | Errand::WriteNodes(_), Ok(_)) => Sequel::Rest,
+            (Errand::ListPods(mut subject), Ok(list)) => self.decide(desk, key, &mut subject, &list.items()),
             (Errand::Store(notice, spent), Ok(_)) => {
                 spent.into_iter().for_each(|(name, uid)| discard(desk, key, &name, uid));
                 notice.into_iter().for_each(|notice| desk.announce(&key.address(), &key.uid, notice));
@@ -114,11 +118,19 @@ impl Collections {
         errand: Errand,
         outcome: Result<Outcome, DatabaseError>,
     ) {
-        let Errand::ReadNodes(workflow) = errand else { return };
-        let sequel = match outcome {
-            Ok(Outcome::Read(nodes)) => list_pods(desk, key, Subject::of(&workflow, Some(Ok(nodes)))),
-            Err(DatabaseError::Damaged(why)) => list_pods(desk, key, Subject::of(&workflow, Some(Err(why)))),
-            other => Sequel::Later(other.err().map(|error| error.to_string())),
+        let sequel = match (errand, outcome) {
+            (Errand::ReadNodes(workflow), Ok(Outcome::Read(nodes))) => {
+                list_pods(desk, key, Subject::of(&workflow, Some(Ok(nodes))))
+            }
+            (Errand::ReadNodes(workflow), Err(DatabaseError::Damaged(why))) => {
+                list_pods(desk, key, Subject::of(&workflow, Some(Err(why))))
+            }
+            (Errand::WriteNodes(next), Ok(Outcome::Written(true))) => {
+                let (errand, patch) = *next;
+                ask(desk, key, errand, patch);
+                Sequel::Asked
+            }
+            (_, other) => Sequel::Later(other.err().map(|error| error.to_string())),
         };
         self.follow(desk, key, sequel);
     }
@@ -153,7 +165,8 @@ impl Collections {
         self.agenda.insert((time, key));
     }
 
-    fn decide(&mut self, desk: &mut Desk<'_>, key: &Key, subject: &Subject, pods: &[Object]) -> Sequel {
+    fn decide(&mut self, desk: &mut Desk<'_>, key: &Key, subject: &mut Subject, pods: &[Object]) -> Sequel {
+        policy::restrict_collector(desk.config, &mut subject.workflow, &desk.shelf.view(&key.namespace));
         let (workflow, pods) = (&subject.workflow, pods.iter().filter(|pod| key.owns(pod)));
         let mut attempts = self.open.get(key).map(|collection| collection.refusals.clone()).unwrap_or_default();
         let was_refused = !attempts.is_empty();
@@ -167,9 +180,18 @@ impl Collections {
 
         // One that failed stays, for its log.
         let spent = pods.filter(|pod| verdict.status.pods_recouped.contains_key(pod.name()) && !pod.is_being_deleted());
-        if let Some((patch, notice)) = subject.patch(&verdict) {
+        if let Some((mut patch, notice)) = subject.patch(&verdict) {
             let spent = spent.map(|pod| (pod.name().to_owned(), pod.uid().to_owned())).collect();
-            ask(desk, key, Errand::Store(notice, spent), Request::Patch(key.address(), patch));
+            let layer =
+                subject.mark_stowed(&verdict, &mut patch, Terms::new(key, desk.settings, desk.config, desk.now));
+            let (errand, patch) = (Errand::Store(notice, spent), Request::Patch(key.address(), patch));
+            match layer.zip(desk.config.depot(desk.settings)) {
+                Some((layer, depot)) => {
+                    let ticket = super::Errand::Artifacts(Errand::WriteNodes(Box::new((errand, patch)))).ticket(key);
+                    desk.outbox.start(ticket, Job::Persist(depot, Box::new(Task::WriteNodes(layer))));
+                }
+                None => ask(desk, key, errand, patch),
+            }
             return Sequel::Asked;
         }
         spent.for_each(|pod| discard(desk, key, pod.name(), pod.uid().to_owned()));

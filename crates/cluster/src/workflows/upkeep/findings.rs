@@ -1,11 +1,13 @@
 //! What a round of artifact GC reads of a workflow and its pods, and what it writes back.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use tiphys_api::workflow::{ArtGcStatus, Condition, Workflow};
-use tiphys_store::persistence::Offloaded;
+use tiphys_store::persistence::{Layer, Offloaded};
 use tiphys_workflow::artifact_gc::{Attempt, CONDITION, FINALIZER, Verdict};
 
-use super::super::record::Record;
+use super::super::stowing::{Hold, Stowed, Terms};
 use crate::events::Notice;
 use crate::seam::{Object, merge_diff};
 
@@ -15,14 +17,16 @@ pub(in crate::workflows) struct Subject {
     pub(super) nodes_fault: Option<String>,
     /// `status.nodes` as it is stored.
     inline_nodes: Value,
+    hold: Hold,
 }
 
 impl Subject {
     pub(super) fn of(object: &Object, offloaded: Option<Result<Offloaded, String>>) -> Self {
-        let mut workflow = object.salvage();
-        let nodes_fault = Record::open(&mut workflow, offloaded).1.err();
+        let mut workflow: Workflow = object.salvage();
+        let (hold, outcome) = Hold::open(&mut workflow.status, offloaded);
+        workflow.status.nodes.clone_from(&hold.nodes);
         let inline_nodes = object.field("status").unwrap_or_default().get_mut("nodes").map(Value::take);
-        Self { workflow, nodes_fault, inline_nodes: inline_nodes.unwrap_or_default() }
+        Self { workflow, nodes_fault: outcome.err(), inline_nodes: inline_nodes.unwrap_or_default(), hold }
     }
 
     /// What stores the verdict, if it is news, and what the user should hear of it.
@@ -56,6 +60,23 @@ impl Subject {
         }
         let notice = verdict.error.clone().filter(|_| is_news).map(|error| Notice::warning("ArtifactGCFailed", error));
         Some((patch, notice))
+    }
+
+    /// Makes the patch mark the deleted artifacts of nodes that are compressed or offloaded. Returns the layer that must be
+    /// written before it. Nodes that have no room for the marks stay as they are.
+    pub(super) fn mark_stowed(&mut self, verdict: &Verdict, patch: &mut Value, terms: Terms) -> Option<Layer> {
+        if !self.inline_nodes.is_null() || self.workflow.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+        let mut changed = BTreeMap::new();
+        for (id, name) in &verdict.deleted {
+            let stored = self.hold.nodes.get(id)?;
+            let outputs = changed.entry(id).or_insert_with(|| stored.clone()).outputs.as_mut()?;
+            outputs.artifacts.iter_mut().filter(|it| it.name == *name).for_each(|it| it.deleted = true);
+        }
+        let Stowed { fields, layer, .. } = self.hold.stow(&Vec::from_iter(changed.into_values()), terms).ok()?;
+        fields.into_iter().for_each(|(field, value)| patch["status"][field] = value);
+        layer.map(|(layer, _)| layer)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use tiphys_api::json::Json;
-use tiphys_api::workflow::Workflow;
+use tiphys_api::workflow::{CronWorkflow, Workflow, WorkflowSpec};
 use tiphys_cluster::seam::{Kind, Request};
+use tiphys_workflow::cron::Backfill;
 use tiphys_workflow::retry::{Options, rewind};
 
 use super::{MUTEX, SEMAPHORE, most_pods, one_step, set_limit, starts, terminate, until_it_runs, until_it_says};
@@ -34,6 +35,43 @@ fn waiters_go_by_priority_and_then_by_age_even_after_a_restart() {
 }
 
 #[test]
+fn workflows_that_are_created_together_get_a_free_lock_in_their_order() {
+    in_rough_weather(|world| {
+        world.submit("opener", &one_step(MUTEX, "ok"));
+        world.ends("opener", "Succeeded");
+        let names = ["w0", "w1", "w2", "w3", "w4"];
+        names.iter().for_each(|name| world.submit(name, &one_step(MUTEX, "ok")));
+        names.iter().for_each(|name| drop(world.ends(name, "Succeeded")));
+        assert_eq!(starts(world)[1..], names);
+    });
+}
+
+#[test]
+fn waiters_keep_their_places_under_parallelism_and_their_order_through_a_restart() {
+    in_rough_weather(|world| {
+        world.configure("parallelism: 4");
+        world.restart();
+        world.submit("first", &one_step(MUTEX, "forever"));
+        until_it_runs(world, "first");
+        for (name, priority) in [("low", -1), ("middle", 0), ("high", 1)] {
+            world.submit(name, &one_step(&format!("{MUTEX}, priority: {priority}"), "ok"));
+            until_it_says(world, name, "Waiting for team/Mutex/m");
+        }
+        world.submit(
+            "step",
+            &format!("{{priority: 9, templates: [{{name: main, {MUTEX}, suspend: {{duration: 1s}}}}]}}"),
+        );
+        until_it_says(world, "step", "postponed");
+        world.model.crash();
+        world.model.server.delete(&address("first"));
+        world.restart();
+        world.ends("low", "Succeeded");
+        let order: Vec<_> = starts(world).into_iter().filter(|name| *name != "step").collect();
+        assert_eq!(order, ["first", "high", "middle", "low"]);
+    });
+}
+
+#[test]
 fn one_that_wants_two_locks_is_not_starved_by_those_that_want_one() {
     let mut world = World::calm();
     let wanting = |names: &str, act| one_step(&format!("synchronization: {{mutexes: [{names}]}}"), act);
@@ -46,6 +84,38 @@ fn one_that_wants_two_locks_is_not_starved_by_those_that_want_one() {
     terminate(&mut world, "has-a");
     world.ends("wants-b", "Succeeded");
     assert_eq!(starts(&world), ["has-a", "both", "wants-b"]);
+}
+
+#[test]
+fn a_backfill_runs_the_oldest_first_and_under_the_locks_of_its_template() {
+    in_rough_weather(|world| {
+        world.submit("opener", &one_step("priority: 0", "ok"));
+        world.ends("opener", "Succeeded");
+        let template = spec(&one_step(MUTEX, "ok"));
+        world.create(Kind::TEMPLATE, "t", json!({"spec": template}));
+        let cron = json!({"schedules": ["@daily"], "workflowSpec": {"workflowTemplateRef": {"name": "t"}}});
+        let cron = CronWorkflow::from_json(json!({"metadata": {"name": "job"}, "spec": cron})).unwrap();
+        let backfill = Backfill {
+            name: "b".into(),
+            start: "2025-01-01T00:00:00Z".parse().unwrap(),
+            end: "2025-01-06T00:00:00Z".parse().unwrap(),
+            is_parallel: false,
+            parameter: "at".into(),
+            max_workflows: 5,
+        };
+        let workflows = backfill.workflows(&cron, Some(&WorkflowSpec::from_json(template).unwrap())).unwrap();
+        workflows.iter().for_each(|it| world.create(Kind::WORKFLOW, it.name(), it.to_json()));
+        let names: Vec<_> = workflows.iter().map(Workflow::name).collect();
+        until_it_says(world, names[4], "Waiting for");
+        let awaited = &world.workflow(names[4])["status"]["synchronization"]["mutex"]["waiting"];
+        assert_eq!([&awaited[0]["mutex"], &awaited[1]["mutex"]], ["team/Mutex/job-backfill-b", "team/Mutex/m"]);
+        world.restart();
+        world.ends(names[4], "Succeeded");
+        // A grant that the dead leader wrote may come too late to count, and is then made again.
+        let mut order = starts(world);
+        order.dedup();
+        assert_eq!(order[1..], names);
+    });
 }
 
 /// It holds one mutex throughout, and wants the other for its second step.
@@ -95,7 +165,8 @@ fn a_semaphore_is_resized_while_others_wait_and_keeps_its_size_if_that_is_spoilt
     set_limit(&mut world, "1");
     until_it_says(&mut world, "w3", "0/1");
     set_limit(&mut world, "many");
-    until_it_says(&mut world, "w3", "must be a whole number, not \"many\"");
+    until_it_says(&mut world, "w3", "key 's' of ConfigMap 'limits' in namespace team must be a whole number");
+    assert!(!message(world.workflow("w3")).contains("many"));
     terminate(&mut world, "w1");
     world.ends("w1", "Failed");
     (0..40).for_each(|_| world.tick());

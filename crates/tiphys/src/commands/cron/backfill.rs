@@ -5,8 +5,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use tiphys_operations::Error;
-use tiphys_operations::cluster::{self, CronWorkflows, Delivery};
+use tiphys_operations::cluster::{self, CronWorkflows, Delivery, Templates};
 use tiphys_template::go;
+use tiphys_workflow::Reach;
 use tiphys_workflow::cron::{self, Timetable};
 
 use super::super::note;
@@ -62,7 +63,14 @@ impl Backfill {
             parameter: self.argname.clone(),
             max_workflows: self.maxworkflowcount,
         };
-        let workflows = backfill.workflows(&cron).map_err(|error| Failure::Invalid(error.to_string()))?;
+        let template = match cron.spec.workflow_spec.workflow_template_ref.as_ref().filter(|_| !self.parallel) {
+            Some(named) => {
+                Some(Templates::new(cluster.clone(), Reach::of(named.cluster_scope)).get(&named.name).await?)
+            }
+            None => None,
+        };
+        let workflows = backfill.workflows(&cron, template.as_ref().map(|it| &it.template.spec));
+        let workflows = workflows.map_err(|error| Failure::Invalid(error.to_string()))?;
         if workflows.is_empty() {
             note(&format!("{} has no run after {} and up to {:.0}", self.cron, backfill.start, backfill.end));
         }
