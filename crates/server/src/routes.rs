@@ -68,6 +68,11 @@ impl Routes {
         self.listed.push(route);
     }
 
+    /// For a path that has no route. It passes no gate, so it may tell nothing and change nothing.
+    pub fn otherwise<T: 'static>(&mut self, handler: impl Handler<T, Shared>) {
+        self.router = std::mem::take(&mut self.router).fallback(handler);
+    }
+
     pub fn list(&self) -> &[Route] {
         &self.listed
     }

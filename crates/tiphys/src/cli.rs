@@ -104,7 +104,7 @@ enum Verb {
     Install(install::Install),
     /// Run the workflows of a cluster
     Controller(crate::controller::Args),
-    /// Serve the webhooks of git forges
+    /// Serve the web pages, the APIs of both Argos, and webhooks
     Server(crate::server::Args),
     /// Do the work around a step, inside its pod
     #[command(hide = true)]

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 
 import { run, scenario, url } from "./browser.js";
 
-const { APP: app, FIRST_COMMIT: first, PASSWORD: password } = process.env;
+const { APP: app, FIRST_COMMIT: first, PASSWORD: password, REPOSITORY: repository } = process.env;
 const greeting = () => run("kubectl", "get", "configmap", "settings", "-o", "jsonpath={.data.greeting}");
 
 await scenario(async (user) => {
@@ -41,9 +41,23 @@ await scenario(async (user) => {
   await user.follow(app);
   await user.tab("History");
   await page.locator("tr", { hasText: first.slice(0, 7) }).getByRole("button", { name: "Roll back" }).click();
+  await page.getByRole("dialog").getByLabel("Prune").check();
   await page.getByRole("dialog").getByRole("button", { name: "Roll back" }).click();
-  await user.sees("Out of sync", "#title");
+  await user.sees("Syncing", "#title");
+  await user.tab("Why");
+  await user.sees(/confirmation.*banner/, ".card");
+  await user.confirm("Confirm");
+  await user.tab("History");
   await user.sees("current", '[id="entry:3"]');
+  await user.sees("Out of sync", "#title");
+  assert.equal(greeting(), "first");
+
+  await user.follow("Sync…");
+  await user.confirm("Sync", async (dialog) => {
+    await dialog.getByLabel("settings").uncheck();
+    await user.audits("sync");
+  });
+  await user.sees(/Succeeded.*banner\s*Applied/s, ".card");
   assert.equal(greeting(), "first");
 
   await user.tab("Resources");
@@ -52,14 +66,29 @@ await scenario(async (user) => {
   await user.audits("object");
   await user.tab("Logs", "#panel");
   await user.sees("listening", ".lines");
+  const pod = page.locator("#tree .object", { has: page.getByText("Pod", { exact: true }) }).getByRole("link").first();
+  const podName = await pod.innerText();
+  await pod.click();
+  await user.sees(podName, "#panel h2");
+  await user.tab("Manifest", "#panel");
+  await user.confirm("Delete", undefined, "#panel");
+  await page.locator("#tree").getByText(podName).waitFor({ state: "detached" });
+
+  await user.tab("Edit");
+  await user.edit("Spec", "name: Runbook", "name: Handbook");
+  await user.sees("Resources", ".tabs [aria-current]");
   await user.tab("Events");
   await user.tab("Details");
+  await user.sees("Handbook", ".facts");
   await user.sees("javascript:alert(1)");
   assert.equal(await page.locator('a[href^="javascript"]').count(), 0);
 
   await user.follow("Applications");
   await user.sees(`${app}-eu`, "#tiles");
   await user.audits("tiles");
+  await user.follow("New application");
+  await user.edit("Manifest", /path: deploy(.*)https:\/\/example.com\/shop.git/s, `path: regions$1${repository}`, "Create");
+  await user.sees("shop", "h1");
   await user.follow("Sets");
   await user.follow(app);
   await user.sees("Step 2", ".rollout");
@@ -73,8 +102,7 @@ await scenario(async (user) => {
   await user.sees("in-cluster web-*", ".facts");
   await user.audits("project");
   await user.tab("Edit");
-  await page.getByLabel("Manifest").fill((await page.getByLabel("Manifest").inputValue()).replace("web-*", "shop-*"));
-  await page.getByRole("button", { name: "Save" }).click();
+  await user.edit("Manifest", "web-*", "shop-*");
   await user.sees("in-cluster shop-*", ".facts");
 
   await user.follow("Repositories");

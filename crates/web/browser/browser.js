@@ -8,7 +8,7 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 /** Only keeps a broken page from hanging the tests. */
-const PATIENCE = 180_000;
+const [PATIENCE, PATIENCE_IN_ALL] = [180_000, 1_200_000];
 
 export const { TIPHYS_URL: url, TIPHYS_SCREENSHOTS: screenshots } = process.env;
 
@@ -27,9 +27,11 @@ export function launch() {
 /** Fails if the console shows an error, which a breach of the content security policy also causes. */
 export async function scenario(steps) {
   const browser = await launch();
-  const page = await browser.newPage({ ignoreHTTPSErrors: true, viewport: { width: 1440, height: 860 } });
+  const context = await browser.newContext({ ignoreHTTPSErrors: true, viewport: { width: 1440, height: 860 } });
+  const page = await context.newPage();
   const errors = [];
-  page.setDefaultTimeout(Number(process.env.TIPHYS_PATIENCE ?? PATIENCE));
+  setTimeout(() => browser.close(), PATIENCE_IN_ALL).unref();
+  context.setDefaultTimeout(Number(process.env.TIPHYS_PATIENCE ?? PATIENCE));
   page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
   page.on("pageerror", (error) => errors.push(error.stack));
   page.on("dialog", (dialog) => errors.push(`a script opened a dialog: ${dialog.message()}`));
@@ -58,12 +60,19 @@ class User {
   }
 
   /** Presses a button that asks first, fills in its dialog, and agrees. */
-  async confirm(label, fill = async () => {}) {
-    await this.page.getByRole("button", { name: label, exact: true }).first().click();
+  async confirm(label, fill = async () => {}, within = "main") {
+    await this.page.locator(within).getByRole("button", { name: label, exact: true }).first().click();
     const dialog = this.page.getByRole("dialog");
     await fill(dialog);
     await dialog.getByRole("button", { name: label, exact: true }).click();
     await dialog.waitFor({ state: "hidden" });
+  }
+
+  /** Changes a part of an editor's text, and sends it. */
+  async edit(label, part, replacement, verb = "Save") {
+    const editor = this.page.getByLabel(label, { exact: true });
+    await editor.fill((await editor.inputValue()).replace(part, replacement));
+    await this.page.getByRole("button", { name: verb }).click();
   }
 
   follow(name) {
@@ -87,6 +96,7 @@ class User {
 
   /** Has axe-core audit what is shown. Colours are all that the dark theme changes. */
   async audits(name) {
+    if (screenshots) await this.page.locator("#signals > :not([id])").evaluateAll((toasts) => toasts.forEach((it) => it.remove()));
     await this.page.evaluate(`window.axe || (() => { ${axe.source} })(); 0`);
     for (const [colorScheme, options] of [["dark", { runOnly: ["color-contrast"] }], ["light", {}]]) {
       await this.page.emulateMedia({ colorScheme, reducedMotion: "reduce" });

@@ -17,7 +17,8 @@ await scenario(async (user) => {
 
   await page.goto(`${url}/auth/token?token=${process.env.TOKEN}`);
   await user.follow("Submit a workflow");
-  await page.getByLabel("Manifest").fill(fixture("markup.yaml"));
+  const assets = await page.locator("body").getAttribute("data-assets");
+  await page.getByLabel("Manifest").fill(fixture("markup.yaml").replace("ASSETS", assets));
   await page.getByRole("button", { name: "Submit" }).click();
   await user.sees("Succeeded", "#title .status");
   const address = page.url();
@@ -52,6 +53,18 @@ await scenario(async (user) => {
   const policy = (await page.request.get(new URL(download, url).href)).headers()["content-security-policy"];
   assert.match(policy, /sandbox/);
   assert.doesNotMatch(policy, /allow-scripts|script-src/);
+
+  // An artifact that poses as one of our pages stays in its sandbox even if a login leads to it, and logs nobody out.
+  const reader = await page.context().newPage();
+  await reader.goto(`${url}/login?return_url=${download.replace(/bare$/, "posing")}`);
+  await reader.getByLabel("Token").fill(process.env.TOKEN);
+  const answers = Promise.all([
+    reader.waitForResponse((reply) => reply.url().endsWith("/posing") && reply.request().isNavigationRequest()),
+    reader.waitForResponse(/auth\/logout/),
+  ]);
+  await reader.keyboard.press("Enter");
+  assert.equal((await answers)[1].status(), 403);
+  await reader.close();
 
   // Another port is another origin, to which the browser still sends the cookie.
   const other = createServer((_, reply) => reply.end("<!doctype html>")).listen(0, "127.0.0.1");

@@ -17,6 +17,7 @@ await scenario(async (user) => {
   await page.getByLabel("Manifest").fill(fixture("pipeline.yaml").replace("template: publish", "template: publsh"));
   await page.getByRole("button", { name: "Create" }).click();
   await user.sees(/Did you mean publish.*Line 23/, "[data-problem]");
+  await user.sees("23", "#editor .numbers .bad");
   await user.audits("editor");
   await page.getByLabel("Manifest").fill(fixture("pipeline.yaml"));
   await page.getByRole("button", { name: "Create" }).click();
@@ -35,10 +36,13 @@ await scenario(async (user) => {
   await user.sees("epoch 7", ".lines");
   await node("train, Running").filter({ hasText: "7/10" }).waitFor();
   await node("review, Suspended").waitFor();
+  await user.sees("publish", "#graph .ahead");
   await user.audits("run");
   await page.getByPlaceholder("Search the lines").fill("EPOCH 2");
   await user.sees("1 matching line");
   assert.equal(await page.locator(".lines > div:visible").count(), 1);
+  await user.tab("Events", "#panel");
+  await user.sees("Scheduled", "#panel");
   await user.tab("Pod", "#panel");
   await user.sees("kind: Pod", "#panel");
   await page.keyboard.press("Escape");

@@ -27,6 +27,30 @@ impl Address {
         self.query.iter().find(|(given, _)| given == key).map_or("", |(_, value)| value)
     }
 
+    /// Of a key that may be repeated.
+    pub(crate) fn all(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.query.iter().filter(move |(given, _)| given == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Those that a key lists, by commas or by being repeated.
+    pub(crate) fn listed(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.all(key).flat_map(|values| values.split(',')).map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn last_segment(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether a browser would stay on this site. It reads `//host`, `/\host` and these with a tab in between as another.
+    pub(crate) fn is_own(&self) -> bool {
+        let is_plain = self.path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        is_plain && self.path.starts_with('/') && !self.path.contains("//")
+    }
+
+    pub(crate) fn without_last_slash(&self) -> Option<Self> {
+        Some(Self { path: self.path.strip_suffix('/')?.to_owned(), query: self.query.clone() })
+    }
+
     /// An empty value takes the key away.
     #[must_use]
     pub(crate) fn with(&self, key: &str, value: &str) -> Self {
@@ -82,6 +106,16 @@ mod tests {
         let text = address.to_string();
         assert_eq!(text, "/p/..%2Fa%3Fb%23c?a=1%202&b=%26%3D%22%3C%C3%A9");
         assert_eq!(Address::new(String::new(), text.split_once('?').unwrap().1).get("b"), "&=\"<é");
+    }
+
+    #[test]
+    fn a_path_that_leads_to_another_site_is_not_our_own() {
+        let is_own = |path: &str| Address::new(path.to_owned(), "").is_own();
+        assert!(is_own("/workflows/a/b"));
+        for path in ["", "//example.com", "/\\example.com", "/\t/example.com", "/.//example.com", "https://example.com"]
+        {
+            assert!(!is_own(path), "{path}");
+        }
     }
 
     #[test]

@@ -20,6 +20,7 @@ macro_rules! styles {
 pub(crate) const SCRIPTS: &[(&str, &str)] = scripts![
     "canvas.js",
     "dom.js",
+    "editor.js",
     "finder.js",
     "forms.js",
     "keys.js",
@@ -30,7 +31,7 @@ pub(crate) const SCRIPTS: &[(&str, &str)] = scripts![
     "theme.js",
     "times.js"
 ];
-const STYLES: &str = styles!["base.css", "shell.css", "widgets.css", "runs.css", "apps.css", "logs.css"];
+const STYLES: &str = styles!["base.css", "shell.css", "widgets.css", "runs.css", "apps.css", "editor.css", "logs.css"];
 const LOGO: &str = include_str!("../assets/logo.svg");
 
 /// It is in every asset's address, so that a browser may keep them for good.

@@ -6,6 +6,8 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use serde_json::{Value, json};
+use tiphys_api::json::Json;
+use tiphys_api::manifest::parse_value;
 use tiphys_server::{Failure, JsonBody, Shared};
 
 use crate::address::Address;
@@ -33,6 +35,17 @@ impl Fields {
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
         !self.text(name).is_empty()
+    }
+
+    /// What an [`Editor`](crate::widgets::Editor) holds.
+    pub(crate) fn document(&self) -> Result<Value, Refusal> {
+        parse_value(self.text("manifest")).map_err(|error| Refusal::saying(&error.to_string()))
+    }
+
+    /// The same as a resource, of which no field may be wrong or unknown.
+    pub(crate) fn object<T: Json>(&self) -> Result<T, Refusal> {
+        let (object, problems) = T::from_json_with_problems(self.document()?);
+        problems.first().map_or(Ok(object), |problem| Err(Refusal::saying(&problem.to_string())))
     }
 
     /// The fields whose names begin with `prefix`, without it.

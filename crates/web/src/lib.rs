@@ -5,6 +5,7 @@
 
 mod address;
 mod apps;
+mod argo_links;
 mod assets;
 mod form;
 mod live;
@@ -27,6 +28,7 @@ use self::site::Site;
 pub fn mount(routes: &mut Routes) {
     routes.add(Method::GET, "/assets/{version}/{name}", Gate::Open, assets::serve);
     routes.add(Method::GET, "/", Gate::Open, shell::home);
+    routes.otherwise(shell::lost);
     login::mount(routes);
     let site = &mut Site::new(routes);
     site.page("/search", search::page);

@@ -43,28 +43,24 @@ async fn page(browser: Browser) -> Response {
         (field("User name", "", html! { input name="username" autocomplete="username" required autofocus; }))
         (field("Password", "", html! { input name="password" type="password" autocomplete="current-password" required; }))
     };
-    let token_hint = "One that the server printed at its start, or one from `kubectl create token`.";
+    let token_hint = "The one that the server printed at its start, or a service account's.";
     let token = field("Token", token_hint, html! { input name="token" type="password" autocomplete="off" required; });
     let body = html! {
-        main.alone #main tabindex="-1" { div.card.stack {
-            (shell::brand(&browser))
-            h1 { "Log in" }
-            @if let Some(provider) = &logins.sso {
-                @let start = browser.link("/auth/login").with(RETURN, &destination(&browser).to_string());
-                a.button.primary href=(start) data-leaves { "Log in with " (provider) }
-            }
-            @if logins.password { (form(account, logins.sso.is_none())) }
-            @if logins.token && (logins.password || logins.sso.is_some()) {
-                details { summary.muted { "Use a token" } (form(token, false)) }
-            } @else if logins.token {
-                (form(token, true))
-            }
-            @if !logins.password && !logins.token && logins.sso.is_none() {
-                p { "This server asks for no login. " a href=(destination(&browser)) { "Go on" } }
-            }
-        } }
+        @if let Some(provider) = &logins.sso {
+            @let start = browser.link("/auth/login").with(RETURN, &destination(&browser).to_string());
+            a.button.primary href=(start) data-leaves { "Log in with " (provider) }
+        }
+        @if logins.password { (form(account, logins.sso.is_none())) }
+        @if logins.token && (logins.password || logins.sso.is_some()) {
+            details { summary.muted { "Use a token" } (form(token, false)) }
+        } @else if logins.token {
+            (form(token, true))
+        }
+        @if !logins.password && !logins.token && logins.sso.is_none() {
+            p { "This server asks for no login. " a href=(destination(&browser)) { "Go on" } }
+        }
     };
-    shell::document(&browser, "Log in", &body)
+    shell::alone(&browser, "Log in", &body)
 }
 
 async fn log_in(browser: Browser, client: ClientAddress, fields: Fields) -> Result<Response, Refusal> {
@@ -85,24 +81,5 @@ async fn log_out(browser: Browser, Who(caller): Who, _: Fields) -> Result<Respon
 
 fn destination(browser: &Browser) -> Address {
     let (path, query) = browser.here.get(RETURN).split_once('?').unwrap_or((browser.here.get(RETURN), ""));
-    if is_own(path) { Address::new(path.to_owned(), query) } else { browser.link("/") }
-}
-
-/// Browsers read `//host`, `/\host` and these with a tab in between as another site.
-fn is_own(path: &str) -> bool {
-    path.starts_with('/') && !path.contains("//") && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_login_never_leads_to_another_site() {
-        assert!(is_own("/workflows/a/b"));
-        for path in ["", "//example.com", "/\\example.com", "/\t/example.com", "/.//example.com", "https://example.com"]
-        {
-            assert!(!is_own(path), "{path}");
-        }
-    }
+    Some(Address::new(path.to_owned(), query)).filter(Address::is_own).unwrap_or_else(|| browser.link("/"))
 }

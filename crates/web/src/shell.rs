@@ -1,15 +1,16 @@
 //! The document around a page.
 
-use axum::http::StatusCode;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, html};
 use tiphys_operations::Code;
 use tiphys_operations::access::Login;
 use tiphys_server::Failure;
 
+use crate::address::Address;
 use crate::assets::{SCRIPTS, VERSION};
 use crate::page::Page;
 use crate::search;
@@ -40,6 +41,28 @@ pub(crate) async fn home(browser: Browser) -> Redirect {
     Redirect::to(&browser.link(path).to_string())
 }
 
+/// For a path that has no route. A client of the APIs gets the server's own answer.
+pub(crate) async fn lost(method: Method, headers: HeaderMap, browser: Result<Browser, Failure>) -> Response {
+    let wants_page = headers.get(ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"));
+    let Some(browser) = browser.ok().filter(|_| method == Method::GET && wants_page) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    if let Some(address) = browser.here.without_last_slash().filter(Address::is_own) {
+        return Redirect::to(&address.to_string()).into_response();
+    }
+    let body = html! {
+        p.muted { "There is no page at this address." }
+        a.button.primary href=(browser.link("/")) { "Go to the first page" }
+    };
+    (StatusCode::NOT_FOUND, alone(&browser, "Not found", &body)).into_response()
+}
+
+/// A page for someone who may not be logged in.
+pub(crate) fn alone(browser: &Browser, title: &str, body: &Markup) -> Response {
+    let card = html! { main.alone #main tabindex="-1" { div.card.stack { (brand(browser)) h1 { (title) } (body) } } };
+    document(browser, title, &card)
+}
+
 pub(crate) fn respond(visit: &Visit, page: Result<Page, Failure>, is_live: bool) -> Response {
     let status = page.as_ref().map_or_else(|failure| failure.code.http_status(), |_| StatusCode::OK);
     let page = page.unwrap_or_else(|failure| explain(&failure));
@@ -67,7 +90,7 @@ pub(crate) fn explain(failure: &Failure) -> Page {
     Page::new(title, empty(Icon::WARNING, &failure.message, advice))
 }
 
-pub(crate) fn document(browser: &Browser, title: &str, body: &Markup) -> Response {
+fn document(browser: &Browser, title: &str, body: &Markup) -> Response {
     let asset = |name| browser.link("/assets").join(&VERSION).join(name);
     let markup = html! {
         (DOCTYPE)
@@ -96,10 +119,11 @@ pub(crate) fn document(browser: &Browser, title: &str, body: &Markup) -> Respons
         (REFERRER_POLICY, "same-origin"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    (headers, markup.into_string()).into_response()
+    // The script shows in place only what has this header. A step can put anything in an artifact, but not that.
+    (headers, [("tiphys-assets", VERSION.as_str())], markup.into_string()).into_response()
 }
 
-pub(crate) fn brand(browser: &Browser) -> Markup {
+fn brand(browser: &Browser) -> Markup {
     let logo = browser.link("/assets").join(&VERSION).join("logo.svg");
     html! { a.brand href=(browser.link("/")) { img src=(logo) alt="" width="24" height="24"; "Tiphys" } }
 }

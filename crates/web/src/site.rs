@@ -1,7 +1,7 @@
 //! The four kinds of route that pages have.
 
 use axum::http::{Method, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use futures_util::{Stream, StreamExt};
 use tiphys_server::{Failure, Gate, Routes, Who};
 
@@ -9,7 +9,7 @@ use crate::form::{Done, Fields, Refusal};
 use crate::logs::Entry;
 use crate::page::Page;
 use crate::visit::{Browser, Visit};
-use crate::{live, login, logs, shell};
+use crate::{argo_links, live, login, logs, shell};
 
 pub(crate) struct Site<'a>(&'a mut Routes);
 
@@ -40,7 +40,7 @@ impl<'a> Site<'a> {
             if !visit.browser.wants_stream {
                 return shell::respond(&visit, view(visit.clone()).await, true);
             }
-            // A view that may be shown but not watched, such as an archived run, stays as it is.
+            // A view that may be shown but not watched, such as an archived run, is polled.
             let changes = changes(visit.clone()).await.map_or_else(live::in_place_of_watch, StreamExt::boxed);
             live::renderings(changes, move || {
                 let rendering = view(visit.clone());
@@ -80,7 +80,9 @@ impl<'a> Site<'a> {
         Answering: Future<Output = Response> + Send + 'static,
     {
         self.0.add(Method::GET, path, Gate::Open, move |browser: Browser, who: Result<Who, Failure>| async move {
+            let ours = argo_links::translated(&browser.here);
             match who {
+                Ok(_) if ours != browser.here => Redirect::to(&ours.to_string()).into_response(),
                 Ok(who) => answer(Visit::new(browser, who)).await,
                 Err(_) if browser.wants_stream => StatusCode::UNAUTHORIZED.into_response(),
                 Err(failure) => login::demand(&browser, failure),

@@ -9,6 +9,7 @@ use futures_util::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, StreamExt, TrySt
 use jiff::Timestamp;
 use kube::api::LogParams;
 use kube::core::Request;
+use serde_json::Value;
 use tiphys_gitops::resource::ResourceKey;
 use tiphys_gitops::tree::Tree;
 
@@ -49,6 +50,12 @@ pub struct LogLine {
 
 pub type Lines = BoxStream<'static, Result<LogLine, Error>>;
 
+/// The one that `kubectl logs` reads when none is named.
+pub fn usual_container(pod: &Value) -> &str {
+    let chosen = pod["metadata"]["annotations"][DEFAULT_CONTAINER].as_str();
+    chosen.or(pod["spec"]["containers"][0]["name"].as_str()).unwrap_or_default()
+}
+
 impl Subject {
     /// In order of time, unless they are followed. Among several pods, one that has no log yet says so in a line.
     pub async fn logs(&self, tree: &Tree, query: LogQuery) -> Result<Lines, Error> {
@@ -79,10 +86,8 @@ impl Subject {
     async fn log_of(&self, tree: &Tree, key: &ResourceKey, query: &LogQuery) -> Result<Lines, Error> {
         let wanted = ObjectRef { key: key.clone(), version: String::new() };
         let pod = self.member(tree, &wanted).await?.ok_or_else(|| self.not_a_member(key))?.shown();
-        let usual = pod["metadata"]["annotations"][DEFAULT_CONTAINER].as_str();
-        let usual = usual.or(pod["spec"]["containers"][0]["name"].as_str());
         let params = LogParams {
-            container: query.container.clone().or(usual.map(str::to_owned)),
+            container: Some(query.container.clone().unwrap_or_else(|| usual_container(&pod).to_owned())),
             follow: query.follow,
             previous: query.previous,
             tail_lines: query.tail,

@@ -46,7 +46,7 @@ pub use self::examined::{Examined, Outline};
 pub use self::files::{Files, read_values};
 pub use self::goal::{Goal, Pending};
 pub use self::inspection::{Depth, Inspection};
-pub use self::logs::{Lines, LogLine, LogQuery};
+pub use self::logs::{Lines, LogLine, LogQuery, usual_container};
 pub use self::managed::Managed;
 pub use self::member::{Member, ObjectRef, PatchKind, Removal};
 pub use self::objects::{ObjectFilter, ObjectPattern, ObjectState, object_states};

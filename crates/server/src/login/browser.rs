@@ -91,6 +91,10 @@ async fn enter_with_printed_token(
 
 async fn log_out(State(shared): State<Shared>, who: Result<Who, Failure>, request: Request) -> Answer {
     origin::require_same_origin(&request)?;
+    // An artifact that is opened as a page is of this origin, and may name any address as a picture or a style.
+    if request.headers().get("sec-fetch-dest").is_some_and(|purpose| purpose != "document" && purpose != "empty") {
+        return Err(Failure::new(Code::PermissionDenied, "only a visit to this address logs out"));
+    }
     let (home, is_browser) = (format!("{}/", shared.prefix()), request.method() == Method::GET);
     let (cookies, further) = match who {
         Ok(Who(caller)) => {

@@ -8,8 +8,8 @@ const [MARGIN, SMALLEST, LEGIBLE, LARGEST, STEP, DRAG_PIXELS] = [28, 0.1, 0.62, 
 
 /** @type {WeakMap<HTMLElement, View>} */
 const chosen = new WeakMap();
-/** @type {{ canvas: HTMLElement, x: number, y: number, hasMoved: boolean } | undefined} */
-let drag;
+/** @type {Map<number, { canvas: HTMLElement, x: number, y: number, hasMoved: boolean }>} by pointer; two make a pinch */
+const drags = new Map();
 const resizing = new ResizeObserver(() => all(".canvas").forEach(draw));
 
 /**
@@ -121,17 +121,24 @@ on("keyup", ".canvas svg a", (link, event) => {
   pan(canvas, shift(room.left - box.left, room.right - box.right), shift(room.top - box.top, room.bottom - box.bottom));
 });
 
-on("pointerdown", ".canvas", (canvas, { x, y, button }) => {
-  if (button === 0) drag = { canvas, x, y, hasMoved: false };
+on("pointerdown", ".canvas", (canvas, { x, y, button, pointerId }) => {
+  if (button === 0) drags.set(pointerId, { canvas, x, y, hasMoved: false });
 });
 on("dragstart", ".canvas", (_, event) => event.preventDefault());
 
 addEventListener("pointermove", ({ x, y, pointerId, buttons }) => {
-  if (buttons === 0) drag = undefined;
+  if (buttons === 0) drags.delete(pointerId);
+  const drag = drags.get(pointerId);
   if (!drag || (!drag.hasMoved && Math.hypot(x - drag.x, y - drag.y) < DRAG_PIXELS)) return;
   // With the pointer captured, letting go over a node is no click on it.
   drag.canvas.setPointerCapture(pointerId);
-  pan(drag.canvas, x - drag.x, y - drag.y);
-  drag = { canvas: drag.canvas, x, y, hasMoved: true };
+  const other = [...drags.values()].find((finger) => finger !== drag);
+  if (other) {
+    const { left, top } = drag.canvas.getBoundingClientRect();
+    const spread = Math.hypot(x - other.x, y - other.y) / (Math.hypot(drag.x - other.x, drag.y - other.y) || 1);
+    zoom(drag.canvas, spread, other.x - left, other.y - top);
+  } else pan(drag.canvas, x - drag.x, y - drag.y);
+  drags.set(pointerId, { canvas: drag.canvas, x, y, hasMoved: true });
 });
-addEventListener("pointerup", () => (drag = undefined));
+addEventListener("pointerup", ({ pointerId }) => drags.delete(pointerId));
+addEventListener("pointercancel", ({ pointerId }) => drags.delete(pointerId));

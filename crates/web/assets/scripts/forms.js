@@ -55,6 +55,8 @@ function showProblem(form, html) {
   const [place] = all("[data-problem]", form);
   if (!place) return announce(content.textContent);
   place.replaceChildren(...content.childNodes);
+  document.dispatchEvent(new Event("render"));
+  form.querySelector(".numbers .bad")?.scrollIntoView({ block: "center" });
   place.scrollIntoView({ block: "nearest" });
 }
 
@@ -76,14 +78,3 @@ on("click", "[data-opens]", (button) => {
 });
 
 on("click", "[data-closes]", (button) => button.closest("dialog")?.close());
-
-// A problem in a text leads to its place there.
-on("click", "[data-selects]", (button) => {
-  const editor = button.closest("form")?.querySelector("textarea.editor");
-  if (!(editor instanceof HTMLTextAreaElement)) return;
-  const [before, lines] = [Number(button.dataset["selects"]) - 1, editor.value.split("\n")];
-  const start = lines.slice(0, before).reduce((sum, line) => sum + line.length + 1, 0);
-  editor.focus();
-  editor.setSelectionRange(start, start + (lines[before]?.length ?? 0));
-  editor.scrollTop = (editor.scrollHeight * before) / lines.length - editor.clientHeight / 2;
-});

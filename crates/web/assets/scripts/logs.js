@@ -32,7 +32,7 @@ function follow(log) {
   stream.onerror = () => {
     stream.close();
     state.textContent = "Disconnected; trying again";
-    setTimeout(() => log.isConnected && follow(log), RETRY_MILLISECONDS);
+    setTimeout(() => streams.get(log) === stream && follow(log), RETRY_MILLISECONDS);
   };
 }
 
@@ -73,13 +73,17 @@ function mark(line, wanted, found) {
   }
 }
 
-onRender(() => {
+/** A hidden tab lets go of a log that goes on, since a browser has few connections to spare. */
+function followThoseInSight() {
   for (const [log, stream] of streams) {
-    if (log.isConnected) continue;
+    if (log.isConnected && !(document.hidden && stream.readyState !== EventSource.CLOSED)) continue;
     stream.close();
     streams.delete(log);
   }
-  for (const log of all(".log")) if (!streams.has(log)) follow(log);
-});
+  for (const log of all(".log")) if (!streams.has(log) && !document.hidden) follow(log);
+}
+
+onRender(followThoseInSight);
+document.addEventListener("visibilitychange", followThoseInSight);
 
 on("input", ".log", (log) => afterTyping(() => search(log)));

@@ -1,6 +1,7 @@
 // Pages are rendered by the server. These modules only keep them fresh and make them quick to use.
 
 import "./canvas.js";
+import "./editor.js";
 import "./finder.js";
 import "./forms.js";
 import "./keys.js";

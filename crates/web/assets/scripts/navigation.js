@@ -10,7 +10,7 @@ let loading;
 /** @type {EventSource | undefined} */
 let stream;
 let retry = 0;
-let shownPath = location.pathname;
+let [shownPath, shownQuery] = [location.pathname, location.search];
 
 /**
  * @param {string} address
@@ -22,9 +22,9 @@ export async function visit(address, entry = "push") {
   document.documentElement.toggleAttribute("data-loading", true);
   try {
     const reply = await fetch(address, { signal: mine.signal, headers: { accept: "text/html" } });
+    // Anything but a page of this version of the server, such as an artifact, is left to the browser and its sandbox.
+    if (reply.headers.get("tiphys-assets") !== document.body.dataset["assets"]) return location.assign(address);
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    // Anything but a page of this version of the server is left to the browser.
-    if (page.body.dataset["assets"] !== document.body.dataset["assets"]) return location.assign(address);
     history[entry === "push" && reply.url !== location.href ? "pushState" : "replaceState"](null, "", reply.url);
     show(page);
   } catch {
@@ -37,7 +37,7 @@ export async function visit(address, entry = "push") {
 /** @param {Document} page */
 function show(page) {
   const isElsewhere = location.pathname !== shownPath;
-  shownPath = location.pathname;
+  [shownPath, shownQuery] = [location.pathname, location.search];
   document.title = page.title;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   if (isElsewhere) document.querySelector("main")?.remove();
@@ -92,5 +92,7 @@ on("click", "a[href]:not([download], [target], [data-leaves])", (link, event) =>
   void visit(address.href);
 });
 
-addEventListener("popstate", () => void (location.hash || visit(location.href, "replace")));
+addEventListener("popstate", () => {
+  if (location.pathname !== shownPath || location.search !== shownQuery) void visit(location.href, "replace");
+});
 document.addEventListener("visibilitychange", listen);

@@ -66,17 +66,44 @@ fn row(tag: DiffTag, before: Option<&&str>, after: Option<&&str>) -> Markup {
     html! {
         tr {
             @match before {
-                Some(line) if tag != DiffTag::Equal => td.bad { del { (line) } },
+                Some(line) if tag != DiffTag::Equal => td.bad { del { (marked(line, after)) } },
                 line => td { (line.unwrap_or(&"")) },
             }
             @match after {
-                Some(line) if tag != DiffTag::Equal => td.good { ins { (line) } },
+                Some(line) if tag != DiffTag::Equal => td.good { ins { (marked(line, before)) } },
                 line => td { (line.unwrap_or(&"")) },
             }
         }
     }
 }
 
+/// Marks the words in which a line differs from the one beside it, if the two begin alike.
+fn marked(line: &str, beside: Option<&&str>) -> Markup {
+    fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+        text.split_inclusive(|character: char| !character.is_alphanumeric())
+    }
+    fn alike<'a>(one: impl Iterator<Item = &'a str>, other: impl Iterator<Item = &'a str>) -> usize {
+        one.zip(other).take_while(|(one, other)| one == other).map(|(word, _)| word.len()).sum()
+    }
+    let other = beside.copied().unwrap_or_default();
+    let (start, rest) = line.split_at(alike(words(line), words(other)));
+    let (middle, end) = rest.split_at(rest.len() - alike(words(rest).rev(), words(&other[start.len()..]).rev()));
+    html! { @if start.trim().is_empty() || middle.is_empty() { (line) } @else { (start) mark { (middle) } (end) } }
+}
+
 fn gap(text: &str) -> Markup {
     html! { tr.gap { td colspan="2" { (text) } } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_words_that_differ_are_marked() {
+        let mark = |line, other| marked(line, Some(&other)).0;
+        assert_eq!(mark("image: web:1.25-slim", "image: web:1.24-slim"), "image: web:1.<mark>25-</mark>slim");
+        assert_eq!(mark("né: <é>", "né: è"), "né: <mark>&lt;é&gt;</mark>");
+        assert_eq!(mark("  a: 1", "  b: 2"), "  a: 1");
+    }
 }

@@ -10,7 +10,7 @@ use tiphys_operations::apps::{Brief, BriefSource, Listed, Paging, Query, Tally};
 use tiphys_server::Failure;
 
 use super::status::{of_health, of_last_sync, of_sync, short};
-use super::{address, service};
+use super::{address, editor, service};
 use crate::address::Address;
 use crate::live;
 use crate::page::Page;
@@ -42,26 +42,29 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
         (search_box(here, "proj", "Project"))
     };
     // A mistake in a filter must leave the filters there to be corrected.
-    let results = results(&visit, view).await.unwrap_or_else(|failure| notice(Tone::Bad, &failure.message));
+    let (results, items) =
+        results(&visit, view).await.unwrap_or_else(|failure| (notice(Tone::Bad, &failure.message), Vec::new()));
+    let new = editor::link(&visit, here.listed("proj").chain(items.iter().map(|item| item.brief.project.as_str())));
+    let actions = html! { @if let Some(new) = new { a.button.primary href=(new) { (Icon::PLUS) "New application" } } };
     let content = html! { (filters(here, &["view", "sync", "health"], controls)) (results) };
-    Ok(Page { under_title: tab_links, ..Page::new("Applications", content) })
+    Ok(Page { actions, under_title: tab_links, ..Page::new("Applications", content) })
 }
 
-async fn results(visit: &Visit, view: &str) -> Result<Markup, Failure> {
+async fn results(visit: &Visit, view: &str) -> Result<(Markup, Vec<Arc<Listed>>), Failure> {
     let (service, here) = (service(visit)?, visit.here());
     let mut query = Query {
         search: visit.given("q").map(|text| text.to_lowercase()),
         labels: here.get("label").parse().map_err(|error| Failure::invalid(format!("labels: {error}")))?,
-        projects: visit.given("proj").into_iter().collect(),
+        projects: here.listed("proj").map(str::to_owned).collect(),
         ..Query::default()
     };
     let tally = service.tally(&visit.caller, &query).await?;
-    query.sync.extend(SyncStatusCode::parse(here.get("sync")));
-    query.health.extend(HealthStatusCode::parse(here.get("health")));
+    query.sync.extend(here.listed("sync").filter_map(SyncStatusCode::parse));
+    query.health.extend(here.listed("health").filter_map(HealthStatusCode::parse));
     let found =
         service.list(&visit.caller, &query, &Paging { limit: Some(PAGE_SIZE), after: visit.given("after") }).await?;
     let is_filtered = ["q", "label", "proj", "sync", "health", "after"].iter().any(|key| !here.get(key).is_empty());
-    Ok(html! {
+    let markup = html! {
         (counts(here, &tally))
         @if found.items.is_empty() && is_filtered {
             (empty(Icon::SEARCH, "No application matches", html! { a href=(here.keeping(&["view"])) { "Clear the filters" } }))
@@ -73,14 +76,16 @@ async fn results(visit: &Visit, view: &str) -> Result<Markup, Failure> {
             ul.tiles #tiles { @for item in &found.items { (tile(visit, &item.brief)) } }
         }
         (pager(here, found.next.as_deref()))
-    })
+    };
+    Ok((markup, found.items))
 }
 
 /// Each count is also the switch of a filter.
 fn counts(here: &Address, tally: &Tally) -> Markup {
     let switch = |key: &str, value: &str, status: Status, count: usize| {
-        let is_on = here.get(key) == value;
-        let address = here.with("after", "").with(key, if is_on { "" } else { value });
+        let is_on = here.listed(key).any(|on| on == value);
+        let then_on: Vec<_> = here.listed(key).filter(|on| *on != value).chain((!is_on).then_some(value)).collect();
+        let address = here.with("after", "").with(key, &then_on.join(","));
         html! { a href=(address) aria-current=[is_on.then_some("true")] { (status) (count) } }
     };
     html! {

@@ -2,6 +2,7 @@
 
 mod app;
 mod diff;
+mod editor;
 mod list;
 mod sets;
 mod status;
@@ -20,6 +21,7 @@ use crate::visit::Visit;
 pub(crate) fn mount(site: &mut Site<'_>) {
     list::mount(site);
     app::mount(site);
+    editor::mount(site);
     sets::mount(site);
 }
 

@@ -26,8 +26,8 @@ pub(super) fn coloured(text: &str) -> Markup {
     html! {
         @for (style, text) in &line.runs {
             @if *style == Style::default() { (text) } @else {
-                span.bold[style.is_bold].italic[style.is_italic].underline[style.is_underlined]
-                    .{ "ink" (style.ink.unwrap_or(7)) } { (text) }
+                span.{ "ink" (style.ink.unwrap_or(7)) }
+                    .bold[style.is_bold].italic[style.is_italic].underline[style.is_underlined] { (text) }
             }
         }
     }
@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn colours_become_classes_and_markup_stays_text() {
         let line = coloured("\x1b[1;31m<b>é\x1b[0m \x1b[38;2;0;200;0;48;5;1mok\x1b]8;;javascript:x\x07\x1b[2K");
-        assert_eq!(line.0, r#"<span class="bold ink1">&lt;b&gt;é</span> <span class=" ink2">ok</span>"#);
+        assert_eq!(line.0, r#"<span class="ink1 bold">&lt;b&gt;é</span> <span class="ink2">ok</span>"#);
     }
 
     #[test]

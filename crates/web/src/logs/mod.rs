@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use maud::{Markup, Render, html};
+use serde_json::Value;
 use tiphys_server::Failure;
 
 use crate::address::Address;
@@ -60,6 +61,21 @@ pub(crate) fn viewer(label: &str, source: &Address, download: &Address) -> Marku
                 a.button.quiet href=(download) download aria-label="Download" title="Download" { (Icon::DOWNLOAD) }
             }
             div.lines tabindex="0" role="log" aria-live="off" aria-label=(label) {}
+        }
+    }
+}
+
+/// Links that set `container` in the address, if the pod has several. With none set, the log is that of `usual`.
+pub(crate) fn containers(here: &Address, pod: &Value, usual: &str) -> Markup {
+    let listed = ["initContainers", "containers"].into_iter().filter_map(|list| pod["spec"][list].as_array()).flatten();
+    let mut names: Vec<_> = listed.filter_map(|container| container["name"].as_str()).collect();
+    names.sort_by_key(|name| *name != usual);
+    let current = Some(here.get("container")).filter(|name| !name.is_empty()).unwrap_or(usual);
+    html! {
+        @if names.len() > 1 {
+            nav.row aria-label="Containers" { @for name in names {
+                a.chip href=(here.with("container", if name == usual { "" } else { name })) aria-current=[(name == current).then_some("true")] { (name) }
+            } }
         }
     }
 }

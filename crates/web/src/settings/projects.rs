@@ -2,8 +2,6 @@
 
 use maud::{Markup, html};
 use tiphys_api::cd::{AppProject, AppProjectSpec, ApplicationDestination};
-use tiphys_api::json::Json;
-use tiphys_api::manifest::parse_value;
 use tiphys_operations::access::Resource;
 use tiphys_operations::projects::Projects;
 use tiphys_operations::{Error, aside};
@@ -16,7 +14,7 @@ use crate::page::Page;
 use crate::search::{Hit, MAX_HITS};
 use crate::visit::Visit;
 use crate::widgets::{
-    Action, Facts, Icon, Weight, card, empty, field, paged, table, tabs, text_field, yaml, yaml_text,
+    Action, Editor, Facts, Icon, Weight, card, empty, paged, table, tabs, text_field, yaml, yaml_text,
 };
 
 async fn in_projects<T: Send + 'static>(
@@ -82,13 +80,7 @@ pub(super) async fn one(visit: Visit) -> Result<Page, Failure> {
     let (tab_links, tab) = tabs(visit.here(), "tab", &["Overview", if may("update") { "Edit" } else { "YAML" }]);
     let content = match tab {
         "YAML" => yaml("Manifest", &stored.object),
-        "Edit" => html! {
-            form.stack #editor method="post" action=(here.with("do", "save")) {
-                (field("Manifest", "", html! { textarea.editor name="manifest" spellcheck="false" { (yaml_text(&stored.object)) } }))
-                div data-problem role="alert" {}
-                div.row { button.button.primary { "Save" } }
-            }
-        },
+        "Edit" => html! { (Editor::new(here.with("do", "save"), "Save", yaml_text(&stored.object))) },
         _ => overview(&stored.project.spec),
     };
     let delete =
@@ -153,11 +145,7 @@ pub(super) async fn create(visit: Visit, fields: Fields) -> Result<Done, Refusal
 pub(super) async fn act(visit: Visit, fields: Fields) -> Result<Done, Refusal> {
     match visit.asked("do") {
         "save" => {
-            let document = parse_value(fields.text("manifest")).map_err(|error| Refusal::saying(&error.to_string()))?;
-            let (project, problems) = AppProject::from_json_with_problems(document);
-            if let Some(problem) = problems.first() {
-                return Err(Refusal::saying(&problem.to_string()));
-            }
+            let project: AppProject = fields.object()?;
             if project.name() != visit.asked("name") {
                 return Err(Refusal::saying("a project cannot be renamed"));
             }

@@ -2,6 +2,7 @@
 
 mod controls;
 mod dialog;
+mod editor;
 mod events;
 mod icon;
 mod layout;
@@ -11,6 +12,7 @@ mod time;
 
 pub(crate) use self::controls::{choice, field, filters, hidden, option, search_box, text_field};
 pub(crate) use self::dialog::{Action, Weight};
+pub(crate) use self::editor::Editor;
 pub(crate) use self::events::events;
 pub(crate) use self::icon::Icon;
 pub(crate) use self::layout::{Facts, PAGE_SIZE, card, empty, notice, paged, pager, table, tabs};

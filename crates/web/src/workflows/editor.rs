@@ -13,7 +13,7 @@ use crate::form::{Done, Fields, Refusal};
 use crate::page::Page;
 use crate::site::Site;
 use crate::visit::Visit;
-use crate::widgets::{Tone, field, hidden, notice, text_field};
+use crate::widgets::{Editor, Tone, hidden, notice, text_field};
 
 const MAX_PROBLEMS: usize = 20;
 const SPEC: &str = "\
@@ -54,27 +54,18 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
     let list = kind.map_or(("Workflows", "/workflows"), |kind| (kind.title, kind.path));
     Ok(Page {
         trail: vec![(list.0.to_owned(), visit.link(list.1))],
-        ..Page::new(title, form(visit.here(), &place, &example(kind), verb))
+        ..Page::new(title, form(visit.here().clone(), place, example(kind), verb))
     })
 }
 
 /// For one that exists. `text` holds its resourceVersion, so an edit that another made meanwhile is not lost.
-pub(super) fn of_stored(visit: &Visit, kind: &Kind, namespace: &str, name: &str, text: &str) -> Markup {
+pub(super) fn of_stored(visit: &Visit, kind: &Kind, namespace: &str, name: &str, text: String) -> Markup {
     let target = visit.link("/new").join(&kind.path[1..]);
-    form(&target, &html! { (hidden("namespace", namespace)) (hidden("replaces", name)) }, text, "Save")
+    form(target, html! { (hidden("namespace", namespace)) (hidden("replaces", name)) }, text, "Save")
 }
 
-fn form(target: &Address, place: &Markup, text: &str, verb: &str) -> Markup {
-    html! {
-        form.columns #editor method="post" action=(target) data-keep {
-            div.stack {
-                (place)
-                (field("Manifest", "", html! { textarea.editor name="manifest" spellcheck="false" required { (text) } }))
-                div.row { button.button.primary { (verb) } button.button name="only-check" value="yes" { "Check" } }
-            }
-            div.stack.tight data-problem role="alert" {}
-        }
-    }
+fn form(target: Address, fields: Markup, text: String, verb: &str) -> Markup {
+    html! { (Editor { fields, can_check: true, ..Editor::new(target, verb, text) }) }
 }
 
 fn example(kind: Option<&Kind>) -> String {

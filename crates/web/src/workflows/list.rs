@@ -88,7 +88,7 @@ fn query(visit: &Visit, namespace: Option<String>) -> Result<Query, Failure> {
         namespace,
         names: visit.given("q").map(|text| NameFilter::Contains(text.to_lowercase())).into_iter().collect(),
         labels: visit.asked("label").parse().map_err(|error| Failure::invalid(format!("labels: {error}")))?,
-        phases: visit.given("phase").and_then(|phase| WorkflowPhase::parse(&phase)).into_iter().collect(),
+        phases: visit.here().listed("phase").filter_map(WorkflowPhase::parse).collect(),
         ..Query::default()
     })
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use serde_json::Value;
+use tiphys_api::cd::Application;
 use tiphys_api::json::Json;
 use tiphys_gitops::actions::{Action, Parameters};
 use tiphys_gitops::links;
@@ -18,6 +19,10 @@ use crate::{Caller, Code, Error};
 const MAX_VOUCHING_AGE: Duration = Duration::from_secs(5);
 
 impl AppService {
+    pub fn may_on_resource(&self, caller: &Caller, action: &'static str, app: &Application, key: &ResourceKey) -> bool {
+        on_resource(caller, action, key)(&policy_name(caller, app)).is_ok()
+    }
+
     /// With the values of a Secret masked.
     pub async fn resource(&self, caller: &Caller, target: &Target, wanted: &ObjectRef) -> Result<Value, Error> {
         let wanted = wanted.clone();

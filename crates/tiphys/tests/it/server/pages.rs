@@ -10,10 +10,12 @@ use super::harness::{ADMIN_PASSWORD, Server, set_admin_password, token_of};
 use crate::cluster::apps::harness::{Cd, config_map};
 use crate::support::{Home, Running, repository};
 
+/// A scenario is many steps long, and each gives up by itself.
 #[track_caller]
-fn browse(home: &Home, node: &mut Command, scenario: &str, server: &Server) {
+fn browse(node: &mut Command, scenario: &str, server: &Server) {
     node.arg(repository().join("crates/web/browser").join(scenario)).env("TIPHYS_URL", &server.url);
-    home.spawn(node.env("PASSWORD", ADMIN_PASSWORD)).wait().exits(0);
+    let ended = node.env("PASSWORD", ADMIN_PASSWORD).output().expect("Node is installed");
+    assert!(ended.status.success(), "{}\nThe server's log:\n{}", String::from_utf8_lossy(&ended.stderr), server.log());
 }
 
 /// Both halves under a prefix, with the workflows in the namespace that the apps deploy to.
@@ -32,7 +34,23 @@ fn both_halves(cd: &Cd) -> (Server, Running) {
 fn markup_stays_text_and_other_sites_change_nothing() {
     let home = Home::new();
     let server = Server::start(&home, &mut home.command("server --local --plaintext"));
-    browse(&home, home.program("node").env("TOKEN", server.printed_token()), "markup.js", &server);
+    browse(home.program("node").env("TOKEN", server.printed_token()), "markup.js", &server);
+}
+
+#[test]
+fn argos_links_lead_to_the_page_and_a_wrong_address_to_one_that_says_so() {
+    let home = Home::new();
+    let server = Server::start(&home, &mut home.command("server --local --plaintext --no-auth"));
+    let visit = |path| server.send("GET", path, &["Accept: text/html,*/*"], None);
+    for (theirs, ours) in [
+        ("/workflows/?phase=Failed", "/workflows?phase=Failed"),
+        ("/workflows/default/a?sidePanel=logs:b:main", "/workflows/default/a?nodeId=b&panel=logs"),
+    ] {
+        assert_eq!(visit(theirs).expect(303).header("location"), Some(ours));
+    }
+    for path in ["/reports", "//example.com/"] {
+        visit(path).expect(404).says("There is no page at this address");
+    }
 }
 
 mod cluster {
@@ -46,7 +64,7 @@ mod cluster {
         let reading = json!([{"apiGroups": ["argoproj.io"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
         let mut node = cd.target.program("node", "");
         node.env("READER_TOKEN", token_of(&cd.target, "reader", reading));
-        browse(&cd.target.home, &mut node, "workflows.js", &server);
+        browse(&mut node, "workflows.js", &server);
     }
 
     #[test]
@@ -56,11 +74,19 @@ mod cluster {
         cd.start_parts("apps,appsets", "");
         let (server, _controller) = both_halves(&cd);
         cd.repo.write("app/web.json", deployment());
+        let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80}]});
+        cd.repo.write(
+            "app/front.json",
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "front"}, "spec": spec}),
+        );
         cd.repo.write("app/settings.json", config_map("settings", json!({"greeting": "first"})));
         let first = cd.repo.write("regions/flags.json", config_map("flags", json!({}))).commit();
         let app = cd.app(json!({"info": [{"name": "Runbook", "value": "javascript:alert(1)"}]}));
         app.synced(json!({}));
         cd.repo.write("app/migrate.json", hook());
+        let mut banner = config_map("banner", json!({}));
+        banner["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-options": "Prune=confirm"});
+        cd.repo.write("app/banner.json", banner);
         cd.repo.write("app/settings.json", config_map("settings", json!({"greeting": "second"}))).commit();
         app.synced(json!({}));
 
@@ -72,7 +98,8 @@ mod cluster {
         cd.tiphys(&format!("repo add {}", cd.repo.url())).exits(0);
 
         let mut node = cd.target.program("node", "");
-        browse(&cd.target.home, node.env("APP", &app.name).env("FIRST_COMMIT", first), "apps.js", &server);
+        node.env("REPOSITORY", cd.repo.url());
+        browse(node.env("APP", &app.name).env("FIRST_COMMIT", first), "apps.js", &server);
     }
 }
 

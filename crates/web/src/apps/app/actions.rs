@@ -1,11 +1,12 @@
 //! What a user can do to an app.
 
 use maud::{Markup, html};
+use serde_json::json;
 use tiphys_api::cd::RefreshType;
-use tiphys_operations::apps::{Cascade, Rollback, SyncRequest, Target};
+use tiphys_operations::apps::{Amendment, Cascade, Checking, PatchKind, Rollback, SyncRequest, Target};
 
-use super::{Shown, object};
-use crate::apps::{named, service};
+use super::{Shown, object, sync};
+use crate::apps::{editor, named, service};
 use crate::form::{Done, Fields, Refusal};
 use crate::visit::Visit;
 use crate::widgets::{Action, Icon, Weight, option};
@@ -24,7 +25,10 @@ pub(super) fn of_app(shown: &Shown<'_>, tab: &str) -> Markup {
         } @else if shown.may("sync") && tab != "Diff" {
             a.button.primary href=(shown.route("").with("tab", "diff")) { (Icon::SYNC) "Sync…" }
         }
-        (action(shown, "Refresh", Icon::AGAIN, Weight::Plain).at_once())
+        form.joined method="post" action=(shown.route("").with("do", "refresh")) {
+            button.button { (Icon::AGAIN) "Refresh" }
+            button.button name="hard" value="yes" aria-label="Hard refresh" title="Renders the source again, past every cache" { "Hard" }
+        }
         @if shown.may("delete") {
             (action(shown, "Delete", Icon::TRASH, Weight::Destructive).asking(&format!("Delete {name}?"), html! {
                 p { "This cannot be undone." }
@@ -40,12 +44,16 @@ pub(super) async fn act(visit: Visit, fields: Fields) -> Result<Done, Refusal> {
     let history = visit.here().keeping(&[]).with("tab", "history");
     Ok(match visit.asked("do") {
         "refresh" => {
-            service.get(caller, &target, Some(RefreshType::Normal)).await?;
+            let how = if fields.is_on("hard") { RefreshType::Hard } else { RefreshType::Normal };
+            service.get(caller, &target, Some(how)).await?;
             Done::saying("Refreshed")
         }
         "sync" => {
             let pinned = fields.under("revision:").map(|(_, revision)| revision.to_owned()).collect();
-            service.sync(caller, &target, SyncRequest { pinned, prune, dry_run, ..SyncRequest::default() }).await?;
+            let objects = sync::chosen(&fields)?;
+            service
+                .sync(caller, &target, SyncRequest { pinned, objects, prune, dry_run, ..SyncRequest::default() })
+                .await?;
             Done::saying("Syncing").going_to(history)
         }
         "roll back" => {
@@ -62,6 +70,20 @@ pub(super) async fn act(visit: Visit, fields: Fields) -> Result<Done, Refusal> {
             service.delete(caller, &target, if fields.is_on("cascade") { Cascade::On } else { Cascade::Off }).await?;
             Done::saying("Deleting").going_to(visit.link("/applications"))
         }
+        "confirm" => {
+            service.confirm_deletion(caller, &target).await?;
+            Done::saying("Confirmed")
+        }
+        "turn off" => {
+            let patch = json!({"spec": {"syncPolicy": {"automated": {"enabled": false}}}});
+            service.update(caller, &target, Amendment::Patch(PatchKind::Merge, patch), Checking::Spec).await?;
+            Done::saying("Automatic sync is off")
+        }
+        "save" => {
+            editor::save(&visit, &fields).await?;
+            Done::saying("Saved").going_to(visit.here().keeping(&[]))
+        }
+        "delete object" => object::delete(&visit, &fields).await?,
         "action" => object::run_action(&visit, &fields).await?,
         other => return Err(Refusal::unknown(other)),
     })

@@ -28,7 +28,22 @@ pub(super) fn history(shown: &Shown<'_>) -> Markup {
             (empty(Icon::WAITING, "Nothing was deployed yet", "Each sync that succeeds is listed here, and can be rolled back to."))
         } @else {
             h2 { "Deployments" }
+            @if shown.app.spec.automated().is_some() && status.history.len() > 1 { (automation(shown)) }
             (table("List of deployments", &["Number", "Revision", "Deployed", "By", "State"], rows))
+        }
+    }
+}
+
+fn automation(shown: &Shown<'_>) -> Markup {
+    html! {
+        div.notice.faint.asks {
+            (Icon::INFO)
+            div { "To roll back, turn automatic sync off: it would undo the rollback." }
+            @if shown.may("update") {
+                (action(shown, "Turn off", Icon::PAUSE, Weight::Plain).asking("Turn automatic sync off?", html! {
+                    p { "New commits are not deployed until " code { "automated.enabled" } " is true again in the app's spec." }
+                }))
+            }
         }
     }
 }
@@ -40,9 +55,7 @@ fn initiator(by: &OperationInitiator) -> &str {
 fn rollback(shown: &Shown<'_>, entry: &RevisionHistory) -> Markup {
     let action = action(shown, "Roll back", Icon::AGAIN, Weight::Destructive);
     html! {
-        @if shown.app.spec.automated().is_some() {
-            span.muted { "To roll back, turn automatic sync off" }
-        } @else if shown.may("sync") {
+        @if shown.app.spec.automated().is_none() && shown.may("sync") {
             (Action { target: action.target.with("id", &entry.id.to_string()), ..action }.asking(&format!("Roll {} back?", shown.app.name()), html! {
                 p { "It is synced to " (revisions(&entry.revision, &entry.revisions)) "and is then out of sync with its source." }
                 (option("Prune", "Deletes the objects that were added since.", "prune", false))

@@ -19,7 +19,7 @@ use tiphys_operations::apps::{AppService, Query, Target};
 use tiphys_server::Failure;
 
 use super::status::{of_health, of_last_sync, of_sync, short};
-use super::{address, list, named, service, sets};
+use super::{address, editor, list, named, service, sets};
 use crate::address::Address;
 use crate::page::Page;
 use crate::site::Site;
@@ -54,7 +54,9 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
     let stored = service.get(&visit.caller, &target, None).await?;
     let (app, here) = (&stored.app, visit.here());
     let shown = Shown { visit: &visit, service, target, app };
-    let (tab_links, tab) = tabs(here, "tab", &["Resources", "Diff", "Why", "History", "Events", "Logs", "Details"]);
+    let mut names = vec!["Resources", "Diff", "Why", "History", "Events", "Logs", "Details", "Edit"];
+    names.retain(|name| *name != "Edit" || shown.may("update"));
+    let (tab_links, tab) = tabs(here, "tab", &names);
     let view = async {
         Ok::<_, Failure>(match tab {
             "Diff" => sync::preview(&shown).await?,
@@ -62,6 +64,7 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
             "History" => history::history(&shown),
             "Events" => events(&service.events(&visit.caller, &shown.target, None).await?),
             "Logs" => logs::viewer("The logs of all pods", &shown.route("log"), &shown.route("log")),
+            "Edit" => editor::of_spec(app, shown.route("").with("do", "save")),
             "Details" => html! { (shown.details()) (yaml("Manifest", &stored.document)) },
             _ => {
                 let (first_reason, objects) = tokio::join!(why::first(&shown), tree::objects(&shown));

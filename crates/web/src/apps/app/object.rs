@@ -2,8 +2,9 @@
 
 use futures_util::{Stream, StreamExt};
 use maud::{Markup, html};
+use serde_json::Value;
 use tiphys_gitops::resource::ResourceKey;
-use tiphys_operations::apps::{LogQuery, ObjectRef, Target};
+use tiphys_operations::apps::{LogQuery, ObjectRef, Removal, Target, usual_container};
 use tiphys_server::Failure;
 
 use super::Shown;
@@ -11,18 +12,21 @@ use crate::address::Address;
 use crate::apps::diff::change;
 use crate::apps::{named, service};
 use crate::form::{Done, Fields, Refusal};
-use crate::logs::{Entry, TAIL, viewer};
+use crate::logs::{Entry, TAIL, containers, viewer};
 use crate::page::Panel;
 use crate::visit::Visit;
-use crate::widgets::{Action, Icon, Tone, Weight, empty, events, notice, tabs, text_field, yaml};
+use crate::widgets::{Action, Icon, Tone, Weight, empty, events, notice, option, tabs, text_field, yaml};
 
 /// The key of the selected object in the address, as in Argo CD's pages.
 const NODE: &str = "node";
 const WITH_PODS: [&str; 7] = ["Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "Rollout"];
+const PREVIOUS: &str = "previous";
 const PARAMETER: &str = "parameter:";
 
 pub(super) fn selecting(here: &Address, key: &ResourceKey) -> Address {
-    here.with("container", "").with(NODE, &format!("{}/{}/{}/{}", key.group, key.kind, key.namespace, key.name))
+    here.with("container", "")
+        .with(PREVIOUS, "")
+        .with(NODE, &format!("{}/{}/{}/{}", key.group, key.kind, key.namespace, key.name))
 }
 
 pub(super) fn selected(here: &Address) -> Option<ResourceKey> {
@@ -58,9 +62,15 @@ async fn content(shown: &Shown<'_>, key: ResourceKey, tab: &str) -> Result<Marku
         },
         "Events" => events(&service.events(caller, target, Some(&object)).await?),
         "Logs" => {
-            let source =
-                selecting(&shown.route("log"), &object.key).with("container", shown.visit.here().get("container"));
-            viewer(&format!("The log of {}", object.key.name), &source, &source)
+            let here = shown.visit.here();
+            let is_pod = object.key.kind == "Pod";
+            let pod = if is_pod { service.resource(caller, target, &object).await.ok() } else { None };
+            let source = selecting(&shown.route("log"), &object.key).with("container", here.get("container"));
+            let source = source.with(PREVIOUS, here.get(PREVIOUS));
+            html! {
+                @if let Some(pod) = &pod { div.row { (containers(here, pod, usual_container(pod))) (earlier_run(here, pod)) } }
+                (viewer(&format!("The log of {}", object.key.name), &source, &source))
+            }
         }
         _ => {
             let (manifest, actions) = tokio::join!(service.resource(caller, target, &object), actions(shown, &object));
@@ -75,19 +85,54 @@ async fn actions(shown: &Shown<'_>, object: &ObjectRef) -> Markup {
     actions.retain(|action| {
         !action.is_disabled && shown.may(&format!("action/{}/{}/{}", key.group, key.kind, action.name))
     });
+    let route = |verb| selecting(&shown.route(""), key).with("do", verb);
+    let may_delete = shown.service.may_on_resource(&shown.visit.caller, "delete", shown.app, key);
+    let delete =
+        Action { label: "Delete", icon: Icon::TRASH, weight: Weight::Destructive, target: route("delete object") };
     html! {
-        @if !actions.is_empty() { div.row #object-actions { @for action in &actions {
-            @let label = if action.display_name.is_empty() { &action.name } else { &action.display_name };
-            @let target = selecting(&shown.route(""), key).with("do", "action").with("action", &action.name);
-            (Action { label, icon: Icon::PLAY, weight: Weight::Plain, target }.asking(&format!("{label}: {}?", key.name), html! {
-                @for name in &action.params { (text_field(name, "", &format!("{PARAMETER}{name}"), "")) }
-            }))
-        } } }
+        @if !actions.is_empty() || may_delete { div.row #object-actions {
+            @for action in &actions {
+                @let label = if action.display_name.is_empty() { &action.name } else { &action.display_name };
+                @let target = route("action").with("action", &action.name);
+                @let icon = match action.name.as_str() { "pause" | "suspend" => Icon::PAUSE, "restart" => Icon::AGAIN, "scale" => Icon::UNFOLD, _ => Icon::PLAY };
+                (Action { label, icon, weight: Weight::Plain, target }.asking(&format!("{label}: {}?", key.name), html! {
+                    @for name in &action.params { (text_field(name, "", &format!("{PARAMETER}{name}"), "")) }
+                }))
+            }
+            @if may_delete {
+                (delete.asking(&format!("Delete {} {}?", key.kind, key.name), html! {
+                    p { "It is deleted from the cluster. Its owner, or the next sync, may make it anew." }
+                    (option("Keep what it owns", "", "orphan", false))
+                }))
+            }
+        } }
     }
 }
 
+/// Whether the log of a container's run before this one is shown, once any has been restarted.
+fn earlier_run(here: &Address, pod: &Value) -> Markup {
+    let statuses = ["initContainerStatuses", "containerStatuses"].map(|list| pod["status"][list].as_array());
+    let has_restarted = statuses.into_iter().flatten().flatten().any(|it| it["restartCount"].as_u64() > Some(0));
+    let is_shown = !here.get(PREVIOUS).is_empty();
+    html! {
+        @if has_restarted {
+            a.chip.push href=(here.with(PREVIOUS, if is_shown { "" } else { "yes" })) aria-current=[is_shown.then_some("true")] { "Before the restart" }
+        }
+    }
+}
+
+fn named_object(visit: &Visit) -> Result<ObjectRef, Refusal> {
+    selected(visit.here()).map(reference).ok_or_else(|| Refusal::saying("no object is named"))
+}
+
+pub(super) async fn delete(visit: &Visit, fields: &Fields) -> Result<Done, Refusal> {
+    let removal = if fields.is_on("orphan") { Removal::Orphaning } else { Removal::Foreground };
+    service(visit)?.delete_resource(&visit.caller, &named(visit).into(), &named_object(visit)?, removal).await?;
+    Ok(Done::saying("Deleting").going_to(visit.here().keeping(&[])))
+}
+
 pub(super) async fn run_action(visit: &Visit, fields: &Fields) -> Result<Done, Refusal> {
-    let object = reference(selected(visit.here()).ok_or_else(|| Refusal::saying("no object is named"))?);
+    let object = named_object(visit)?;
     let parameters = fields.under(PARAMETER).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     service(visit)?.run_action(&visit.caller, &named(visit).into(), &object, visit.asked("action"), parameters).await?;
     Ok(Done::saying("Done"))
@@ -103,6 +148,7 @@ pub(super) async fn open_log(visit: Visit) -> Result<impl Stream<Item = Entry> +
         name: key.name,
         container: visit.given("container"),
         follow,
+        previous: visit.given(PREVIOUS).is_some(),
         tail: follow.then_some(TAIL as i64),
         ..LogQuery::default()
     };

@@ -1,15 +1,20 @@
 //! What a sync would do, and the button that does it.
 
 use maud::{Markup, html};
-use tiphys_operations::apps::SyncRequest;
+use tiphys_gitops::diff::Diff;
+use tiphys_gitops::resource::ResourceKey;
+use tiphys_operations::apps::{ObjectFilter, ObjectPattern, SyncRequest};
 use tiphys_server::Failure;
 
 use super::actions::action;
 use super::{Shown, revisions};
 use crate::apps::diff::{CHANGE, CREATE, PRUNE, change, outcome};
-use crate::widgets::{Icon, Weight, counted, empty, hidden, option, paged};
+use crate::form::{Fields, Refusal};
+use crate::widgets::{Icon, PAGE_SIZE, Weight, counted, empty, hidden, option, paged};
 
 const MAX_OPEN: usize = 10;
+const OBJECT: &str = "object:";
+const OFFERED: &str = "offered";
 
 pub(super) async fn preview(shown: &Shown<'_>) -> Result<Markup, Failure> {
     let request = SyncRequest { prune: true, ..SyncRequest::default() };
@@ -24,6 +29,7 @@ pub(super) async fn preview(shown: &Shown<'_>) -> Result<Markup, Failure> {
         p { (plan) }
         // So that a commit that comes meanwhile is not deployed unseen.
         @for (index, revision) in preview.revisions.iter().enumerate() { (hidden(&format!("revision:{index}"), revision)) }
+        @if (2..=PAGE_SIZE).contains(&changes.len()) { (choices(&changes)) }
         @if pruned > 0 { (option(&format!("Prune {}", counted(pruned, "object")), "They are deleted from the cluster.", "prune", false)) }
         (option("Dry run", "The cluster checks each change, and nothing is changed.", "dry-run", false))
     };
@@ -39,4 +45,30 @@ pub(super) async fn preview(shown: &Shown<'_>) -> Result<Markup, Failure> {
         @for (index, (key, diff)) in page.iter().enumerate() { (change(key, diff, index < MAX_OPEN)) }
         (pager)
     })
+}
+
+fn choices(changes: &[(&ResourceKey, &Diff)]) -> Markup {
+    html! {
+        div.choices.stack.tight role="group" aria-label="Objects" {
+            (hidden(OFFERED, &changes.len().to_string()))
+            @for (key, diff) in changes {
+                label.row {
+                    input type="checkbox" name={ (OBJECT) (ObjectPattern::from((*key).clone()).to_string()) } checked;
+                    span.chip { (key.kind) } (key.name) span.push { (outcome(diff)) }
+                }
+            }
+        }
+        p.muted { "A sync of only some objects runs no hooks." }
+    }
+}
+
+/// Empty for the whole app, which is meant unless some of the offered objects were left out.
+pub(super) fn chosen(fields: &Fields) -> Result<ObjectFilter, Refusal> {
+    let patterns = fields.under(OBJECT).map(|(pattern, _)| pattern.parse().map_err(Refusal::saying));
+    let patterns: Vec<ObjectPattern> = patterns.collect::<Result<_, _>>()?;
+    match patterns.len() {
+        count if count == fields.text(OFFERED).parse::<usize>().unwrap_or(0) => Ok(ObjectFilter::default()),
+        0 => Err(Refusal::saying("choose at least one object")),
+        _ => Ok(ObjectFilter(patterns)),
+    }
 }

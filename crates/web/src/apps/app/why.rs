@@ -5,9 +5,10 @@ use tiphys_api::cd::{HealthStatusCode, SyncStatusCode};
 use tiphys_gitops::why::{Command, Reason};
 use tiphys_server::Failure;
 
+use super::actions::action;
 use super::{Shown, object};
 use crate::apps::address;
-use crate::widgets::{Icon, Tone, counted, empty, notice, paged};
+use crate::widgets::{Icon, Tone, Weight, counted, empty, notice, paged};
 
 const MAX_DETAILS: usize = 12;
 
@@ -46,6 +47,10 @@ pub(super) async fn all(shown: &Shown<'_>) -> Result<Markup, Failure> {
 fn explained(shown: &Shown<'_>, reason: &Reason) -> Markup {
     let (details, next) = (reason.details(), reason.next_move());
     let tab = |name| shown.route("").with("tab", name);
+    let typed = match &next.command {
+        Some(Command::App { verb, flags }) => Some((*verb, *flags)),
+        _ => None,
+    };
     let link = next.command.and_then(|command| match command {
         Command::App { verb: "diff" | "sync", .. } => Some(("See the differences", tab("diff"))),
         Command::App { .. } => None,
@@ -70,7 +75,20 @@ fn explained(shown: &Shown<'_>, reason: &Reason) -> Markup {
                     @if details.len() > MAX_DETAILS { "and " (details.len() - MAX_DETAILS) " more" }
                 }
             }
-            p { span.muted { "Next: " } (next.advice) @if let Some((label, address)) = link { " · " a href=(address) { (label) } } }
+            p {
+                span.muted { "Next: " } (next.advice)
+                @if let Some((label, address)) = link {
+                    " · " a href=(address) { (label) }
+                } @else if let Some((verb, flags)) = typed {
+                    " " code.chip { (format!("tiphys app {verb} {} {flags}", shown.app.name()).trim_end()) }
+                }
+            }
+            @if matches!(typed, Some(("confirm-deletion", _))) && shown.may("update") {
+                div { (action(shown, "Confirm", Icon::TRASH, Weight::Destructive).asking("Let these objects be deleted?", html! {
+                    p.prose { (reason.to_string()) }
+                    @if !details.is_empty() { pre.prose { (details.join("\n")) } }
+                })) }
+            }
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use maud::{Markup, html};
 use tiphys_api::workflow::{NodeStatus, Parameter, ShutdownStrategy, Workflow, WorkflowPhase};
+use tiphys_operations::archive::is_from_archive;
+use tiphys_operations::service::Target;
 use tiphys_operations::workflows::{Edit, Finalizers, Resubmit, Retry};
 use tiphys_operations::{Selector, nodes, suspension};
 
@@ -64,8 +66,10 @@ pub(super) fn of_workflow(run: &Run<'_>) -> Markup {
             }))
         }
         @if rights.may_delete {
-            (action(run, "Delete", Icon::TRASH, Weight::Destructive).asking(&format!("Delete {name}?"), html! {
-                p { "Its pods and their logs go with it. This cannot be undone." }
+            @let (delete, is_archived) = (action(run, "Delete", Icon::TRASH, Weight::Destructive), is_from_archive(workflow));
+            @let target = delete.target.with("from", if is_archived { "archive" } else { "" });
+            (Action { target, ..delete }.asking(&format!("Delete {name}?"), html! {
+                p { @if is_archived { "It is taken out of the archive." } @else { "Its pods and their logs go with it." } " This cannot be undone." }
             }))
         }
     }
@@ -134,6 +138,7 @@ pub(super) async fn act(visit: Visit, fields: Fields) -> Result<Done, Refusal> {
             return Ok(Done::saying("Submitted").going_to(to(service.resubmit(caller, &target, how).await?.workflow)));
         }
         "delete" => {
+            let target = Target { is_archived: visit.asked("from") == "archive", ..target.clone() };
             service.delete(caller, &target, Finalizers::Respect).await?;
             let list = visit.link("/workflows").with("namespace", &target.namespace);
             return Ok(Done::saying(format!("Deleted {}", target.name)).going_to(list));

@@ -15,10 +15,10 @@ use crate::widgets::{Icon, Tone, counted};
 use crate::workflows::status::{of_node, of_phase};
 
 const CARD_HEIGHT: f32 = 50.0;
-const CARD_WIDTHS: (f32, f32) = (172.0, 290.0);
+const CARD_WIDTHS: (f32, f32) = (160.0, 290.0);
 const TEXT_INDENT: f32 = 36.0;
 const FOLD_WIDTH: f32 = 28.0;
-const FRAME_HEAD: f32 = 46.0;
+const FRAME_HEAD: f32 = 50.0;
 const FRAME_PADDING: f32 = 12.0;
 const JOINT: f32 = 6.0;
 /// The server cannot measure text, so these are generous means.
@@ -66,10 +66,11 @@ pub(super) fn graph(outline: &Outline<'_>, here: &Address) -> Markup {
 impl Painter<'_> {
     fn interior(&self, holder: At, interior: &Interior) -> Drawing {
         let cards = interior.parts().filter(|at| !self.folding.open.contains_key(at));
-        let width = cards.map(|at| wanted_width(&self.outline[at])).fold(CARD_WIDTHS.0, f32::max);
+        let width = cards.map(|at| wanted_width(&self.outline[at], self.short_label(at))).fold(CARD_WIDTHS.0, f32::max);
         let draw = |shown: &Shown| match shown {
             Shown::Rest(parts) => self.rest(holder, parts, width),
             Shown::Part(at) if self.outline[*at].is_joint() => joint(),
+            Shown::Part(at) if !self.outline[*at].is_work() => foreseen(&self.outline[*at], width),
             Shown::Part(at) => match self.folding.open.get(at) {
                 Some(inner) => self.frame(*at, &self.interior(*at, inner)),
                 None => self.card(*at, width),
@@ -79,8 +80,19 @@ impl Painter<'_> {
         let arranged = arrange(&drawings.iter().map(|drawing| drawing.size).collect::<Vec<_>>(), &interior.edges);
         let placed = || drawings.iter().zip(&arranged.boxes);
         let foci = placed().map(|(Drawing { focus: (interest, x, y), .. }, area)| (*interest, area.x + x, area.y + y));
+        let part_at = |position: &usize| match interior.shown[*position] {
+            Shown::Part(at) => Some(&self.outline[at]),
+            Shown::Rest(_) => None,
+        };
+        let is_selected = |part: &Part<'_>| part.is_work() && part.node.id == self.here.get(NODE);
+        let mut edges = [("edge ahead", String::new()), ("edge", String::new()), ("edge near", String::new())];
+        for ((from, to), route) in interior.edges.iter().zip(&arranged.routes) {
+            let is_near = [from, to].into_iter().filter_map(part_at).any(is_selected);
+            let is_ahead = part_at(to).is_some_and(|part| !part.is_work() && !part.is_joint());
+            edges[if is_near { 2 } else { usize::from(!is_ahead) }].1.push_str(route);
+        }
         let markup = html! {
-            path.edge d=(arranged.routes.concat()) {}
+            @for (class, routes) in &edges { path class=(class) d=(routes) {} }
             @for (shown, (drawing, area)) in interior.shown.iter().zip(placed()) {
                 @let id = match shown {
                     Shown::Part(at) => Some(&self.outline[*at].node.id).filter(|id| !id.is_empty()),
@@ -92,13 +104,21 @@ impl Painter<'_> {
         Drawing { size: arranged.whole, markup, focus: foci.min_by_key(|focus| focus.0).unwrap_or_default() }
     }
 
+    /// In a loop's frame, `step(0:item)` needs only the item.
+    fn short_label(&self, at: At) -> &str {
+        let part = &self.outline[at];
+        let item = || part.label.strip_suffix(')')?.split_once('(')?.1.split_once(':');
+        let item = self.outline[part.parent].is_loop().then(item).flatten().filter(|(_, item)| !item.is_empty());
+        item.map_or(&part.label, |(_, item)| item)
+    }
+
     fn card(&self, at: At, width: f32) -> Drawing {
         let part = &self.outline[at];
         let progress = part.node.progress.filter(|it| it.total > 1 && part.node.phase == NodePhase::Running);
         let track = width - TEXT_INDENT - 12.0;
         let body = html! {
             rect.box width=(width) height=(CARD_HEIGHT) rx="8" {}
-            (words(part, width))
+            (words(part, self.short_label(at), width))
             @if let Some(progress) = progress {
                 rect.track x=(TEXT_INDENT) y="42" width=(track) height="3" rx="1.5" {}
                 rect.done x=(TEXT_INDENT) y="42" width=(track * progress.done as f32 / progress.total as f32) height="3" rx="1.5" {}
@@ -116,9 +136,9 @@ impl Painter<'_> {
 
     fn frame(&self, at: At, inner: &Drawing) -> Drawing {
         let part = &self.outline[at];
-        let width = (inner.size.width + 2.0 * FRAME_PADDING).max(wanted_width(part));
+        let width = (inner.size.width + 2.0 * FRAME_PADDING).max(wanted_width(part, self.short_label(at)));
         let size = Area::sized(width, FRAME_HEAD + inner.size.height + FRAME_PADDING);
-        let head = html! { rect.target width=(width) height=(FRAME_HEAD - 2.0) rx="11" {} (words(part, width)) };
+        let head = html! { rect.target width=(width) height=(FRAME_HEAD - 2.0) rx="11" {} (words(part, self.short_label(at), width)) };
         let markup = html! {
             rect.frame width=(size.width) height=(size.height) rx="11" {}
             g.(of_node(&part.node).tone) { (self.link(at, &head)) (self.fold_switch(part, width, true)) }
@@ -141,7 +161,7 @@ impl Painter<'_> {
                     rect.box width=(width) height=(CARD_HEIGHT) rx="8" {}
                     (Icon::PLUS.at(12.0, 17.0))
                     text x=(TEXT_INDENT) y="21" { (work().count()) " more " }
-                    text.remark x=(TEXT_INDENT) y="37" { (alike) " " (status.word) }
+                    text.remark x=(TEXT_INDENT) y="37" { @if alike == work().count() { "All" } @else { (alike) } " " (status.word.to_lowercase()) }
                 }
             }
         };
@@ -167,8 +187,8 @@ impl Painter<'_> {
         let (verb, icon) = if is_open { ("Fold", Icon::FOLD) } else { ("Unfold", Icon::UNFOLD) };
         html! {
             a.fold href=(address) aria-label={ (verb) " " (part.label) } {
-                rect.target x=(width - FOLD_WIDTH - 4.0) y="9" width=(FOLD_WIDTH) height=(FOLD_WIDTH) rx="6" {}
-                (icon.at(width - FOLD_WIDTH + 2.0, 15.0))
+                rect.target x=(width - FOLD_WIDTH - 4.0) y="11" width=(FOLD_WIDTH) height=(FOLD_WIDTH) rx="6" {}
+                (icon.at(width - FOLD_WIDTH + 2.0, 17.0))
             }
         }
     }
@@ -179,11 +199,21 @@ fn joint() -> Drawing {
     Drawing { size: Area::sized(JOINT, JOINT), markup, focus: (u8::MAX, 0.0, 0.0) }
 }
 
-fn words(part: &Part<'_>, width: f32) -> Markup {
+fn foreseen(part: &Part<'_>, width: f32) -> Drawing {
+    let markup = html! {
+        g.ahead.(Tone::Faint) {
+            rect.box width=(width) height=(CARD_HEIGHT) rx="8" {}
+            (words(part, &part.label, width))
+        }
+    };
+    Drawing { size: Area::sized(width, CARD_HEIGHT), markup, focus: (u8::MAX, 0.0, 0.0) }
+}
+
+fn words(part: &Part<'_>, label: &str, width: f32) -> Markup {
     let running_since = part.started().filter(|_| part.finished().is_none() && part.node.phase == NodePhase::Running);
     html! {
         (of_node(&part.node).icon.at(12.0, 17.0))
-        text x=(TEXT_INDENT) y="21" { (shortened(&part.label, (width - margins(part)) / LABEL_CHARACTER)) }
+        text x=(TEXT_INDENT) y="21" { (shortened(label, (width - margins(part)) / LABEL_CHARACTER)) }
         text.remark x=(TEXT_INDENT) y="37" {
             (remark(part))
             @if let Some(since) = running_since { " · " tspan data-since=(since.to_string()) {} }
@@ -194,6 +224,7 @@ fn words(part: &Part<'_>, width: f32) -> Markup {
 fn remark(part: &Part<'_>) -> String {
     let node = &part.node;
     let lead = match (node.type_, node.progress) {
+        _ if !part.is_work() => "Not started".to_owned(),
         (NodeType::TaskGroup, _) => counted(part.nested.len(), "item"),
         (NodeType::Retry, _) if part.nested.len() > 1 => counted(part.nested.len(), "attempt"),
         (_, Some(progress)) if node.phase == NodePhase::Running && progress.total > 1 => progress.to_string(),
@@ -210,8 +241,8 @@ fn margins(part: &Part<'_>) -> f32 {
     TEXT_INDENT + 10.0 + if part.nested.is_empty() { 0.0 } else { FOLD_WIDTH }
 }
 
-fn wanted_width(part: &Part<'_>) -> f32 {
-    let label = part.label.chars().map(breadth).sum::<f32>() * LABEL_CHARACTER;
+fn wanted_width(part: &Part<'_>, label: &str) -> f32 {
+    let label = label.chars().map(breadth).sum::<f32>() * LABEL_CHARACTER;
     let remark = remark(part).chars().count() as f32 * REMARK_CHARACTER;
     (margins(part) + label.max(remark)).ceil().clamp(CARD_WIDTHS.0, CARD_WIDTHS.1)
 }
@@ -225,14 +256,18 @@ fn breadth(character: char) -> f32 {
     }
 }
 
+/// Without its middle, since long names tend to differ at their ends.
 fn shortened(text: &str, room: f32) -> String {
     if text.chars().map(breadth).sum::<f32>() <= room {
         return text.to_owned();
     }
-    let mut left = room - 1.0;
-    let fits = |character: &char| {
-        left -= breadth(*character);
-        left >= 0.0
+    let fitting = |characters: &mut dyn Iterator<Item = char>| {
+        let mut left = (room - 1.0) / 2.0;
+        let fits = |character: &char| {
+            left -= breadth(*character);
+            left >= 0.0
+        };
+        characters.take_while(fits).map(char::len_utf8).sum::<usize>()
     };
-    text.chars().take_while(fits).chain(['…']).collect()
+    format!("{}…{}", &text[..fitting(&mut text.chars())], &text[text.len() - fitting(&mut text.chars().rev())..])
 }

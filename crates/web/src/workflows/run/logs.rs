@@ -2,7 +2,7 @@
 
 use futures_util::{Stream, StreamExt};
 use maud::{Markup, html};
-use tiphys_api::names::container::{INIT, MAIN, WAIT};
+use tiphys_api::names::container::MAIN;
 use tiphys_api::workflow::NodeType;
 use tiphys_operations::service::LogItem;
 use tiphys_operations::workflows::LogQuery;
@@ -11,7 +11,7 @@ use tiphys_server::Failure;
 use super::outline::At;
 use super::{Run, target};
 use crate::address::Address;
-use crate::logs::{Entry, TAIL, viewer};
+use crate::logs::{Entry, TAIL, containers, viewer};
 use crate::visit::Visit;
 use crate::workflows::service;
 
@@ -20,20 +20,15 @@ pub(super) fn of_all(run: &Run<'_>) -> Markup {
     viewer("The logs of all steps", &source, &source)
 }
 
-pub(super) fn of_part(run: &Run<'_>, at: At) -> Markup {
+pub(super) async fn of_part(run: &Run<'_>, at: At) -> Markup {
     let (part, here) = (&run.outline[at], run.visit.here());
     let step = if run.tree.place_of(&part.node.id).is_some() { &part.node.id } else { &part.label };
     let source = since_start(run).with("step", step).with("container", here.get("container"));
     let source = source.with("names", if part.nested.is_empty() { "" } else { "yes" });
-    let has_executor = part.node.type_ == NodeType::Pod && service(run.visit).is_ok_and(|service| !service.is_local());
+    let has_pod = part.node.type_ == NodeType::Pod && run.is_on_cluster();
+    let pod = if has_pod { run.pod(&part.node).await.ok().flatten() } else { None };
     html! {
-        @if has_executor {
-            nav.row aria-label="Containers" {
-                @for (name, key) in [(MAIN, ""), (INIT, INIT), (WAIT, WAIT)] {
-                    a.chip href=(here.with("container", key)) aria-current=[(here.get("container") == key).then_some("true")] { (name) }
-                }
-            }
-        }
+        @if let Some(pod) = &pod { (containers(here, pod, MAIN)) }
         (viewer(&format!("The log of {}", part.label), &source, &source))
     }
 }

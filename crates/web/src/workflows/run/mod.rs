@@ -20,7 +20,9 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use jiff::Timestamp;
 use maud::{Markup, html};
-use tiphys_api::workflow::{NodePhase, Workflow};
+use serde_json::Value;
+use tiphys_api::workflow::{NodePhase, NodeStatus, Workflow};
+use tiphys_operations::archive::is_from_archive;
 use tiphys_operations::nodes::{Tree, first_cause};
 use tiphys_operations::service::{Query, Target};
 use tiphys_operations::suspension;
@@ -35,13 +37,13 @@ use crate::live;
 use crate::page::Page;
 use crate::site::Site;
 use crate::visit::Visit;
-use crate::widgets::{Icon, Tone, empty, notice, tabs, yaml};
+use crate::widgets::{Icon, Tone, empty, events, notice, tabs, yaml};
 
 /// The key of the selected node in the address, as in Argo's pages.
 const NODE: &str = "nodeId";
 const MAX_APPROVALS: usize = 3;
-/// The bars of running nodes grow with no change to the run.
-const TIMELINE_TICK: Duration = Duration::from_secs(2);
+/// The bars of running nodes grow, and events come, with no change to the run.
+const TICK: Duration = Duration::from_secs(2);
 
 /// All that the views of a run share.
 struct Run<'a> {
@@ -75,8 +77,8 @@ fn node_address(here: &Address, id: &str) -> Address {
 
 async fn changes(visit: Visit) -> Result<BoxStream<'static, ()>, Failure> {
     let changes = super::changes(&visit, Query::one(visit.asked("namespace"), visit.asked("name"))).await?;
-    Ok(if visit.asked("tab") == "timeline" {
-        stream::select(changes, live::every(TIMELINE_TICK)).boxed()
+    Ok(if ["timeline", "events"].contains(&visit.asked("tab")) || visit.asked("panel") == "events" {
+        stream::select(changes, live::every(TICK)).boxed()
     } else {
         changes
     })
@@ -88,9 +90,12 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
     let tree = Tree::of(workflow);
     let outline = Outline::of(workflow, &tree);
     let run = Run { visit: &visit, workflow, tree: &tree, outline: &outline, rights: Rights::of(&visit).await };
-    let (tab_links, tab) = tabs(here, "tab", &["Graph", "Timeline", "Nodes", "Logs", "Details", "YAML"]);
+    let mut names = vec!["Graph", "Timeline", "Nodes", "Logs", "Events", "Details", "YAML"];
+    names.retain(|name| *name != "Events" || run.is_on_cluster());
+    let (tab_links, tab) = tabs(here, "tab", &names);
     let view = match tab {
         "Details" => details::details(&run),
+        "Events" => run.events(&format!("involvedObject.uid={}", run.uid())).await,
         "YAML" => yaml("Manifest", &record.clone().into_json()),
         _ if workflow.status.nodes.is_empty() => run.without_nodes().await,
         "Timeline" => timeline::timeline(&outline, here, Timestamp::now()),
@@ -105,7 +110,10 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
             (workflow.namespace().to_owned(), in_namespace),
         ],
         title: workflow.name().to_owned(),
-        statuses: html! { (status::of_workflow(workflow.status.phase, suspension::is_suspended(workflow))) },
+        statuses: html! {
+            (status::of_workflow(workflow.status.phase, suspension::is_suspended(workflow)))
+            @if is_from_archive(workflow) { span.chip { "archived" } }
+        },
         actions: actions::of_workflow(&run),
         under_title: html! { (details::summary(&run).in_line()) (tab_links) },
         content: html! { (run.notices(&record)) (view) },
@@ -119,8 +127,26 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
 impl Run<'_> {
     /// A route under this run's page, pinned to this run and not to a later one of its name.
     fn route(&self, last: &str) -> Address {
-        let uid = self.workflow.metadata.uid.as_deref().unwrap_or_default();
-        address(self.visit, self.workflow.namespace(), self.workflow.name()).join(last).with("uid", uid)
+        address(self.visit, self.workflow.namespace(), self.workflow.name()).join(last).with("uid", self.uid())
+    }
+
+    fn uid(&self) -> &str {
+        self.workflow.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    fn is_on_cluster(&self) -> bool {
+        service(self.visit).is_ok_and(|service| !service.is_local())
+    }
+
+    /// Those that a field selector picks.
+    async fn events(&self, fields: &str) -> Markup {
+        let (caller, namespace) = (&self.visit.caller, self.workflow.namespace());
+        let found = async { Ok::<_, Failure>(service(self.visit)?.events(caller, namespace, fields).await?) };
+        found.await.map_or_else(|failure| notice(Tone::Bad, &failure.message), |found| events(&found))
+    }
+
+    async fn pod(&self, node: &NodeStatus) -> Result<Option<Value>, Failure> {
+        Ok(service(self.visit)?.pod(&self.visit.caller, &target(self.visit), &node.id).await?)
     }
 
     /// What a node waits for, or the workflow itself.

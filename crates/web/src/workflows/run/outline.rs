@@ -6,8 +6,13 @@ use std::ops::Index;
 
 use jiff::Timestamp;
 use tiphys_api::k8s::Time;
-use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType, Workflow};
+use tiphys_api::workflow::{DagTemplate, NodePhase, NodeStatus, NodeType, Workflow, WorkflowStep};
 use tiphys_operations::nodes::Tree;
+use tiphys_workflow::depends::Depends;
+use tiphys_workflow::run::template_of;
+
+/// Of a larger template, only what has begun is drawn.
+const MAX_FORESEEN: usize = 120;
 
 /// A part's position in an [`Outline`]. A part comes after those that hold it and those that it follows.
 pub(super) type At = usize;
@@ -16,7 +21,8 @@ pub(super) type At = usize;
 pub(super) const WHOLE: At = 0;
 
 pub(super) struct Part<'a> {
-    /// Made up for the whole, for a loop among steps, and for the joint between two groups of steps.
+    /// Made up for a loop among steps; and with no id for the whole, for the joint between two groups of steps, and for
+    /// a step that is yet to come.
     pub(super) node: Cow<'a, NodeStatus>,
     pub(super) label: String,
     pub(super) parent: At,
@@ -35,6 +41,11 @@ impl Part<'_> {
 
     pub(super) fn is_joint(&self) -> bool {
         self.node.type_ == NodeType::StepGroup
+    }
+
+    /// Whether it has run or runs, and so can be selected.
+    pub(super) fn is_work(&self) -> bool {
+        !self.node.id.is_empty()
     }
 
     pub(super) fn is_loop(&self) -> bool {
@@ -60,16 +71,33 @@ impl<'a> Outline<'a> {
         }
         outline.link_tasks(workflow);
         builder.loops.into_values().for_each(|at| outline.sum_up(at));
+        for holder in 1..outline.parts.len() {
+            let node = &outline[holder].node;
+            let is_flowing = node.phase == NodePhase::Running && matches!(node.type_, NodeType::Dag | NodeType::Steps);
+            let Some(template) = is_flowing.then(|| template_of(workflow, node)).flatten() else { continue };
+            match &template.dag {
+                Some(dag) => outline.foresee_tasks(holder, dag),
+                None => outline.foresee_steps(
+                    holder,
+                    template.steps.as_deref().unwrap_or_default(),
+                    builder.groups.remove(&holder).unwrap_or_default(),
+                ),
+            }
+        }
         outline
     }
 
     pub(super) fn find(&self, id: &str) -> Option<At> {
-        self.by_id.get(id).copied().filter(|at| *at != WHOLE)
+        self.by_id.get(id).copied().filter(|at| self[*at].is_work())
     }
 
     /// Every part that stands for some work.
     pub(super) fn all(&self) -> impl Iterator<Item = At> {
-        (1..self.parts.len()).filter(|at| !self[*at].is_joint())
+        (1..self.parts.len()).filter(|at| self[*at].is_work())
+    }
+
+    pub(super) fn work_in(&self, holder: At) -> impl Iterator<Item = At> {
+        self[holder].nested.iter().copied().filter(|at| self[*at].is_work())
     }
 
     /// A part, then each that holds it, without the whole.
@@ -83,9 +111,9 @@ impl<'a> Outline<'a> {
             |among: &[At]| among.iter().copied().max_by_key(|at| (self[*at].finished().unwrap_or(Timestamp::MAX), *at));
         let (mut path, mut holders) = (Vec::new(), vec![WHOLE]);
         while let Some(holder) = holders.pop() {
-            let work: Vec<_> = self[holder].nested.iter().copied().filter(|at| !self[*at].is_joint()).collect();
+            let work: Vec<_> = self.work_in(holder).collect();
             let chain = std::iter::successors(latest(&work), |at| latest(&self[*at].after));
-            for at in chain.filter(|at| !self[*at].is_joint()) {
+            for at in chain.filter(|at| self[*at].is_work()) {
                 path.push(at);
                 holders.push(at);
             }
@@ -122,6 +150,40 @@ impl<'a> Outline<'a> {
         for part in &mut self.parts {
             part.after.sort_unstable();
             part.after.dedup();
+        }
+    }
+
+    fn foresee(&mut self, name: &str, holder: At, after: Vec<At>) -> At {
+        let node = NodeStatus { type_: NodeType::Skipped, phase: NodePhase::Pending, ..NodeStatus::default() };
+        self.add(Cow::Owned(node), name.to_owned(), holder, after)
+    }
+
+    /// With a `target`, some tasks never come.
+    fn foresee_tasks(&mut self, holder: At, dag: &DagTemplate) {
+        if !dag.target.is_empty() || dag.tasks.len() > MAX_FORESEEN {
+            return;
+        }
+        let prefix = format!("{}.", self[holder].node.name);
+        let name_of = |at: At| Some((self[at].node.name.strip_prefix(&prefix)?.to_owned(), at));
+        let mut known: HashMap<_, _> = self.work_in(holder).filter_map(name_of).collect();
+        let to_come = dag.tasks.iter().filter(|task| !known.contains_key(&task.name));
+        let mut to_come: Vec<_> =
+            to_come.filter_map(|task| Some((task, Depends::parse(&task.depends).ok()?))).collect();
+        while let Some((index, after)) = to_come.iter().enumerate().find_map(|(index, (task, depends))| {
+            let before = depends.tasks().iter().chain(&task.dependencies).map(|name| known.get(name).copied());
+            Some((index, before.collect::<Option<Vec<_>>>()?))
+        }) {
+            let name = &to_come.remove(index).0.name;
+            known.insert(name.clone(), self.foresee(name, holder, after));
+        }
+    }
+
+    fn foresee_steps(&mut self, holder: At, steps: &[Vec<WorkflowStep>], mut begun: BTreeMap<usize, Group>) {
+        let Some((number, mut last)) = begun.pop_last() else { return };
+        for group in steps.iter().skip(number.saturating_add(1)).filter(|group| !group.is_empty()).take(MAX_FORESEEN) {
+            let before = last.end(self, holder);
+            let steps = group.iter().map(|step| self.foresee(&step.name, holder, vec![before])).collect();
+            last = Group { steps, end: None };
         }
     }
 

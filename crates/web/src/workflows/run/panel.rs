@@ -8,24 +8,27 @@ use tiphys_operations::suspension;
 
 use super::details::{resources, value, values};
 use super::outline::At;
-use super::{NODE, Run, actions, artifacts, logs, target};
+use super::{NODE, Run, actions, artifacts, logs};
 use crate::page::Panel;
 use crate::widgets::{Facts, Icon, Tone, age, counted, empty, lasting, meter, notice, tabs, yaml};
-use crate::workflows::service;
 use crate::workflows::status::of_node;
 
 pub(super) async fn panel(run: &Run<'_>, at: At) -> Panel {
     let (part, here) = (&run.outline[at], run.visit.here());
     let node = &*part.node;
     let names: &[_] = match node.type_ {
-        NodeType::Pod => &["Summary", "Logs", "Pod"],
+        NodeType::Pod if run.is_on_cluster() => &["Summary", "Logs", "Events", "Pod"],
         NodeType::Suspend | NodeType::Skipped | NodeType::Http | NodeType::Plugin => &["Summary"],
         _ => &["Summary", "Logs"],
     };
     let (tab_links, tab) = tabs(&here.with("artifact", ""), "panel", names);
     let content = match tab {
         _ if !here.get("artifact").is_empty() => artifacts::viewer_of(run, node),
-        "Logs" => logs::of_part(run, at),
+        "Logs" => logs::of_part(run, at).await,
+        "Events" => {
+            let name = pod_name(&run.workflow.metadata, node).unwrap_or_default();
+            run.events(&format!("involvedObject.kind=Pod,involvedObject.name={name}")).await
+        }
         "Pod" => pod(run, node).await,
         _ => summary(run, at).await,
     };
@@ -50,7 +53,8 @@ async fn summary(run: &Run<'_>, at: At) -> Markup {
         .maybe("Progress", node.progress.filter(|it| it.total > 1).map(|progress| meter(progress, of_node(node).tone)))
         .maybe(
             "Holds",
-            (!part.nested.is_empty()).then(|| html! { a href=(inside) { (counted(part.nested.len(), "node")) } }),
+            (!part.nested.is_empty())
+                .then(|| html! { a href=(inside) { (counted(run.outline.work_in(at).count(), "node")) } }),
         )
         .maybe("Pod", pod_name(&run.workflow.metadata, node))
         .with("Host", &node.host_node_name)
@@ -87,16 +91,9 @@ async fn summary(run: &Run<'_>, at: At) -> Markup {
 }
 
 async fn pod(run: &Run<'_>, node: &NodeStatus) -> Markup {
-    let visit = run.visit;
-    let fetched =
-        async { Ok::<_, tiphys_server::Failure>(service(visit)?.pod(&visit.caller, &target(visit), &node.id).await?) };
-    match fetched.await {
+    match run.pod(node).await {
         Ok(Some(pod)) => yaml("The pod's manifest", &pod),
-        Ok(None) => empty(
-            Icon::SKIPPED,
-            "There is no pod",
-            "It has not been created yet, was cleaned up, or the step ran outside a cluster.",
-        ),
+        Ok(None) => empty(Icon::SKIPPED, "There is no pod", "It has not been created yet, or was cleaned up."),
         Err(failure) => notice(Tone::Bad, &failure.message),
     }
 }

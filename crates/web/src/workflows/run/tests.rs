@@ -62,6 +62,47 @@ fn the_items_of_a_step_become_one_loop_that_the_next_step_follows() {
 }
 
 #[test]
+fn steps_that_run_side_by_side_end_in_a_joint_that_nothing_selects() {
+    let workflow = workflow([
+        node("wf", "Steps", (0, 9), &["wf[0]"]),
+        node("wf[0]", "StepGroup", (0, 5), &["wf[0].a", "wf[0].b"]),
+        node("wf[0].a", "Pod", (0, 5), &["wf[1]"]),
+        node("wf[0].b", "Pod", (1, 3), &["wf[1]"]),
+        node("wf[1]", "StepGroup", (5, 9), &["wf[1].c"]),
+        node("wf[1].c", "Pod", (5, 9), &[]),
+    ]);
+    let outline = Outline::of(&workflow, &Tree::of(&workflow));
+    assert!(outline[outline[outline.find("wf[1].c").unwrap()].after[0]].is_joint());
+    assert_eq!(outline.find(""), None);
+    assert_eq!(labels(&outline, &outline.critical_path()), ["wf", "c", "a"]);
+}
+
+#[test]
+fn what_is_yet_to_come_is_drawn_while_its_template_runs() {
+    let running = |mut node: Value, template: &str| {
+        (node["phase"], node["templateName"]) = (json!("Running"), json!(template));
+        node
+    };
+    let mut workflow = workflow([
+        running(node("wf", "DAG", (0, 1), &["wf.first"]), "main"),
+        running(node("wf.first", "Steps", (0, 1), &["wf.first[0]"]), "inner"),
+        node("wf.first[0]", "StepGroup", (0, 1), &["wf.first[0].a"]),
+        node("wf.first[0].a", "Pod", (0, 1), &[]),
+    ]);
+    let tasks = json!([
+        {"name": "last", "depends": "first && next.Failed"}, {"name": "next", "dependencies": ["first"]}, {"name": "first"},
+    ]);
+    let templates = json!([{"name": "main", "dag": {"tasks": tasks}}, {"name": "inner", "steps": [[{"name": "a"}], [{"name": "b"}]]}]);
+    workflow.spec = Json::from_json(json!({"templates": templates})).unwrap();
+    let outline = Outline::of(&workflow, &Tree::of(&workflow));
+    let [tasks, steps] = ["wf", "wf.first"].map(|id| &outline[outline.find(id).unwrap()].nested);
+    assert_eq!(labels(&outline, tasks), ["first", "next", "last"]);
+    assert_eq!(labels(&outline, &outline[tasks[2]].after), ["first", "next"]);
+    assert_eq!(labels(&outline, &outline[steps[1]].after), ["a"]);
+    assert_eq!((outline.all().count(), drawn(&workflow, "").matches("Not started").count()), (3, 3));
+}
+
+#[test]
 fn a_large_run_draws_few_nodes_with_the_failed_and_the_selected_among_them() {
     for width in [1, 100, 5000] {
         let name = |index: usize| format!("wf.t{index}");

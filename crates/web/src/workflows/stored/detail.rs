@@ -54,7 +54,7 @@ async fn page(visit: Visit) -> Result<Page, Failure> {
     let (tab_links, tab) = tabs(visit.here(), "tab", &["Overview", "YAML"]);
     let content = match tab {
         "YAML" if may("update").await => {
-            editor::of_stored(&visit, kind, visit.asked("namespace"), name, &yaml_text(&object))
+            editor::of_stored(&visit, kind, visit.asked("namespace"), name, yaml_text(&object))
         }
         "YAML" => yaml("Manifest", &object),
         _ => html! {
