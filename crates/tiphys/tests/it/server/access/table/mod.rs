@@ -1,6 +1,6 @@
 //! Every route and RPC, as four callers. The `.txt` files beside this one are the table.
 //!
-//! A row is `METHOD PATH [BODY]`, where the body is YAML or `form:FIELDS`, or `RPC PATH [FIELDS BY NUMBER]`. The line in
+//! A row is `METHOD PATH [BODY]`, where the body is YAML, or `RPC PATH [FIELDS BY NUMBER]`. The line in
 //! brackets above it gives the outcomes for the anonymous caller, the reader, the outsider and the administrator: an
 //! HTTP status, or `sees` or `none` for a success that does or does not name one of our objects. The administrator goes
 //! last, and in the order of the rows.
@@ -76,11 +76,12 @@ fn each_caller_gets_what_the_table_says_and_a_refused_or_malformed_request_chang
     // A route that is refused to the administrator whatever the body has nothing to add.
     for row in rows.iter().filter(|row| !row.body.is_empty() && row.outcomes[ADMIN] != "501") {
         let send = |body: &[u8], length| row.send(address, world.tokens[ADMIN].as_deref(), body, length, "");
-        let malformed = row.malformed_body().map(|body| (send(&body, body.len()), &[400][..], "a malformed body"));
+        let body = row.malformed_body();
         // gRPC's code for a message that is too large is that of 429.
-        for (answer, statuses, what) in
-            malformed.into_iter().chain([(send(b"", OVER_ANY_LIMIT), &[413, 429][..], "a large body")])
-        {
+        for (answer, statuses, what) in [
+            (send(&body, body.len()), &[400][..], "a malformed body"),
+            (send(b"", OVER_ANY_LIMIT), &[413, 429][..], "a large body"),
+        ] {
             let has_cause = ["JSON", "malformed", "limit"].iter().any(|word| answer.text.contains(word));
             faults
                 .extend((!statuses.contains(&answer.status) || !has_cause).then(|| fault(row, what, "a 4xx", &answer)));

@@ -13,7 +13,6 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// A stream that is silent for this long has said what it has to say for now.
 const SILENCE: Duration = Duration::from_millis(150);
 const GRPC_WEB: &str = "application/grpc-web+proto";
-const FORM: &str = "application/x-www-form-urlencoded";
 /// By gRPC code.
 const STATUSES: [u16; 17] = [200, 408, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401];
 
@@ -58,21 +57,16 @@ impl Row {
     fn new(line: &'static str, outcomes: [&'static str; 4], method: &'static str, rest: &str) -> Self {
         let (target, body) = rest.split_once(' ').unwrap_or((rest, ""));
         let value = || manifest::parse_value(body).unwrap_or_else(|error| panic!("{line}: {error}"));
-        let (method, content_type, body) = match (method, body.strip_prefix("form:")) {
-            ("RPC", _) => ("POST", GRPC_WEB, framed(&if body.is_empty() { Vec::new() } else { protobuf(&value()) })),
-            (_, Some(fields)) => (method, FORM, fields.into()),
+        let (method, content_type, body) = match method {
+            "RPC" => ("POST", GRPC_WEB, framed(&if body.is_empty() { Vec::new() } else { protobuf(&value()) })),
             _ => (method, "application/json", if body.is_empty() { Vec::new() } else { value().to_string().into() }),
         };
         Self { line, outcomes, method, target: target.to_owned(), content_type, body }
     }
 
-    /// Not JSON, or not protobuf. Any text is a form.
-    pub(super) fn malformed_body(&self) -> Option<Vec<u8>> {
-        match self.content_type {
-            GRPC_WEB => Some(framed(&[0x0a, 0x7f])),
-            FORM => None,
-            _ => Some(self.body[..self.body.len() - 1].to_vec()),
-        }
+    /// Not JSON, or not protobuf.
+    pub(super) fn malformed_body(&self) -> Vec<u8> {
+        if self.content_type == GRPC_WEB { framed(&[0x0a, 0x7f]) } else { self.body[..self.body.len() - 1].to_vec() }
     }
 
     /// In HTTP/1.0, whose answers come as they are. `length` is what the request says of its body.
