@@ -86,6 +86,17 @@ fn another_sets_app_is_neither_changed_nor_deleted_and_an_ownerless_one_is_adopt
 }
 
 #[test]
+fn an_ownerless_app_of_another_project_is_adopted_only_once_it_has_moved() {
+    let mut fleet = Fleet::calm();
+    let theirs = fleet.model.server.create(&app_address("a"), json!({"spec": {"project": "theirs"}})).unwrap();
+    fleet.create(&listing(&["a"]));
+    fleet.until_error("Application a: it exists in another project; move it to default");
+    assert_eq!(fleet.app("a")["metadata"], theirs["metadata"]);
+    fleet.edit_app("a", &json!({"spec": {"project": "default"}}));
+    fleet.until_up_to_date(&["a"]);
+}
+
+#[test]
 fn an_invalid_app_is_named_and_kept_while_the_others_go_on() {
     let mut fleet = Fleet::calm();
     fleet.create(&listing(&["a", "b"]));

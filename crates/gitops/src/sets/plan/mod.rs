@@ -156,7 +156,7 @@ impl<'a> Facts<'a> {
             reason: set_reason::UPDATE_APPLICATION_ERROR,
             message: format!("Application {}: {why}", live.name()),
         };
-        let owners = ownership::claim(live, self.set).map_err(refused)?;
+        let owners = ownership::claim(live, self.set, generated.spec.project_name()).map_err(refused)?;
         // It is made again once it is gone.
         if live.is_being_deleted() {
             return Ok(None);

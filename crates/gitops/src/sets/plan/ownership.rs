@@ -35,13 +35,17 @@ pub(super) fn reference(set: &ApplicationSet) -> OwnerReference {
     }
 }
 
-/// The app's owners with the set among them. As in Argo CD, an app with no controller is adopted.
-pub(super) fn claim(app: &Application, set: &ApplicationSet) -> Result<Value, String> {
+/// The app's owners with the set among them. As in Argo CD, an app with no controller is adopted, but only if it is
+/// in `project` already: the set's writer was checked against that one, and could otherwise rewrite or delete any app.
+pub(super) fn claim(app: &Application, set: &ApplicationSet, project: &str) -> Result<Value, String> {
     let is_namesake = |owner: &OwnerReference| owner.kind == ApplicationSet::KIND && owner.name == set.name();
     match controller(app) {
         _ if is_owned_by(app, set) => Ok(json!(app.metadata.owner_references)),
         Some(other) if !is_namesake(other) => {
             Err(format!("it is already owned by another {} controller {}", other.kind, other.name))
+        }
+        _ if app.spec.project_name() != project => {
+            Err(format!("it exists in another project; move it to {project} for the set to adopt it"))
         }
         _ => {
             let others = owners(app).filter(|owner| !is_namesake(owner)).cloned();
