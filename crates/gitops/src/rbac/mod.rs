@@ -188,7 +188,7 @@ impl Policy {
         let both = project.and_then(|name| self.projects.get(name)).map(|roles| [&*self.rules, roles]);
         let only = [&*self.rules];
         let sets: &[&Rules] = both.as_ref().map_or(&only, |both| both);
-        // A group counts only through a `g` line, so one that is named like a role does not have that role.
+        // As in Argo CD, a group counts only if it is the member of some `g` line, the built-in ones included.
         let groups = subject.groups.iter().filter(|group| sets.iter().any(|rules| rules.has_member(group)));
         subject.name.iter().chain(groups).any(|name| rules::allow(sets, name, request))
     }

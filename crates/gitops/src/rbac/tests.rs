@@ -26,7 +26,11 @@ fn only_admin_has_rights_at_first() {
     let policy = Policy::default();
     for (resource, action) in [(Applications, "action/apps/Deployment/restart"), (Logs, "get"), (Exec, "create")] {
         assert!(may(&policy, &user("admin", &[]), resource, action, "p/a"));
-        assert!(!may(&policy, &user("alice", &["role:admin"]), resource, "sync", "p/a"));
+        assert!(!may(&policy, &user("alice", &["role:readonly", "admins"]), resource, action, "p/a"));
+        // The built-in `g` lines name these two, in Argo CD too.
+        for group in ["admin", "role:admin"] {
+            assert!(may(&policy, &user("alice", &[group]), resource, action, "p/a"));
+        }
     }
     assert!(!may(&policy, &user("admin", &[]), Accounts, "delete", "alice"));
     assert!(!may(&policy, &user("alice", &[]), Applications, "get", "p/a"));
