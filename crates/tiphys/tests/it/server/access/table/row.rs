@@ -87,15 +87,17 @@ impl Row {
             .write_all(&[format!("{method} {target} HTTP/1.0\r\n{head}\r\n").as_bytes(), body].concat())
             .expect("it reads");
         let (mut text, mut piece) = (String::new(), vec![0; 1 << 16]);
-        loop {
+        // After an early refusal the server waits a while for the rest of the body, so the end comes late.
+        while !is_whole(&text) {
             let is_streaming = text.contains("\r\n\r\n") && !text.contains("\r\ncontent-length: ");
             let is_satisfied = is_streaming && (expected != "sees" || text.contains(OURS));
             stream.set_read_timeout(Some(if is_satisfied { SILENCE } else { PATIENCE })).expect("it is not zero");
             match stream.read(&mut piece) {
                 Ok(count) if count > 0 => text += &String::from_utf8_lossy(&piece[..count]),
-                _ => return Answer::of(text),
+                _ => break,
             }
         }
+        Answer::of(text)
     }
 }
 
@@ -114,6 +116,13 @@ impl Answer {
             status => self.status.to_string() == status,
         }
     }
+}
+
+fn is_whole(answer: &str) -> bool {
+    let Some((head, body)) = answer.split_once("\r\n\r\n") else { return false };
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+    // Text that is not UTF-8 has grown in the reading.
+    length == Some(body.len()) && !body.contains(char::REPLACEMENT_CHARACTER)
 }
 
 fn framed(message: &[u8]) -> Vec<u8> {
