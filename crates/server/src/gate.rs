@@ -5,12 +5,12 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use tiphys_operations::access::Login;
 use tiphys_operations::{Caller, Code};
 
-use crate::failure::grpc_type;
-use crate::{ClientAddress, Failure, Gate, Shared, cookies, origin, stream};
+use crate::audit::Entry;
+use crate::{Failure, Gate, Shared, cookies, origin, stream};
 
 /// The caller. On an open route, take `Result<Who, Failure>`.
 #[derive(Clone)]
@@ -42,13 +42,25 @@ pub(crate) async fn pass(State(gate): State<Gate>, mut request: Request, next: N
         caller.as_ref().map_err(Failure::clone)?;
     }
     request.extensions_mut().insert(caller.clone().map(Who));
-    let Ok(caller) = caller else { return Ok(next.run(request).await) };
+    let caller = caller.ok();
     // Argo CD's anonymous user is no user of the other half, whose clients should be told to log in.
-    if gate == Gate::Workflows && caller.identity().login == Login::Anonymous {
+    if gate == Gate::Workflows && caller.as_ref().is_some_and(|it| it.identity().login == Login::Anonymous) {
         return Err(Failure::new(Code::Unauthenticated, "no session information"));
     }
-    let response = if is_read { next.run(request).await } else { audited(caller.clone(), request, next).await };
-    Ok(stream::guarded(response, caller, &shared))
+    let answering = async move {
+        let entry = Entry::of(&request);
+        let response = next.run(request).await;
+        entry.close(caller.as_ref(), &response);
+        match caller {
+            Some(caller) => stream::guarded(response, caller, &shared),
+            None => response,
+        }
+    };
+    if is_read {
+        return Ok(answering.await);
+    }
+    // As a task of its own, so that a client that hangs up can neither cut a change short nor keep it from the log.
+    tokio::spawn(answering).await.map_err(|_| Failure::new(Code::Internal, "the request has failed"))
 }
 
 /// One that the client chose to send, as a browser does not of itself.
@@ -59,33 +71,4 @@ fn explicit_token(headers: &HeaderMap) -> Option<&str> {
     };
     let metadata = headers.get("token").and_then(|token| token.to_str().ok());
     metadata.filter(|token| !token.is_empty()).or_else(bearer).filter(|token| !token.is_empty())
-}
-
-/// Runs as a task of its own, so that a client that hangs up can neither cut a change short nor keep it from the log.
-async fn audited(caller: Caller, request: Request, next: Next) -> Response {
-    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
-    let client = request.extensions().get::<ClientAddress>().map(|client| client.0.to_string());
-    let is_grpc = grpc_type(request.headers()).is_some();
-    let logged = tokio::spawn(async move {
-        let response = next.run(request).await;
-        let notes = caller.notes();
-        // Every RPC is a POST, so those that change something are known by their notes.
-        if !is_grpc || !notes.is_empty() {
-            let (user, login) = (caller.name(), caller.identity().login.name());
-            let (what, outcome) = (notes.join("; "), outcome(&response));
-            tracing::info!(user, login, client, method = method.as_str(), path, what, outcome, "audit");
-        }
-        response
-    });
-    logged.await.unwrap_or_else(|_| Failure::new(Code::Internal, "the request has failed").into_response())
-}
-
-fn outcome(response: &Response) -> String {
-    let grpc_status = response.headers().get("grpc-status").and_then(|status| status.to_str().ok());
-    match (response.extensions().get::<Failure>(), grpc_status) {
-        (Some(failure), _) => format!("{:?}", failure.code),
-        (None, Some(status)) if status != "0" => format!("gRPC status {status}"),
-        _ if response.status().as_u16() >= 400 => format!("{:?}", Code::of_http_status(response.status().as_u16())),
-        _ => "OK".to_owned(),
-    }
 }

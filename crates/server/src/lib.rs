@@ -1,15 +1,18 @@
 //! The HTTP server and its routes.
 
 mod argocd;
+mod audit;
 mod body;
 mod config;
 mod cookies;
 mod failure;
+mod fields;
 mod front;
 mod gate;
 mod listener;
 mod login;
 mod origin;
+mod results;
 mod routes;
 mod state;
 mod stream;

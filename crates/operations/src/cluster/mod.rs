@@ -29,6 +29,7 @@ pub use self::crons::{Cron, CronWorkflows};
 pub(crate) use self::edit::carry_over;
 pub use self::error::Error;
 pub(crate) use self::error::root_cause;
+pub use self::objects::Dependents;
 pub(crate) use self::objects::{Collection, Kind, Part, despite_conflicts};
 pub use self::stowage::Stowage;
 pub use self::submit::{Delivery, Origin, Prepared, Stored};

@@ -98,6 +98,14 @@ pub(crate) enum Part {
     Everything,
 }
 
+/// What becomes of the objects that a deleted one owns, such as the runs of a CronWorkflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dependents {
+    Follow,
+    GoFirst,
+    Stay,
+}
+
 #[derive(Clone)]
 pub(crate) struct Collection {
     pub(super) client: Client,
@@ -220,8 +228,18 @@ impl Collection {
         if let Some(served) = &self.served {
             return served.delete(name, uid).await;
         }
+        self.delete_with(name, uid, Dependents::Follow).await
+    }
+
+    /// Likewise, but never through a server.
+    pub(crate) async fn delete_with(&self, name: &str, uid: &str, dependents: Dependents) -> Result<(), Error> {
+        let params = match dependents {
+            Dependents::Follow => DeleteParams::background(),
+            Dependents::GoFirst => DeleteParams::foreground(),
+            Dependents::Stay => DeleteParams::orphan(),
+        };
         let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: None };
-        match self.send(self.request.delete(name, &DeleteParams::background().preconditions(preconditions))).await {
+        match self.send(self.request.delete(name, &params.preconditions(preconditions))).await {
             Ok(_) | Err(Error::Missing(_) | Error::Conflict(_)) => Ok(()),
             Err(error) => Err(error),
         }

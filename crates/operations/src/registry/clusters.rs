@@ -177,10 +177,7 @@ impl Registry {
         known: &'a Known,
     ) -> Result<&'a Arc<Cluster>, crate::Error> {
         let cluster = known.find(key).map_err(|error| self.missing(Error::from(error)))?;
-        if !self.may(CLUSTERS, action, &cluster.project, &cluster.server) {
-            return Err(denied());
-        }
-        self.permit(CLUSTERS, action, &cluster.project, &cluster.server).map(|()| cluster)
+        self.permit(CLUSTERS, action, &cluster.project, &cluster.server).map(|()| cluster).map_err(|_| denied())
     }
 
     /// By server.

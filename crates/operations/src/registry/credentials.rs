@@ -86,10 +86,7 @@ impl Registry {
         let secrets = self.plane.secrets().await?;
         let missing = || self.missing(not_found("entry of credentials for", url, &secrets, REPO_CREDS));
         let stored = with_url(&secrets, REPO_CREDS, url).next().ok_or_else(missing)?;
-        if !self.may(Repositories, action, "", text(stored, "url")) {
-            return Err(denied());
-        }
-        self.permit(Repositories, action, "", text(stored, "url")).map(|()| stored.clone())
+        self.permit(Repositories, action, "", text(stored, "url")).map(|()| stored.clone()).map_err(|_| denied())
     }
 }
 

@@ -75,10 +75,7 @@ impl Service {
         items: &Items,
     ) -> Result<(), Error> {
         let found = self.locate_run(caller, target).await?;
-        let namespace = match &found {
-            Whereabouts::Live(_, key) => &key.namespace,
-            Whereabouts::Archived(record) => record.workflow.namespace(),
-        };
+        let namespace = &found.key().namespace;
         caller.review("get", "pods/log", Some(namespace), None).await?;
         let cluster = match self.cluster_of(caller, Some(namespace)).await?.zip(self.installation()) {
             Some((cluster, installation)) => Some((cluster, installation.settings.standing().await)),

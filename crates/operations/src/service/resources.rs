@@ -9,7 +9,7 @@ use tiphys_workflow::{Reach, cron};
 use super::shelf::Shelf;
 use super::submit::{check_label, creator_labels, invalid, refusal};
 use super::{Linted, Manifest, Service};
-use crate::cluster::{Kind, carry_over, despite_conflicts, document};
+use crate::cluster::{Dependents, Kind, carry_over, despite_conflicts, document};
 use crate::inputs::refuse_errors;
 use crate::inputs::resource::Kind as InputKind;
 use crate::{Caller, Code, Error, Selector};
@@ -100,7 +100,7 @@ impl Service {
             let creator = creator_labels(caller).into_iter().map(|(key, value)| (key, value.into())).collect();
             take_over(&mut object, &given, creator);
             let created = shelf.create(resource.kind(), object, dry_run).await?;
-            caller.note(format!("created {} {}", resource.name(), document::metadata(&created, "name")));
+            note(caller, if dry_run { "rehearse" } else { "create" }, resource, &created);
             Ok(created)
         })
         .await
@@ -136,6 +136,7 @@ impl Service {
                 if !version.is_empty() {
                     object["metadata"]["resourceVersion"] = version.into();
                 }
+                note(caller, "update", resource, &object);
                 shelf.replace(resource.kind(), object).await
             };
             if version.is_empty() { despite_conflicts(attempt).await } else { attempt().await }
@@ -149,10 +150,13 @@ impl Service {
         resource: Resource,
         namespace: &str,
         name: &str,
+        dependents: Dependents,
     ) -> Result<(), Error> {
         let name = name.to_owned();
-        self.on_shelf(caller, resource, namespace, async move |shelf, _, namespace| {
-            shelf.delete(resource.kind(), &shelf.get(resource.kind(), namespace, &name).await?).await
+        self.on_shelf(caller, resource, namespace, async move |shelf, caller, namespace| {
+            let stored = shelf.get(resource.kind(), namespace, &name).await?;
+            note(caller, "delete", resource, &stored);
+            shelf.delete(resource.kind(), &stored, dependents).await
         })
         .await
     }
@@ -165,9 +169,10 @@ impl Service {
         suspend: bool,
     ) -> Result<Value, Error> {
         let name = name.to_owned();
-        self.on_shelf(caller, Resource::CronWorkflow, namespace, async move |shelf, _, namespace| {
+        self.on_shelf(caller, Resource::CronWorkflow, namespace, async move |shelf, caller, namespace| {
             despite_conflicts(async || {
                 let stored = shelf.get(Kind::CronWorkflow, namespace, &name).await?;
+                note(caller, if suspend { "suspend" } else { "resume" }, Resource::CronWorkflow, &stored);
                 let object = edited(stored, |cron: &mut CronWorkflow| cron::set_suspended(cron, suspend));
                 shelf.replace(Kind::CronWorkflow, object).await
             })
@@ -194,6 +199,11 @@ impl Service {
         })
         .await
     }
+}
+
+fn note(caller: &Caller, verb: &str, resource: Resource, object: &Value) {
+    let place = ["namespace", "name"].map(|field| document::metadata(object, field)).join("/");
+    caller.note(format!("{verb} {} {}", resource.name(), place.trim_start_matches('/')));
 }
 
 /// Asked before a manifest is checked, so that who may not write hears that first.

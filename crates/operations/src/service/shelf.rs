@@ -8,7 +8,7 @@ use tiphys_api::json::Json;
 use tiphys_api::workflow::Workflow;
 
 use super::{Installation, Place, Service};
-use crate::cluster::{Cluster, Kind, Part, document};
+use crate::cluster::{Cluster, Dependents, Kind, Part, document};
 use crate::inputs::batch::{Batch, Found};
 use crate::local::{Host, Runs};
 use crate::{Caller, Code, Error, Selector};
@@ -82,11 +82,11 @@ impl Shelf {
         }
     }
 
-    pub(super) async fn delete(&self, kind: Kind, object: &Value) -> Result<(), Error> {
+    pub(super) async fn delete(&self, kind: Kind, object: &Value, dependents: Dependents) -> Result<(), Error> {
         let key = document::key(object);
         match self {
             Self::Cluster(cluster, _) => {
-                Ok(cluster.collection(kind, Some(&key.namespace))?.delete(&key.name, &key.uid).await?)
+                Ok(cluster.collection(kind, Some(&key.namespace))?.delete_with(&key.name, &key.uid, dependents).await?)
             }
             Self::Local(runs, host) => runs.delete_resource(kind, &key).inspect(|()| host.reschedule()),
         }

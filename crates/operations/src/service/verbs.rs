@@ -11,6 +11,7 @@ use tiphys_api::workflow::ShutdownStrategy;
 use super::asking::{edit_and_await, end_and_delete};
 use super::submit::{actor_labels, creator_labels};
 use super::{Listed, Service};
+use crate::access::denied;
 use crate::archive::Wanted;
 use crate::cluster::{Kind, Part, Seen, document};
 use crate::local::Rerun;
@@ -51,6 +52,15 @@ pub(super) enum Whereabouts {
     Archived(Box<Record>),
 }
 
+impl Whereabouts {
+    pub(super) fn key(&self) -> Key {
+        match self {
+            Self::Live(_, key) => key.clone(),
+            Self::Archived(record) => Key::of(&record.workflow),
+        }
+    }
+}
+
 impl Service {
     pub async fn get(&self, caller: &Caller, target: &Target) -> Result<Record, Error> {
         let target = target.clone();
@@ -60,11 +70,7 @@ impl Service {
     /// Without reading a live workflow whole.
     pub async fn find(&self, caller: &Caller, target: &Target) -> Result<Key, Error> {
         let target = target.clone();
-        self.carry_out(caller, async move |service, caller| match service.locate(caller, &target).await? {
-            Whereabouts::Live(_, key) => Ok(key),
-            Whereabouts::Archived(record) => Ok(Key::of(&record.workflow)),
-        })
-        .await
+        self.carry_out(caller, async move |service, caller| Ok(service.locate(caller, &target).await?.key())).await
     }
 
     pub async fn why(&self, caller: &Caller, target: &Target) -> Result<Explanation, Error> {
@@ -80,15 +86,16 @@ impl Service {
         let target = target.clone();
         self.carry_out(caller, async move |service, caller| {
             let (workflows, key) = service.live(caller, &target).await?.ok_or_else(|| target.not_found())?;
-            let Some(cluster) = service.cluster_of(caller, Some(&key.namespace)).await? else {
-                return edit_and_await(&workflows, &key, &edit).await;
-            };
             let action = match edit {
                 Edit::Suspend => "Suspend",
                 Edit::ShutDown(ShutdownStrategy::Terminate) => "Terminate",
                 Edit::ShutDown(ShutdownStrategy::Stop) | Edit::Reject { .. } => "Stop",
                 Edit::SetNodes { .. } => "Update",
                 _ => "Resume",
+            };
+            note(caller, &action.to_lowercase(), &key);
+            let Some(cluster) = service.cluster_of(caller, Some(&key.namespace)).await? else {
+                return edit_and_await(&workflows, &key, &edit).await;
             };
             // In the same write, so that the step after an approval can read who gave it.
             let labels = actor_labels(caller, action);
@@ -101,7 +108,9 @@ impl Service {
     pub async fn retry(&self, caller: &Caller, target: &Target, how: Retry) -> Result<Record, Error> {
         let target = target.clone();
         self.carry_out(caller, async move |service, caller| {
-            let retried = match (service.locate_run(caller, &target).await?, service.host()) {
+            let found = service.locate_run(caller, &target).await?;
+            note(caller, "retry", &found.key());
+            let retried = match (found, service.host()) {
                 (Whereabouts::Live(_, key), Some(host)) => {
                     let namespace = key.namespace.clone();
                     host.start(&namespace, async move |runs, console| {
@@ -124,7 +133,9 @@ impl Service {
         let target = target.clone();
         how.labels.extend(creator_labels(caller));
         self.carry_out(caller, async move |service, caller| {
-            let created = match (service.locate_run(caller, &target).await?, service.host()) {
+            let found = service.locate_run(caller, &target).await?;
+            note(caller, "resubmit", &found.key());
+            let created = match (found, service.host()) {
                 (Whereabouts::Live(_, key), Some(host)) => {
                     let namespace = key.namespace.clone();
                     host.start(&namespace, async move |runs, console| {
@@ -148,12 +159,13 @@ impl Service {
         let target = target.clone();
         self.carry_out(caller, async move |service, caller| {
             if target.is_archived {
-                let Key { namespace, name, uid } = Key::of(&service.archived(caller, &target).await?.workflow);
-                let reviewed = caller.review("delete", "workflows", Some(&namespace), Some(&name)).await?;
-                caller.note(format!("deleted archived workflow {namespace}/{name}"));
-                return service.archive().await?.delete(reviewed.namespace(), &uid).await;
+                let key = Key::of(&service.archived(caller, &target).await?.workflow);
+                note(caller, "delete archived", &key);
+                let reviewed = caller.review("delete", "workflows", Some(&key.namespace), Some(&key.name)).await?;
+                return service.archive().await?.delete(reviewed.namespace(), &key.uid).await;
             }
             let (workflows, key) = service.live(caller, &target).await?.ok_or_else(|| target.not_found())?;
+            note(caller, "delete", &key);
             if service.is_local() {
                 return end_and_delete(&workflows, &key).await;
             }
@@ -257,12 +269,15 @@ impl Service {
             object => object?,
         };
         let Key { namespace, name, .. } = document::key(&object);
-        caller.review("get", "workflows", Some(&namespace), Some(&name)).await?;
-        Ok(document::record(object, Detail::Whole))
+        match caller.review("get", "workflows", Some(&namespace), Some(&name)).await {
+            // The refusal would tell the name and the namespace to one who has only a UID.
+            Err(error) if error.code() == Code::PermissionDenied => Err(denied()),
+            reviewed => reviewed.map(|_| document::record(object, Detail::Whole)),
+        }
     }
 
     pub(super) async fn created(&self, caller: &Caller, record: Record) -> Result<Record, Error> {
-        caller.note(format!("created workflow {}/{}", record.workflow.namespace(), record.workflow.name()));
+        note(caller, "create", &Key::of(&record.workflow));
         self.shown(record).await
     }
 
@@ -274,4 +289,8 @@ impl Service {
         }
         Ok(record)
     }
+}
+
+fn note(caller: &Caller, verb: &str, key: &Key) {
+    caller.note(format!("{verb} workflow {}/{}", key.namespace, key.name));
 }

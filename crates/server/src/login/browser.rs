@@ -8,7 +8,9 @@ use tiphys_operations::Code;
 use tiphys_operations::access::sso::{Attempt, Product};
 
 use super::Guard;
-use crate::{ClientAddress, Cookies, Credentials, Failure, Gate, Routes, Shared, Transport, Who, cookies, origin};
+use crate::{
+    ClientAddress, Cookies, Credentials, Failure, Gate, Routes, Shared, Transport, Who, audit, cookies, origin,
+};
 
 const MAX_RETURN_BYTES: usize = 1_500;
 
@@ -53,24 +55,21 @@ async fn begin(
 async fn finish(
     State(shared): State<Shared>,
     Query(query): Query<Parameters>,
-    ClientAddress(client): ClientAddress,
+    client: ClientAddress,
     headers: HeaderMap,
 ) -> Answer {
-    if !query.error.is_empty() {
-        let message = format!("the provider has refused the login: {} {}", query.error, query.error_description);
-        return Err(Failure::new(Code::Unauthenticated, message.trim_end()));
-    }
     let (authority, name) = (shared.authority()?, ticket_name(&query.state));
-    let signed_in = authority.finish_sign_on(cookies::find(&headers, &name), &query.state, &query.code).await?;
-    let caller = authority.holder_of(&signed_in.token).await?;
-    tracing::info!(
-        user = caller.name(),
-        login = "sso",
-        client = client.to_string(),
-        what = "log in",
-        outcome = "OK",
-        "audit"
-    );
+    let finishing = async {
+        if !query.error.is_empty() {
+            let message = format!("the provider has refused the login: {} {}", query.error, query.error_description);
+            return Err(Failure::new(Code::Unauthenticated, message.trim_end()));
+        }
+        let signed_in = authority.finish_sign_on(cookies::find(&headers, &name), &query.state, &query.code).await?;
+        Ok((authority.holder_of(&signed_in.token).await?, signed_in))
+    };
+    let finished = finishing.await;
+    audit::login(client, "sso", finished.as_ref().map(|(caller, _)| caller));
+    let (_, signed_in) = finished?;
     let mut cookies = shared.jar().keep_token(&signed_in.token)?;
     cookies.0.push(shared.jar().cookie(&name, "", Some(0))?);
     Ok((cookies, Redirect::to(&signed_in.return_to)).into_response())

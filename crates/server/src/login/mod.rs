@@ -9,7 +9,7 @@ use tiphys_operations::{Caller, Code};
 
 pub(crate) use self::browser::routes;
 use crate::cookies::Jar;
-use crate::{Authentication, ClientAddress, Cookies, Error, Failure, Options, Shared, Transport};
+use crate::{Authentication, ClientAddress, Cookies, Error, Failure, Options, Shared, Transport, audit};
 
 pub(crate) enum Guard {
     None(Option<Box<Cluster>>),
@@ -85,10 +85,12 @@ impl Shared {
             Credentials::Password { username, password } => self.new_session(client, &username, &password).await?,
             Credentials::Token(pasted) => {
                 let token = pasted.trim().trim_start_matches("Bearer ");
-                match self.authority() {
-                    Ok(authority) => drop(authority.holder_of(token).await?),
-                    Err(_) => drop(self.authenticate(Some(token)).await?),
-                }
+                let holder = match self.authority() {
+                    Ok(authority) => authority.holder_of(token).await.map_err(Failure::from),
+                    Err(_) => self.authenticate(Some(token)).await,
+                };
+                audit::login(client, "token", holder.as_ref());
+                holder?;
                 token.to_owned()
             }
         };

@@ -11,6 +11,7 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 use tiphys_operations::Caller;
+use tiphys_operations::cluster::Dependents;
 use tiphys_operations::service::{Service, Target};
 
 use crate::{Failure, Shared, Who};
@@ -85,12 +86,19 @@ impl Call {
         Target { uid: self.given("uid"), ..Target::named(self.namespace(), self.text("name")) }
     }
 
-    /// A request to delete has no dry run, and must not be taken for one.
-    pub(super) fn refuse_conditional_delete(&self) -> Result<(), Failure> {
+    /// What `deleteOptions` ask. There is no dry run, and a request for one must not be taken for the deed.
+    pub(super) fn dependents(&self) -> Result<Dependents, Failure> {
         let unbuilt = ["dryRun", "preconditions.uid", "preconditions.resourceVersion"];
-        match unbuilt.iter().find(|option| self.given(&format!("deleteOptions.{option}")).is_some()) {
-            Some(option) => Err(Failure::invalid(format!("deleteOptions.{option} is not supported"))),
-            None => Ok(()),
+        if let Some(option) = unbuilt.iter().find(|option| self.given(&format!("deleteOptions.{option}")).is_some()) {
+            return Err(Failure::invalid(format!("deleteOptions.{option} is not supported")));
+        }
+        match (self.text("deleteOptions.propagationPolicy"), self.flag("deleteOptions.orphanDependents")?) {
+            ("Orphan", _) | ("", true) => Ok(Dependents::Stay),
+            ("" | "Background", false) => Ok(Dependents::Follow),
+            ("Foreground", false) => Ok(Dependents::GoFirst),
+            (other, _) => Err(Failure::invalid(format!(
+                "deleteOptions.propagationPolicy={other}: expected Orphan or, without orphanDependents, Background or Foreground"
+            ))),
         }
     }
 }

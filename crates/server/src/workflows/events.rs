@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, Method};
+use axum::response::IntoResponse;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tiphys_operations::Caller;
 use tiphys_operations::service::Event;
 
+use super::add;
 use super::call::{Answer, Call, json};
-use super::{add, streams};
+use crate::audit::ActedAs;
 use crate::body::read_strangers_body;
 use crate::webhook::is_from;
-use crate::{Failure, Gate, Routes, Shared, Who};
+use crate::{Failure, Gate, Routes, Shared, Who, results};
 
 const MAX_PAYLOAD_BYTES: usize = 2 << 20;
 
@@ -50,8 +53,9 @@ async fn receive(
     for (name, value) in headers.iter().filter(|(name, _)| name.as_str().starts_with("x-")) {
         metadata.entry(name.to_string()).or_default().push(String::from_utf8_lossy(value.as_bytes()).into_owned());
     }
-    shared.service()?.receive(&caller, Event { namespace, discriminator, metadata, payload }).await?;
-    json(&json!({}))
+    let received = shared.service()?.receive(&caller, Event { namespace, discriminator, metadata, payload }).await;
+    let answer = received.map_err(Failure::from).and_then(|()| json(&json!({})));
+    Ok((Extension(ActedAs(caller)), answer).into_response())
 }
 
 /// The service account of the forge that has signed the request, if one has.
@@ -76,5 +80,5 @@ async fn webhook_client(
 async fn watch(call: Call) -> Answer {
     let events =
         call.service.watch_events(&call.caller, call.namespace(), call.text("listOptions.fieldSelector")).await?;
-    Ok(streams::answer(&call.headers, events.map(|event| Ok(vec![event?.to_string().into()]))))
+    Ok(results::answer(&call.headers, events.map(|event| Ok(vec![event?.to_string().into()]))))
 }

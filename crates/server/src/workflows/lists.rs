@@ -14,10 +14,10 @@ use serde_json::json;
 use tiphys_operations::service::{Listed, NameFilter, Page, Paging, Query, Service, Target};
 use tokio::sync::OnceCell;
 
+use super::add;
 use super::call::{Answer, Call, json};
-use super::fields::Fields;
-use super::{add, streams};
-use crate::{Failure, Routes};
+use crate::fields::Fields;
+use crate::{Failure, Routes, results};
 
 /// How many encoded workflows are kept for the streams that have yet to send them, and in how much memory.
 const MAX_ENCODED: usize = 256;
@@ -78,7 +78,7 @@ async fn watch(call: Call, encoded: Arc<Encoded>) -> Answer {
         Some((result, state))
     });
     let limit = std::time::Duration::from_secs(deadline.map_or(u64::MAX, |seconds| seconds as u64));
-    Ok(streams::answer(&call.headers, results.take_until(tokio::time::sleep(limit))))
+    Ok(results::answer(&call.headers, results.take_until(tokio::time::sleep(limit))))
 }
 
 /// Each workflow is unpacked as its turn comes, so a list of all holds no more than a page does.
@@ -110,7 +110,7 @@ fn page_answer(
     let text = stream::iter([format!("{{\"metadata\":{metadata},\"items\":[")])
         .chain(items)
         .chain(stream::iter(["]}".into()]));
-    let mut response = ([(CONTENT_TYPE, "application/json")], streams::body_of(text.map(Bytes::from))).into_response();
+    let mut response = ([(CONTENT_TYPE, "application/json")], results::body_of(text.map(Bytes::from))).into_response();
     if let Some(warning) = warning {
         tracing::warn!("{warning}");
         response.headers_mut().extend(HeaderValue::try_from(format!("299 - {warning:?}")).map(|text| (WARNING, text)));

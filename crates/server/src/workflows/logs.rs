@@ -12,9 +12,9 @@ use serde_json::json;
 use tiphys_operations::service::LogItem;
 use tiphys_operations::workflows::LogQuery;
 
+use super::add;
 use super::call::{Answer, Call};
-use super::{add, streams};
-use crate::{Failure, Routes};
+use crate::{Failure, Routes, results};
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// How long the status waits for an error to show. Within a stream, `argo` would print one as an empty line.
@@ -49,7 +49,7 @@ async fn logs(call: Call) -> Answer {
         });
         ready(has_room.then_some(result))
     });
-    Ok(streams::answer(&call.headers, results))
+    Ok(results::answer(&call.headers, results))
 }
 
 fn read_query(call: &Call) -> Result<LogQuery, Failure> {

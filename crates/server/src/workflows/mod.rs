@@ -4,13 +4,11 @@ mod about;
 mod artifacts;
 mod call;
 mod events;
-pub(crate) mod fields;
 mod limits;
 mod lists;
 mod logs;
 mod request;
 mod resources;
-mod streams;
 mod verbs;
 
 use axum::http::Method;

@@ -77,8 +77,9 @@ async fn update(call: Call, JsonBody(body): JsonBody, resource: Resource, field:
 }
 
 async fn delete(call: Call, resource: Resource) -> Answer {
-    call.refuse_conditional_delete()?;
-    call.service.delete_resource(&call.caller, resource, call.namespace(), call.text("name")).await?;
+    call.service
+        .delete_resource(&call.caller, resource, call.namespace(), call.text("name"), call.dependents()?)
+        .await?;
     json(&json!({}))
 }
 

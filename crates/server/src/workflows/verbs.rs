@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::http::Method;
 use serde_json::json;
 use tiphys_api::workflow::{NodePhase, ShutdownStrategy};
-use tiphys_operations::cluster::Delivery;
+use tiphys_operations::cluster::{Delivery, Dependents};
 use tiphys_operations::inputs::Adjustments;
 use tiphys_operations::service::{Linted, Manifest, SubmitOptions, Target};
 use tiphys_operations::workflows::{Edit, Finalizers, Record, Resubmit, Retry};
@@ -13,9 +13,9 @@ use tiphys_operations::{Selector, nodes};
 
 use super::add;
 use super::call::{Answer, Call, json};
-use super::fields::Fields;
 use super::request::{Request, pairs};
 use super::resources::lint;
+use crate::fields::Fields;
 use crate::{Failure, JsonBody, Routes};
 
 /// What a body repeats of its path.
@@ -67,7 +67,9 @@ async fn get(target: Target, call: Call) -> Answer {
 }
 
 async fn delete(target: Target, call: Call) -> Answer {
-    call.refuse_conditional_delete()?;
+    if call.dependents()? == Dependents::Stay {
+        return Err(Failure::invalid("deleteOptions: a workflow cannot be deleted without its pods"));
+    }
     let finalizers = if call.flag("force")? { Finalizers::Remove } else { Finalizers::Respect };
     call.service.delete(&call.caller, &target, finalizers).await?;
     json(&json!({}))

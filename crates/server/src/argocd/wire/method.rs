@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Query, RawPathParams, Request, State};
 use axum::http::header::WARNING;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method};
 use axum::response::Response;
+use futures_util::FutureExt;
 use serde_json::Value;
 use tiphys_operations::{Caller, aside};
 use tokio::sync::Semaphore;
@@ -16,7 +18,8 @@ use super::grpc::{self, Dialect};
 use super::rest::{self, Binding, Given};
 use super::schema::Message;
 use super::{Call, Handler};
-use crate::workflows::fields::Fields;
+use crate::audit::Reading;
+use crate::fields::Fields;
 use crate::{BODY_LIMIT, Failure, Gate, Route, Routes, Shared, Who, read_body};
 
 /// A client's stream carries the files of `argocd app diff --local`.
@@ -40,12 +43,13 @@ pub(super) struct Rpc {
 
 impl Rpc {
     pub(super) fn register(self: Arc<Self>, bindings: Vec<Binding>, routes: &mut Routes) {
+        let mark = bindings.iter().any(|binding| binding.method.is_safe()).then_some(Extension(Reading));
         for binding in bindings.into_iter().map(|binding| Some(Arc::new(binding))).chain([None]) {
             let (method, path) = binding.as_ref().map_or((&Method::POST, &self.path), |it| (&it.method, &it.path));
             let (rpc, binding) = (Arc::clone(&self), binding.clone());
             let route = Route { method: method.clone(), path: path.clone(), gate: self.gate };
             routes.add_rpc(&self.path, route, move |State(shared): State<Shared>, request: Request| {
-                Arc::clone(&rpc).serve(binding.clone(), shared, request)
+                Arc::clone(&rpc).serve(binding.clone(), shared, request).map(move |answer| (mark, answer))
             });
         }
     }

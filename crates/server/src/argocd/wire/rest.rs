@@ -1,27 +1,17 @@
 //! The REST form of a method: its request from a path, a query and a body, and its replies as JSON.
 
-use std::convert::Infallible;
-use std::time::Duration;
-
-use axum::body::Body;
-use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, Method};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::call::{Document, Listing, Outcome};
 use super::conform::{conform, from_text};
 use super::decode::Malformed;
 use super::schema::{Field, Form, Kind, Message};
-use crate::Failure;
-use crate::workflows::fields::Fields;
-
-const EVENT_STREAM: &str = "text/event-stream";
-/// Proxies close a connection that has been silent for a minute or so.
-const HEARTBEAT: Duration = Duration::from_secs(15);
+use crate::fields::Fields;
+use crate::{Failure, results};
 
 pub(super) struct Binding {
     pub(super) method: Method,
@@ -130,10 +120,9 @@ pub(super) fn respond(request_headers: &HeaderMap, fields: Fields, outcome: Outc
             text + "]}"
         }
         Outcome::Stream(replies) => {
-            let accepted = request_headers.get(ACCEPT).and_then(|value| value.to_str().ok());
             let wanted = fields.within("result").unwrap_or(fields);
-            let replies = replies.map(move |reply| Ok(text_of(reply?, &wanted))).boxed();
-            return streamed(replies, accepted.is_some_and(|types| types.contains(EVENT_STREAM)));
+            let texts = replies.map(move |reply| Ok(vec![text_of(reply?, &wanted).into()]));
+            return results::answer(request_headers, texts);
         }
     };
     ([(CONTENT_TYPE, "application/json")], text).into_response()
@@ -148,29 +137,4 @@ fn text_of(document: Document, fields: &Fields) -> String {
             value.to_string()
         }
     }
-}
-
-/// A line of JSON for each reply, or a server-sent event. A failure is the last.
-fn streamed(replies: BoxStream<'static, Result<String, Failure>>, as_events: bool) -> Response {
-    let lines = stream::unfold(Some(replies), move |replies| async move {
-        let mut replies = replies?;
-        let reply = loop {
-            match timeout(HEARTBEAT, replies.next()).await {
-                Ok(reply) => break reply?,
-                Err(_) if as_events => return Some((":\n\n".to_owned(), Some(replies))),
-                Err(_) => {}
-            }
-        };
-        let (line, rest) = match reply {
-            Ok(reply) => (format!(r#"{{"result":{reply}}}"#), Some(replies)),
-            Err(Failure { code, message, status }) => {
-                let error = json!({"grpc_code": code as u16, "http_code": status.as_u16(), "message": message});
-                (json!({ "error": error }).to_string(), None)
-            }
-        };
-        Some((if as_events { format!("data: {line}\n\n") } else { line + "\n" }, rest))
-    });
-    let content_type = if as_events { EVENT_STREAM } else { "application/json" };
-    let body = Body::from_stream(lines.map(Ok::<_, Infallible>));
-    ([(CONTENT_TYPE, content_type), (CACHE_CONTROL, "no-cache")], body).into_response()
 }

@@ -66,6 +66,7 @@ fn lists_watches_and_refusals() {
     routes::lists_are_filtered_and_paged(&api);
     routes::a_watch_goes_on_from_a_list(&api);
     routes::a_bad_request_names_its_cause_and_changes_nothing(&api);
+    routes::each_change_is_in_the_audit_log_whatever_the_request_calls_itself(&api);
 
     let info = api.get("info").expect(200).json();
     assert_eq!((&info["links"][0]["url"], &info["navColor"]), (&link["url"], &json!("red")));
@@ -81,6 +82,30 @@ fn lists_watches_and_refusals() {
     api.send("POST", "sync/NS", json!({"cmName": "limits", "key": "gpu", "limit": 2})).expect(200);
     api.send("PUT", "sync/NS/gpu", json!({"type": "CONFIGMAP", "cmName": "limits", "limit": 3})).expect(200);
     assert_eq!(api.get("sync/NS/gpu?cmName=limits").expect(200).json()["limit"], 3);
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_cron_workflow_can_be_deleted_without_its_runs() {
+    let namespace = Namespace::empty("api-orphans");
+    let api = api_of(&namespace);
+    let spec = json!({"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]});
+    for name in ["spared", "doomed"] {
+        let cron = json!({"metadata": {"name": name}, "spec": {"schedules": ["0 0 1 1 *"], "workflowSpec": spec}});
+        let uid = &api.send("POST", "cron-workflows/NS", json!({"cronWorkflow": cron})).json()["metadata"]["uid"];
+        let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "CronWorkflow", "name": name, "uid": uid});
+        namespace.apply(json!({
+            "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow",
+            "metadata": {"name": name, "ownerReferences": [owner]}, "spec": spec,
+        }));
+    }
+    let delete = |path: &str| api.send("DELETE", path, json!({}));
+    delete("cron-workflows/NS/spared?deleteOptions.propagationPolicy=orphan").expect(400).says("expected Orphan");
+    delete("workflows/NS/spared?deleteOptions.orphanDependents=true").expect(400).says("without its pods");
+    delete("cron-workflows/NS/spared?deleteOptions.propagationPolicy=Orphan").expect(200);
+    delete("cron-workflows/NS/doomed").expect(200);
+    namespace.wait_until_gone("workflow doomed");
+    namespace.wait_for("workflow", "spared", |run| run["metadata"]["ownerReferences"].is_null());
 }
 
 #[test]
@@ -112,6 +137,9 @@ fn logs_and_artifacts_outlive_the_workflow_in_the_archive() {
     let without_secrets = json!([{"apiGroups": ["argoproj.io"], "resources": ["workflows"], "verbs": ["get"]}]);
     let viewer = token_of(&namespace, "viewer", without_secrets);
     api.server.call("GET", &format!("/artifacts-by-uid/{uid}/report/main-logs"), Some(&viewer), None).expect(403);
+    let stranger = token_of(&namespace, "stranger", json!([]));
+    let refusal = api.server.call("GET", &format!("/api/v1/archived-workflows/{uid}"), Some(&stranger), None);
+    assert_eq!(refusal.expect(403).json()["message"], "permission denied");
 }
 
 #[test]
@@ -160,6 +188,8 @@ fn a_signed_webhook_starts_a_workflow_as_its_service_account() {
     deliver("", "sesame").expect(200);
     assert!(api.names("workflows/NS").is_empty());
     deliver("git", "sesame").expect(200);
+    let line = api.server.audit_of("create workflow api-events/ci-main");
+    assert!(line.contains(r#"user="system:serviceaccount:api-events:forge""#), "{line}");
     let started = namespace.get("workflow ci-main");
     assert_eq!(started["spec"]["arguments"]["parameters"], json!([{"name": "branch", "value": "main"}]));
     assert_eq!(started["metadata"]["labels"]["workflows.argoproj.io/workflow-event-binding"], "push");

@@ -68,6 +68,14 @@ impl Server {
         self.program.output()
     }
 
+    /// Waits for the audit log's line about `what`, and returns it.
+    #[track_caller]
+    pub(crate) fn audit_of(&self, what: &str) -> String {
+        let field = format!("what=\"{what}");
+        self.program.wait_for(&field);
+        self.log().lines().find(|line| line.contains(&field)).expect("it has come").to_owned()
+    }
+
     /// The one that `--local` prints.
     pub(crate) fn printed_token(&self) -> String {
         let log = self.log();

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 use tiphys_api::json::Json;
 use tiphys_api::workflow::{CronWorkflow, WorkflowSpec};
+use tiphys_operations::cluster::Dependents;
 use tiphys_operations::inputs::Adjustments;
 use tiphys_operations::service::{Paging, Query, Resource, SubmitOptions};
 use tiphys_server::Failure;
@@ -172,7 +173,7 @@ async fn act(visit: Visit, fields: Fields) -> Result<Done, Refusal> {
             Ok(Done::saying(if verb == "suspend" { "Suspended" } else { "Resumed" }))
         }
         "delete" => {
-            service.delete_resource(caller, kind.resource, namespace, name).await?;
+            service.delete_resource(caller, kind.resource, namespace, name, Dependents::Follow).await?;
             Ok(Done::saying(format!("Deleted {name}")).going_to(visit.link(kind.path).with("namespace", namespace)))
         }
         other => Err(Refusal::unknown(other)),

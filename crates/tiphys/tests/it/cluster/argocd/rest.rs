@@ -9,16 +9,16 @@ use crate::cluster::apps::harness::Cd;
 use crate::support::Home;
 
 #[test]
-fn every_route_of_apps_and_sets_in_the_swagger_file_is_served() {
+fn every_route_in_the_swagger_file_is_served() {
     let Some(swagger) = &*SWAGGER else { return };
     let shape =
         |path: &str| Vec::from_iter(path.split('/').map(|it| if it.starts_with('{') { "{}" } else { it })).join("/");
     let listed = Home::new().tiphys("server --print-routes").exits(0).stdout;
     let served: Vec<_> = listed.lines().filter_map(|line| Some(shape(line.rsplit_once(' ')?.0))).collect();
-    let paths = swagger["paths"].as_object().unwrap().iter().filter(|(path, _)| path.contains("/application"));
+    let paths = swagger["paths"].as_object().unwrap().iter();
     let routes = paths.flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |it| (it, path)));
     let routes: Vec<_> = routes.map(|(method, path)| shape(&format!("{} {path}", method.to_uppercase()))).collect();
-    assert!(routes.len() > 35);
+    assert!(routes.len() > 100);
     assert_eq!(Vec::from_iter(routes.iter().filter(|route| !served.contains(route))), [""; 0]);
 }
 

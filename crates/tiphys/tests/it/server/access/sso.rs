@@ -84,6 +84,8 @@ fn one_login_serves_both_halves_and_any_replica_can_finish_it() {
     stale.0.write("jar", session);
     browser.step(&format!("{}/auth/logout", server.url));
     assert_eq!(stale.get(&server, "/api/v1/account")["code"], 16);
+    assert!(server.audit_of("log in").contains(r#"outcome="InvalidArgument""#));
+    assert!(other.audit_of("log in").contains("erin@") && server.audit_of("log out").contains("erin@"));
 
     for (claims, cause) in [
         (json!({"nonce": "another"}), "another login"),

@@ -162,6 +162,26 @@ pub(crate) fn an_upload_reaches_the_step(api: &Api) {
     assert!(api.get("/input-artifacts/NS/fed/fed/data").expect(200).text == content);
 }
 
+pub(crate) fn each_change_is_in_the_audit_log_whatever_the_request_calls_itself(api: &Api) {
+    api.create(json!({"name": "audited"}), pause());
+    let spec = json!({"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]});
+    let template = json!({"template": {"metadata": {"name": "audited"}, "spec": spec}});
+    api.send("POST", "workflow-templates/NS", template.clone()).expect(200);
+    let headers = ["Content-Type: application/grpc", &format!("Authorization: Bearer {}", api.token)];
+    for (method, path, body, what) in [
+        ("PUT", "workflows/NS/audited/suspend", json!({}), "suspend workflow"),
+        ("DELETE", "workflows/NS/audited", json!({}), "delete workflow"),
+        ("PUT", "workflow-templates/NS/", template, "update WorkflowTemplate"),
+        ("DELETE", "workflow-templates/NS/audited", json!({}), "delete WorkflowTemplate"),
+    ] {
+        api.server.send(method, &api.path(path), &headers, Some(body.to_string().as_bytes())).expect(200);
+        let line = api.server.audit_of(&format!("{what} {}/audited", api.namespace));
+        assert!(line.contains(r#"outcome="OK""#), "{line}");
+    }
+    api.server.send("DELETE", &api.path("workflows/NS/never-there"), &headers, None);
+    api.server.program.wait_for(r#"/never-there" what="" outcome="NotFound""#);
+}
+
 fn on_this_machine(test: fn(&Api)) {
     let home = Home::new();
     test(&Api::local(&home, ""));
@@ -180,6 +200,11 @@ fn local_watches() {
 #[test]
 fn local_refusals() {
     on_this_machine(a_bad_request_names_its_cause_and_changes_nothing);
+}
+
+#[test]
+fn local_audit() {
+    on_this_machine(each_change_is_in_the_audit_log_whatever_the_request_calls_itself);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::super::harness::Api;
+use super::super::harness::{Api, Protocol};
 use super::{CLOSED, api_with_dev, escaped, kubeconfig, stored};
 use crate::server::harness::Reply;
 
@@ -37,6 +37,12 @@ fn a_team_manages_its_own_entries_and_cannot_widen_its_project() {
     let answer = |name: &str| dev("GET", &format!("clusters/{name}?id.type=name"), Value::Null).expect(403).text;
     assert_eq!(answer("in-cluster"), answer("absent"));
     dev("GET", "certificates", Value::Null).expect(403);
+    let argocd = api.log_in(Protocol::Grpc, "dev", "dev-password");
+    argocd.ok("cluster list");
+    argocd.fails("cluster rotate-auth in-cluster");
+    let line = api.server.audit_of("update clusters https://kubernetes.default.svc");
+    assert!(line.contains(r#"user="dev""#) && line.contains("PermissionDenied"), "{line}");
+    assert!(!api.server.log().contains("ClusterService/List"));
 
     let project = |spec: Value| json!({"project": {"metadata": {"name": "team"}, "spec": spec}, "upsert": true});
     dev("POST", "projects", project(json!({}))).expect(200);

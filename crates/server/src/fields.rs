@@ -38,7 +38,7 @@ impl Fields {
     }
 
     /// Of a workflow.
-    pub(super) fn nodes(&self) -> Nodes {
+    pub(crate) fn nodes(&self) -> Nodes {
         match self.within("status").and_then(|status| status.within("nodes")) {
             Some(_) => Nodes::With,
             None => Nodes::Without,
@@ -55,7 +55,7 @@ impl Fields {
     }
 
     /// Clients count on the three parts of a workflow, however empty.
-    pub(super) fn of_workflow(&self, mut workflow: Value) -> Value {
+    pub(crate) fn of_workflow(&self, mut workflow: Value) -> Value {
         self.apply(&mut workflow);
         if let Value::Object(fields) = &mut workflow {
             for part in ["metadata", "spec", "status"] {

@@ -1,4 +1,4 @@
-//! Answers that go on: a line of JSON for each result or, for a client that asks, a server-sent event.
+//! REST answers that go on: a line of JSON for each result or, for a client that asks, a server-sent event.
 
 use std::convert::Infallible;
 use std::task::Poll;
@@ -21,10 +21,10 @@ const MAX_SILENCE: Duration = Duration::from_secs(15);
 const WRITE_BYTES: usize = 64 << 10;
 
 /// The JSON of one result, in pieces, so that one that many streams send is not copied for each.
-pub(super) type Pieces = Vec<Bytes>;
+pub(crate) type Pieces = Vec<Bytes>;
 
 /// It ends with the first error.
-pub(super) fn answer(
+pub(crate) fn answer(
     request: &HeaderMap,
     results: impl Stream<Item = Result<Pieces, Failure>> + Send + 'static,
 ) -> Response {
@@ -60,7 +60,7 @@ pub(super) fn answer(
 }
 
 /// Joins the small pieces that are ready, since each would cost a write.
-pub(super) fn body_of(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Body {
+pub(crate) fn body_of(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Body {
     let (mut pieces, mut large) = (pieces.fuse().boxed(), None::<Bytes>);
     let writes = stream::poll_fn(move |context| {
         let mut joined = Vec::new();
