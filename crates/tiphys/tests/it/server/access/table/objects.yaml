@@ -20,6 +20,11 @@ metadata: {name: ours}
 spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], roles: [{name: ci}]}
 ---
 apiVersion: argoproj.io/v1alpha1
+kind: AppProject
+metadata: {name: other}
+spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}]}
+---
+apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: ours}
 spec: {project: ours, source: {repoURL: "$REPO", path: app}, destination: {name: in-cluster, namespace: $NS}}
@@ -27,6 +32,13 @@ spec: {project: ours, source: {repoURL: "$REPO", path: app}, destination: {name:
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {name: ours}
+spec:
+  generators: [{list: {elements: []}}]
+  template: {metadata: {name: ours-generated}, spec: {project: ours, destination: {}}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: ours-too}
 spec:
   generators: [{list: {elements: []}}]
   template: {metadata: {name: ours-generated}, spec: {project: ours, destination: {}}}
@@ -61,6 +73,12 @@ apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata: {name: ours-archived, labels: {ours: ours}}
 spec: {entrypoint: main, templates: [{name: main, suspend: {duration: "0"}}]}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata: {name: ours-failed, labels: {workflows.argoproj.io/completed: "true"}}
+spec: {entrypoint: main, templates: [{name: main, suspend: {}}]}
+status: {phase: Failed, startedAt: "2026-01-01T00:00:00Z", finishedAt: "2026-01-01T00:00:01Z"}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: WorkflowTemplate
