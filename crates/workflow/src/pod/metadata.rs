@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 use tiphys_api::duration;
 use tiphys_api::k8s::{ObjectMeta, OwnerReference};
-use tiphys_api::names::{self, annotation, container, label};
+use tiphys_api::names::{self, annotation, container, label, path};
 use tiphys_api::workflow::{PodGc, Progress, Template, Workflow};
 
 use super::PodRequest;
 
 const POD_GC_STRATEGY: &str = "workflows.argoproj.io/pod-gc-strategy";
+const KILL_MAIN: &str = "workflows.argoproj.io/kill-cmd-main";
 const DEFAULT_POD_GC_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
 /// One of the two maps of metadata that users may add to.
@@ -50,6 +51,9 @@ impl Section {
 
 pub(super) fn of(request: &PodRequest<'_>, warnings: &mut Vec<String>) -> ObjectMeta {
     let pod_gc = request.spec.pod_gc.as_ref().map(pod_gc_summary);
+    // Without this, Argo's controller could not end a daemon that it took over from ours.
+    let is_launched_daemon = request.config.launcher && request.template.is_daemon();
+    let kill_main = is_launched_daemon.then(|| format!(r#"["{}","kill","%d"]"#, path::LAUNCHER));
     let mut metadata = ObjectMeta {
         name: Some(request.pod_name.into()),
         namespace: request.workflow.namespace.clone(),
@@ -65,6 +69,7 @@ pub(super) fn of(request: &PodRequest<'_>, warnings: &mut Vec<String>) -> Object
             (annotation::NODE_NAME, Some(request.node_name)),
             (annotation::DEFAULT_CONTAINER, default_container(request.template)),
             (POD_GC_STRATEGY, pod_gc.as_deref()),
+            (KILL_MAIN, kill_main.as_deref()),
         ]),
         ..ObjectMeta::default()
     };

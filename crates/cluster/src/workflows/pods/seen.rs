@@ -10,6 +10,10 @@ use super::super::context::Key;
 use crate::seam::{Object, version};
 
 const KILL_COMMAND_PREFIX: &str = "workflows.argoproj.io/kill-cmd-";
+/// The name of Argo's executor, in the pods that Argo's controller left to us.
+const ARGO_EXECUTOR: &str = "argoexec";
+/// Argo's controller may be told to hold its pods by this until it has recorded their end.
+const ARGO_FINALIZER: &str = "workflows.argoproj.io/status";
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// The reasons by which runtimes say that a container's program never ran.
 const NEVER_STARTED: [&str; 2] = ["StartError", "ContainerCannotRun"];
@@ -89,10 +93,10 @@ impl SeenPod {
     /// The command that sends a signal to a container's program. `None` for our own `main`, which has no way to.
     pub(super) fn kill_command(&self, name: &str, signal: u8) -> Result<Option<Vec<String>>, String> {
         let key = format!("{KILL_COMMAND_PREFIX}{name}");
-
         let words: Vec<String> = match self.annotation(&key) {
             Some(given) => serde_json::from_str(given)
                 .map_err(|error| format!("annotation {key} of pod {} is not a list of words: {error}", self.name()))?,
+            None if self.is_run_by_argo(name) => [self.program(name), "kill", "%d", "1"].map(String::from).into(),
             None if name == container::WAIT || self.is_launched(name) => {
                 [path::LAUNCHER, "kill", "%d"].map(String::from).into()
             }
@@ -102,10 +106,23 @@ impl SeenPod {
         Ok(Some(words.iter().map(|word| word.replace("%d", &signal.to_string())).collect()))
     }
 
+    /// Its other finalizers, if it has that of Argo's controller, which nobody else would remove.
+    pub(super) fn finalizers_without_argos(&self) -> Option<Vec<&String>> {
+        let all = self.0.metadata.finalizers.as_ref().filter(|all| all.iter().any(|it| it == ARGO_FINALIZER))?;
+        Some(all.iter().filter(|it| *it != ARGO_FINALIZER).collect())
+    }
+
     fn is_launched(&self, name: &str) -> bool {
+        self.program(name) == path::LAUNCHER
+    }
+
+    fn is_run_by_argo(&self, name: &str) -> bool {
+        self.program(name).rsplit('/').next() == Some(ARGO_EXECUTOR)
+    }
+
+    fn program(&self, name: &str) -> &str {
         let mut containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
-        let program = containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first());
-        program.is_some_and(|program| program == path::LAUNCHER)
+        containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first()).map_or("", String::as_str)
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {

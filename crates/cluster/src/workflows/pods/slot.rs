@@ -41,6 +41,8 @@ pub(super) struct Slot {
     stopping: Stopping,
     /// We have asked for it to be labelled or deleted. Either takes it out of the watch.
     is_dismissed: bool,
+    /// We have asked for the finalizer of Argo's controller to be removed.
+    is_unpinned: bool,
 }
 
 impl Slot {
@@ -124,6 +126,16 @@ impl Slot {
         let Some(pod) = self.pod.as_ref().filter(|_| !self.is_dismissed) else { return };
         let address = cx.address(Kind::POD, pod.name());
         let chore = |what| Purpose::Pod(node.to_owned(), Errand::Chore(what));
+        let is_done_with = match standing {
+            Standing::Open => self.is_discarded,
+            Standing::Abandoned => pod.is_being_deleted(),
+            Standing::Recorded | Standing::Unwanted => true,
+        };
+        if let Some(others) = pod.finalizers_without_argos().filter(|_| is_done_with && !self.is_unpinned) {
+            self.is_unpinned = true;
+            let patch = json!({"metadata": {"uid": pod.uid(), "finalizers": others}});
+            cx.send(Lane::Chores, chore("remove Argo's finalizer from a pod"), Request::Patch(address.clone(), patch));
+        }
         let measure = match standing {
             Standing::Recorded if pod.has_ended() => {
                 self.is_dismissed = true;

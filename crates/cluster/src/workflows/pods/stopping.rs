@@ -150,6 +150,18 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_that_argo_started_is_signalled_through_argos_executor() {
+        let containers = [("wait", "argoexec"), ("main", "/var/run/argo/argoexec")];
+        let pod = json!({
+            "spec": {"containers": containers.map(|(name, program)| json!({"name": name, "command": [program]}))},
+            "status": {"phase": "Running", "containerStatuses": containers.map(|(name, _)| json!({"name": name, "state": {"running": {}}}))},
+        });
+        let pod = SeenPod::of(&Object::parse(&pod.to_string()).unwrap());
+        let expected = ["wait: argoexec kill 15 1", "main: /var/run/argo/argoexec kill 15 1"];
+        assert_eq!(commands(Stopping::default().next(&pod, false, NOW)), expected);
+    }
+
+    #[test]
     fn a_pod_that_has_not_started_is_deleted() {
         let waiting = json!({"waiting": {}});
         assert_eq!(Stopping::default().next(&pod("Pending", [&waiting; 3]), false, NOW), Ok(Measure::Delete));

@@ -7,6 +7,7 @@ mod pods;
 mod policy;
 mod rerun;
 mod slow_writes;
+mod takeover;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -367,9 +367,9 @@ impl Pod {
         self.leave(cx, me);
         self.meter.charge(cx, node);
         cx.nodes.edit(node).restarting_pod_uid.clear();
-        if self.is_stopping(cx) {
-            cx.nodes.edit(node).task_result_synced = None;
-        } else {
+        // Argo's controller keeps it false for as long as a pod runs, and ours while it stops one.
+        cx.nodes.edit(node).task_result_synced = None;
+        if !self.is_stopping(cx) {
             let at = match &self.stage {
                 Stage::Ended { assessment, .. } => assessment.finished_at.unwrap_or(cx.now),
                 Stage::New | Stage::AtGate | Stage::Exists => cx.now,
