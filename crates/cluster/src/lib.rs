@@ -11,4 +11,5 @@ mod plane;
 pub mod seam;
 pub mod sets;
 pub mod telemetry;
+pub mod twin;
 pub mod workflows;

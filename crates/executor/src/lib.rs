@@ -27,7 +27,7 @@ pub use crate::cluster::ApiError;
 pub use crate::error::Error;
 pub use crate::files::FileError;
 pub use crate::http::HttpError;
-pub use crate::resource::ResourceError;
+pub use crate::resource::{ResourceError, unsupported_flag};
 pub use crate::store::{AwsIdentity, BucketError, FieldError, GitError, Opened, StoreError, media_type};
 pub use crate::task::Task;
 

@@ -6,6 +6,7 @@ pub mod archive;
 mod aside;
 pub mod cluster;
 mod code;
+pub mod doctor;
 mod duration;
 mod error;
 mod filter;

@@ -100,6 +100,8 @@ enum Verb {
     Preview(Box<crate::commands::app::preview::Preview>),
     /// Print the script that makes a shell complete verbs and flags
     Completion(completion::Completion),
+    /// Say what would change if Tiphys took over from Argo in a cluster, and change nothing
+    Doctor(crate::commands::doctor::Doctor),
     /// Install the CRDs and the controllers in a cluster
     Install(install::Install),
     /// Run the workflows of a cluster
@@ -152,6 +154,7 @@ impl Cli {
             Verb::Preview(preview) => block_on(preview.execute()),
             Verb::ExecutorPlugin(verb) => verb.execute(),
             Verb::Completion(completion) => completion.execute(),
+            Verb::Doctor(doctor) => block_on(doctor.execute()),
             Verb::Install(install) => block_on(install.execute()),
         };
         outcome.unwrap_or_else(|failure| failure.report()).into()

@@ -27,6 +27,11 @@ pub struct Health(Arc<Mutex<Vec<State>>>);
 pub struct Pulse(Health, usize);
 
 impl Pulse {
+    /// It has stopped working, and is neither ready nor stuck.
+    pub fn held_back(&self) {
+        self.0.states()[self.1] = State::Starting;
+    }
+
     pub(super) fn standing_by(&self) {
         self.0.states()[self.1] = State::StandingBy;
     }

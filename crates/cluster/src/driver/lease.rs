@@ -174,6 +174,13 @@ impl Candidate {
     }
 }
 
-fn holder(lease: &Object) -> String {
+/// Ours end in the nonce of [`Election::new`]. Argo's are a pod's name, or end in a UUID.
+pub(super) fn is_held_by_stranger(lease: &Object) -> bool {
+    let holder = holder(lease);
+    let is_nonce = |end: &str| end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+    !holder.is_empty() && !holder.rsplit_once('_').is_some_and(|(_, end)| is_nonce(end))
+}
+
+pub(super) fn holder(lease: &Object) -> String {
     lease.field("spec").unwrap_or_default()["holderIdentity"].as_str().unwrap_or_default().to_owned()
 }

@@ -18,6 +18,7 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub const ACCESS_REVIEW: Self = Self::new("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
     pub const APPLICATION: Self = Self::new(ARGO, "Application", "applications");
     pub const BUDGET: Self = Self::new("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
     pub const CLAIM: Self = Self::new("v1", "PersistentVolumeClaim", "persistentvolumeclaims");

@@ -6,6 +6,7 @@ mod database;
 mod metrics;
 mod persistence;
 mod policy;
+mod territory;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ use tiphys_workflow::policy::Referencing;
 
 use self::commons::CommonLimits;
 pub use self::persistence::Persistence;
+pub use self::territory::Territory;
 use super::commons::CacheSweep;
 use super::stowing::Stowing;
 use super::unbuilt;

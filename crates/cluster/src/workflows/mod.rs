@@ -49,7 +49,7 @@ use self::archiving::{Archivist, Desk};
 use self::census::Census;
 use self::commons::{CACHE_TYPE, Commons, PARALLELISM_LABEL};
 pub use self::commons::{CacheSweep, SharedDatabase};
-pub use self::config::{Config, ConfigError, Persistence, Settings};
+pub use self::config::{Config, ConfigError, Persistence, Settings, Territory};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
 use self::custody::Custody;
 use self::estimates::Estimates;

@@ -52,6 +52,11 @@ pub(super) struct Options {
     pub timeout: Option<Duration>,
 }
 
+/// The first flag that kubectl may take and the executor does not. Values are not judged, since they may hold tags.
+pub fn unsupported_flag(resource: &ResourceTemplate) -> Option<ResourceError> {
+    Options::of(resource).err().filter(|error| matches!(error, ResourceError::UnsupportedFlag { .. }))
+}
+
 impl Options {
     pub(super) fn of(resource: &ResourceTemplate) -> Result<Self, ResourceError> {
         let known = ACTIONS.into_iter().find(|(name, _)| *name == resource.action);

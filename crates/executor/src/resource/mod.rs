@@ -20,6 +20,7 @@ use tiphys_api::workflow::{Outputs, Parameter, ResourceTemplate};
 use self::actions::{Actor, Touched};
 use self::condition::Conditions;
 pub use self::error::ResourceError;
+pub use self::flags::unsupported_flag;
 use self::flags::{Action, Options};
 use self::plan::Subject;
 use crate::cluster::Cluster;

@@ -80,13 +80,17 @@ impl Inspection<'_> {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let findings = self.conditions().filter(|condition| !condition.is_error()).map(|condition| condition.message);
+        findings.chain(self.blind_spot())
+    }
+
+    pub(super) fn blind_spot(&self) -> Option<String> {
         let unlisted = &self.live.unlisted;
         let others = unlisted.len().saturating_sub(NAMED_KINDS);
         let named = unlisted[..unlisted.len() - others].join(", ");
         let others = if others > 0 { format!(" and {others} more kinds") } else { String::new() };
         let blind_spot = format!("cannot list {named}{others}, so any of those that have left git are not seen");
-        let findings = self.conditions().filter(|condition| !condition.is_error()).map(|condition| condition.message);
-        findings.chain((!unlisted.is_empty()).then_some(blind_spot))
+        (!unlisted.is_empty()).then_some(blind_spot)
     }
 
     fn conditions(&self) -> impl Iterator<Item = ApplicationCondition> {

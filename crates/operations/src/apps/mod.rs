@@ -21,6 +21,7 @@ mod member;
 mod objects;
 mod once;
 mod operate;
+mod opinion;
 mod picking;
 mod remote;
 mod resident;

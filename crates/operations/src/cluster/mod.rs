@@ -1,5 +1,6 @@
 //! The backend for what is kept in a Kubernetes cluster.
 
+mod argo;
 pub(crate) mod artifacts;
 mod bearer;
 mod connection;

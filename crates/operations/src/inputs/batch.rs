@@ -241,7 +241,7 @@ impl Batch {
     }
 }
 
-fn as_file(title: &str, mut object: Value, diagnostics: &mut Vec<Diagnostic>) -> File {
+pub(crate) fn as_file(title: &str, mut object: Value, diagnostics: &mut Vec<Diagnostic>) -> File {
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.remove("managedFields");
     }

@@ -1,11 +1,11 @@
 //! Applies an installation to a cluster.
 
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
-use kube::{Client, ResourceExt};
 use serde_json::Value;
+use tiphys_cluster::twin::{ArgoPod, Program};
 
 use super::object::{CRD, ESTABLISH_TIMEOUT, Object};
 use super::{Controller, Half, Installation, rbac};
+use crate::cluster::Cluster;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -19,8 +19,8 @@ pub enum Error {
 pub enum Progress {
     /// The object is named as kubectl names it: `deployment/tiphys-controller`.
     Object { object: String, change: Change },
-    /// Two controllers would both drive every workflow or app.
-    ArgoIsRunning { half: Half, pod: String },
+    /// Ours does no work beside it. `remedy` is the command that stops it.
+    ArgoIsRunning { program: &'static str, remedy: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +35,8 @@ pub enum Change {
 
 impl Installation {
     /// Returns once the CRDs can be used. It does not wait for the controller's pod.
-    pub async fn apply(&self, client: &Client, mut report: impl FnMut(Progress)) -> Result<(), Error> {
-        let manifests = self.manifests();
+    pub async fn apply(&self, cluster: &Cluster, mut report: impl FnMut(Progress)) -> Result<(), Error> {
+        let (client, manifests) = (cluster.client(), self.manifests());
         let objects = manifests.iter().map(|manifest| Object::new(client, manifest));
         let (definitions, others): (Vec<_>, Vec<_>) = objects.partition(|object| object.manifest["kind"] == CRD);
         for definition in &definitions {
@@ -56,8 +56,8 @@ impl Installation {
             }
         }
         for controller in self.deployed() {
-            if let Some(pod) = argo_controller(client, controller).await {
-                report(Progress::ArgoIsRunning { half: controller.half, pod });
+            for pod in argo_controllers(cluster, controller).await {
+                report(Progress::ArgoIsRunning { program: pod.program.name(), remedy: pod.remedy() });
             }
         }
         Ok(())
@@ -65,18 +65,8 @@ impl Installation {
 }
 
 /// Only a hint, so a user who may not list pods just goes without it.
-async fn argo_controller(client: &Client, controller: &Controller) -> Option<String> {
-    let pods = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", "Pod"));
-    let pods = Api::<DynamicObject>::namespaced_with(client.clone(), &controller.namespace, &pods);
-    // As Argo's manifests and its Helm charts label them.
-    let selectors: &[&str] = match controller.half {
-        Half::Workflows => &["app=workflow-controller", "app.kubernetes.io/component=workflow-controller"],
-        Half::Apps => &["app.kubernetes.io/name=argocd-application-controller"],
-    };
-    for selector in selectors {
-        if let Some(pod) = pods.list(&ListParams::default().labels(selector)).await.ok()?.items.first() {
-            return Some(pod.name_any());
-        }
-    }
-    None
+async fn argo_controllers(cluster: &Cluster, controller: &Controller) -> Vec<ArgoPod> {
+    let mut pods = cluster.argo_pods(Some(&controller.namespace)).await.unwrap_or_default();
+    pods.retain(|pod| (pod.program == Program::Workflows) == (controller.half == Half::Workflows));
+    pods
 }

@@ -33,6 +33,8 @@ const CONTROLLER_RULES: &[Rule] = &[
     ("", &["persistentvolumeclaims"], &["get", "create", "patch", "delete"]),
     ("policy", &["poddisruptionbudgets"], &["get", "create", "delete"]),
     ("", &["events"], &["create"]),
+    // To tell Argo's controller in another namespace from a pod that only has its name.
+    ("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
 ];
 
 /// What has no namespace. A namespace's label may limit its workflows.
@@ -63,6 +65,8 @@ const APPS_RULES: &[Rule] = &[
     (GROUP, &["appprojects"], &["get", "list", "watch", "create", "patch"]),
     ("", &["configmaps", "secrets"], READ),
     ("", &["events"], &["create"]),
+    // To see whether Argo CD's controllers are running.
+    ("", &["pods"], &["list"]),
     LEADER_RULES[0],
 ];
 

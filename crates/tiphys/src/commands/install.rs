@@ -70,7 +70,7 @@ impl Install {
             stdout.write(documents.collect::<Vec<_>>().join("---\n"));
         } else {
             let cluster = self.kubeconfig.connection().open().await.map_err(tiphys_operations::Error::from)?;
-            let applied = installation.apply(cluster.client(), |progress| show(progress, &mut stdout)).await;
+            let applied = installation.apply(&cluster, |progress| show(progress, &mut stdout)).await;
             applied.map_err(tiphys_operations::Error::from)?;
         }
         stdout.finish().map(|()| Verdict::Success)
@@ -94,11 +94,8 @@ pub(super) fn show(progress: Progress, stdout: &mut Stream) {
             stdout.line(&Line::of(Tone::Plain, format!("{object} {}", describe(change))));
             stdout.flush();
         }
-        Progress::ArgoIsRunning { half: Half::Workflows, pod } => super::warn(format!(
-            "Argo's controller is running here ({pod}): scale it to 0, or give the two different instanceIDs"
-        )),
-        Progress::ArgoIsRunning { half: Half::Apps, pod } => super::warn(format!(
-            "Argo CD's controller is running here ({pod}), and both would sync every app: scale one of them to 0"
+        Progress::ArgoIsRunning { program, remedy } => super::warn(format!(
+            "Argo's controller is running here ({program}), and ours does no work on the same resources until: {remedy}"
         )),
     }
 }

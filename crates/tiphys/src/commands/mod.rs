@@ -10,6 +10,7 @@ pub(crate) mod control;
 pub(crate) mod cron;
 pub(crate) mod delete;
 mod dialog;
+pub(crate) mod doctor;
 mod entrance;
 pub(crate) mod executor_plugin;
 mod filters;

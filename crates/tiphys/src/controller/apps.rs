@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tiphys_api::cd::names::{DEFAULT_NAMESPACE, config_map};
 use tiphys_cluster::apps::{Apps, Options};
-use tiphys_cluster::driver::{Gate, read_health_scripts};
+use tiphys_cluster::driver::{Gate, Post, read_health_scripts};
 use tiphys_cluster::seam::Kind;
+use tiphys_cluster::twin::Program;
 use tiphys_gitops::settings::NamespacePatterns;
 
 use super::{Error, Half};
@@ -44,9 +45,10 @@ impl AppFlags {
             tracing::debug!(%error, "the limit on open files stays as it is");
         }
         let options = Options { namespace: self.argocd_namespace.clone(), application_namespaces, health_scripts };
-        let apps = Apps::new(options).with_metric_labels(self.metrics_application_labels.clone());
-        half.run(gate, Kind::LEASE.at(&self.argocd_namespace, LEASE), apps).await;
-        Ok(())
+        let post =
+            Post { program: Program::Apps, lease: Kind::LEASE.at(&self.argocd_namespace, LEASE), territory: None };
+        let apps = || Apps::new(options.clone()).with_metric_labels(self.metrics_application_labels.clone());
+        half.run(gate, post, apps).await
     }
 }
 

@@ -11,8 +11,9 @@ use std::time::Duration;
 use std::{io, thread};
 
 use clap::ValueEnum;
-use tiphys_cluster::driver::{self, Api, ConnectError, Election, Gate, Health, Pulse};
-use tiphys_cluster::seam::{Address, ApiError, Controller};
+use tiphys_cluster::driver::{self, Api, ConnectError, Election, Gate, Health, Lookout, Post, Pulse};
+use tiphys_cluster::seam::{ApiError, Controller};
+use tiphys_cluster::twin::Twin;
 use tiphys_cluster::workflows::ConfigError;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
@@ -40,6 +41,9 @@ pub(crate) struct Args {
     /// Work at once, without holding the Leases. No other controller may be running
     #[arg(long)]
     no_leader_election: bool,
+    /// Work even while Argo's controller of the same resources seems to be running
+    #[arg(long)]
+    ignore_argo: bool,
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -83,6 +87,8 @@ enum Error {
     Unreadable(ApiError),
     #[error("{0} is invalid, and there is no earlier config to keep: {1}")]
     Invalid(String, ConfigError),
+    #[error("{0}, or choose other controllers with --only")]
+    Twin(Box<Twin>),
 }
 
 pub(crate) fn run(args: &Args) -> ExitCode {
@@ -98,7 +104,17 @@ struct Half<'a> {
     is_elected: bool,
     /// If so, missing rights make it wait, where alone it would end the process.
     has_company: bool,
+    on_twin: OnTwin,
     stop: &'a watch::Sender<bool>,
+}
+
+/// What a controller does about Argo's, if that works on the same resources.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OnTwin {
+    Exit,
+    /// So that the other controllers of the process go on.
+    Wait,
+    Ignore,
 }
 
 impl Half<'_> {
@@ -114,11 +130,41 @@ impl Half<'_> {
     }
 
     /// The gate comes first, so that a controller that cannot work keeps the Lease from none that can.
-    async fn run(self, gate: Gate<'_>, lease: Address, controller: impl Controller) {
-        if self.unless_stopped(gate.pass(controller.watches())).await.is_some() {
-            let election = self.is_elected.then(|| Election::new(lease, &identity()));
-            driver::run(self.api, election, &self.pulse, controller, self.stopped()).await;
+    async fn run<C: Controller>(self, gate: Gate<'_>, post: Post, create: impl Fn() -> C) -> Result<(), Error> {
+        if self.unless_stopped(gate.pass(create().watches())).await.is_none() {
+            return Ok(());
         }
+        let mut lookout = Lookout::new(self.api, &post);
+        while let Some(twin) = self.work_until_twin(&mut lookout, &post, create()).await {
+            if self.on_twin == OnTwin::Exit {
+                return Err(Error::Twin(Box::new(twin)));
+            }
+            self.pulse.held_back();
+            tracing::error!("a controller is held back: {twin}");
+            if self.unless_stopped(lookout.departure()).await.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the process stops first.
+    async fn work_until_twin(
+        &self,
+        lookout: &mut Lookout<'_>,
+        post: &Post,
+        controller: impl Controller,
+    ) -> Option<Twin> {
+        let looks = self.on_twin != OnTwin::Ignore;
+        if looks && let Some(twin) = self.unless_stopped(lookout.present(self.is_elected)).await? {
+            return Some(twin);
+        }
+        let mut twin = None;
+        let end =
+            async { if looks { twin = self.unless_stopped(lookout.arrival()).await } else { self.stopped().await } };
+        let election = self.is_elected.then(|| Election::new(post.lease.clone(), &identity()));
+        driver::run(self.api, election, &self.pulse, controller, end).await;
+        twin
     }
 }
 
@@ -144,12 +190,18 @@ impl Args {
         let all = Part::value_variants().iter().copied();
         let parts: Vec<_> = all.filter(|part| self.only.is_empty() || self.only.contains(part)).collect();
         let has_company = parts.contains(&Part::Workflows) && parts.len() > 1;
+        let on_twin = match parts.len() {
+            _ if self.ignore_argo => OnTwin::Ignore,
+            1 => OnTwin::Exit,
+            _ => OnTwin::Wait,
+        };
         let counted = api.counted();
         let half = |api| Half {
             api,
             pulse: health.add_pulse(),
             is_elected: !self.no_leader_election,
             has_company,
+            on_twin,
             stop: &stop,
         };
         let run = |part| match part {

@@ -1,8 +1,9 @@
 //! The flags and the start of the ApplicationSet controller.
 
-use tiphys_cluster::driver::Gate;
+use tiphys_cluster::driver::{Gate, Post};
 use tiphys_cluster::seam::Kind;
 use tiphys_cluster::sets::Sets;
+use tiphys_cluster::twin::Program;
 use tiphys_gitops::settings::SET_NAMESPACES;
 
 use super::apps::served_namespaces;
@@ -24,7 +25,7 @@ impl SetFlags {
         let mut gate = Gate::new(half.api, "ApplicationSets");
         let (given, key) = (self.applicationset_namespaces.as_deref(), SET_NAMESPACES);
         let Some(others) = served_namespaces(&half, &mut gate, namespace, given, key).await? else { return Ok(()) };
-        half.run(gate, Kind::LEASE.at(namespace, LEASE), Sets::new(namespace.to_owned(), others)).await;
-        Ok(())
+        let post = Post { program: Program::Sets, lease: Kind::LEASE.at(namespace, LEASE), territory: None };
+        half.run(gate, post, || Sets::new(namespace.to_owned(), others.clone())).await
     }
 }

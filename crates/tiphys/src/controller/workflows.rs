@@ -2,8 +2,9 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use tiphys_cluster::driver::Gate;
+use tiphys_cluster::driver::{Gate, Post};
 use tiphys_cluster::seam::Kind;
+use tiphys_cluster::twin::Program;
 use tiphys_cluster::workflows::{CacheSweep, Config, Settings, Stowing, Switches, Workflows};
 use tiphys_workflow::policy::Allowlist;
 
@@ -74,8 +75,8 @@ impl WorkflowFlags {
         }
         let settings = settings.or_from(&config);
         let lease = Kind::LEASE.at(&self.namespace, &settings.lease_name());
-        half.run(gate, lease, Workflows::new(settings, config)).await;
-        Ok(())
+        let post = Post { program: Program::Workflows, lease, territory: Some(settings.territory()) };
+        half.run(gate, post, || Workflows::new(settings.clone(), config.clone())).await
     }
 
     fn settings(&self, traces: bool) -> Result<Settings, Error> {

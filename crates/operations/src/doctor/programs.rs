@@ -1,0 +1,92 @@
+//! Argo's running controllers, and what their manifests set that no ConfigMap holds.
+
+use tiphys_cluster::twin::{ArgoPod, Program};
+use tiphys_gitops::glob;
+
+use super::{Doctor, Gravity, Report, Subject, excuse};
+use crate::Error;
+
+/// Patterns of the flags and variables that `tiphys controller` takes too.
+const SHARED: &str = "{--{namespaced,managed-namespace,configmap,executor-plugins,workflow-level-executor-plugins,\
+    executor-image-pull-policy,application-namespaces,applicationset-namespaces,metrics-application-labels},\
+    ARGO_{EXECUTOR_PLUGINS,WORKFLOW_LEVEL_EXECUTOR_PLUGINS},ALWAYS_OFFLOAD_NODE_STATUS,ARCHIVED_WORKFLOW_GC_PERIOD,\
+    CACHE_GC_{PERIOD,AFTER_NOT_HIT_DURATION},MAX_WORKFLOW_SIZE,OFFLOAD_NODE_STATUS_TTL,SKIP_WORKFLOW_DURATION_ESTIMATION,\
+    WORKFLOW_{COMPRESSION_ALGORITHM,COMPRESSION_LEVEL,USER_OVERRIDE_ALLOWLIST},\
+    ARGOCD_{APPLICATION_NAMESPACES,APPLICATIONSET_CONTROLLER_NAMESPACES,EXEC_TIMEOUT,GIT_MODULES_ENABLED},\
+    {HTTP,HTTPS,NO}_PROXY,SSL_CERT_{FILE,DIR},{GITHUB,GITLAB,GITEA}_TOKEN,OTEL_*}";
+
+/// Of those that only tune or wire up Argo's own programs, so that nothing is lost with them.
+const TUNING: &str = "{--{*-workers,*-processors,qps,burst,*log*,executor-image,*redis*,*repo-server*,*-addr,metrics-port,\
+    kubectl-parallelism-limit,enable-leader-election,concurrent-reconciliations},\
+    LEADER_ELECTION_*,ARGO_{VERSION,PPROF,QPS,BURST,*_WORKERS,*LOG*,EXECUTOR_IMAGE,POD_STATUS_CAPTURE_FINALIZER},\
+    DEFAULT_REQUEUE_TIME,ALL_POD_CHANGES_SIGNIFICANT,MAX_OPERATION_TIME,HEALTHZ_AGE,GZIP_IMPLEMENTATION,RETRY_BACKOFF_*,\
+    RECENTLY_*,GO{GC,MAXPROCS,MEMLIMIT},KUBECACHEDIR,REDIS*,ARGOCD_{CONTROLLER_REPLICAS,*_NAME,K8S_*,*LOG*}}";
+
+/// Whose values matter only if they are not the defaults, which charts spell out.
+const DEFAULTS: [(&str, &str); 2] = [("--configmap", super::DEFAULT_CONFIG_MAP), ("POD_NAMES", "v2")];
+
+impl Doctor {
+    pub(super) async fn check_programs(&self, report: &mut Report) -> Result<Vec<ArgoPod>, Error> {
+        let home = |program| if program == Program::Workflows { &self.namespace } else { &self.argocd_namespace };
+        let mut namespaces: Vec<_> = self.programs.iter().copied().map(home).collect();
+        namespaces.dedup();
+        let mut pods = Vec::new();
+        for namespace in namespaces {
+            let found = self.cluster.argo_pods(Some(namespace)).await;
+            pods.extend(excuse(found, &Subject::new("Pod", namespace, ""), report)?.into_iter().flatten());
+        }
+        pods.retain(|pod| self.programs.contains(&pod.program) && pod.address.namespace == *home(pod.program));
+        pods.iter().for_each(|pod| check(pod, report));
+        Ok(pods)
+    }
+}
+
+fn check(pod: &ArgoPod, report: &mut Report) {
+    let (kind, name) = pod.workload.as_ref().map_or(("Pod", &pod.address.name), |(kind, name)| (*kind, name));
+    let subject = Subject::new(kind, &pod.address.namespace, name);
+    let message = format!("Tiphys takes over from this {} after `{}`", pod.program.name(), pod.remedy());
+    report.add(Gravity::Note, &subject, "", message);
+
+    let flags = pod.flags().into_iter().map(|(name, value)| (format!("--{name}"), value.unwrap_or_default()));
+    for (name, value) in flags.chain(pod.variables().map(|(name, value)| (name.to_owned(), value))) {
+        let message = match name.as_str() {
+            name if DEFAULTS.contains(&(name, value)) => continue,
+            "--namespaced" => "give this flag to `tiphys install` too",
+            name if glob::matches(SHARED, name) => {
+                "Tiphys takes this too, but `tiphys install` does not copy it: set it on the new Deployment"
+            }
+            name if glob::matches(TUNING, name) => continue,
+            _ if pod.program == Program::Workflows => "Tiphys does not read this from its flags or environment",
+            _ => {
+                "Tiphys does not read this from its flags or environment: use its key in argocd-cm or argocd-cmd-params-cm, if it has one"
+            }
+        };
+        report.add(Gravity::Different, &subject, &name, message);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tiphys_cluster::seam::Object;
+
+    use super::*;
+
+    #[test]
+    fn what_steers_a_controller_is_named_without_its_value_and_what_tunes_it_is_not() {
+        let env =
+            [("LEADER_ELECTION_DISABLE", "true"), ("TRANSIENT_ERROR_PATTERN", "hidden"), ("CACHE_GC_PERIOD", "1h")];
+        let pod = json!({"metadata": {"name": "p"}, "spec": {"containers": [{
+            "command": ["workflow-controller"],
+            "args": ["--configmap", "workflow-controller-configmap", "--qps=50", "--workflow-workers", "8", "--executor-plugins"],
+            "env": env.map(|(name, value)| json!({"name": name, "value": value})),
+        }]}});
+        let mut report = Report::default();
+        check(&ArgoPod::recognise(&Object::parse(&pod.to_string()).unwrap()).unwrap(), &mut report);
+        let found = report.findings.iter().map(|it| (it.field.as_str(), it.message.contains("takes this too")));
+        let expected =
+            [("--executor-plugins", true), ("CACHE_GC_PERIOD", true), ("TRANSIENT_ERROR_PATTERN", false), ("", false)];
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+        assert!(!format!("{report:?}").contains("hidden"));
+    }
+}
