@@ -3,6 +3,7 @@
 mod ambient;
 mod budgets;
 mod gotemplate;
+mod jq;
 mod scopes;
 mod substitution;
 mod tables;
