@@ -130,7 +130,8 @@ impl Field {
         let mut values = Values::default();
         for item in text.split(',').filter(|item| !item.is_empty()) {
             let (range, step) = item.split_once('/').map_or((item, None), |(range, step)| (range, Some(step)));
-            let is_wildcard = matches!(range, "*" | "?");
+            // robfig/cron reads `*-5` as `*`.
+            let is_wildcard = matches!(range.split('-').next(), Some("*" | "?"));
             let (first, last) = match range.split_once('-') {
                 _ if is_wildcard => (self.first, self.last),
                 Some((first, last)) => (self.value(first)?, self.value(last)?),
@@ -175,6 +176,7 @@ mod tests {
         let after = "2026-01-02T10:00:00Z";
         for (schedule, expected) in [
             ("* * * * *", "2026-01-02T10:01:00Z"),
+            ("0 *-5 * * *", "2026-01-02T11:00:00Z"),
             ("0 10 * * ?", "2026-01-03T10:00:00Z"),
             ("7/20 9-17 * * *", "2026-01-02T10:07:00Z"),
             ("30 0,22 * FEB-apr mon", "2026-02-02T00:30:00Z"),

@@ -48,11 +48,15 @@ impl Function {
     }
 
     pub(crate) fn call(&self, arguments: &[Value], context: &mut Context) -> Result<Value> {
+        self.call_with(arguments, false, context)
+    }
+
+    pub(crate) fn call_with(&self, arguments: &[Value], nil_is_zero: bool, context: &mut Context) -> Result<Value> {
         self.check_count(arguments.len())?;
         if self.metered {
             arguments.iter().try_for_each(|argument| context.spend_on(argument))?;
         }
-        match (self.body)(&mut Call { arguments, context }) {
+        match (self.body)(&mut Call { arguments, nil_is_zero, context }) {
             Ok(value) if self.metered => context.admit(value),
             Err(Cause::Invalid(message)) => Err(invalid!("{}: {message}", self.name)),
             outcome => outcome,
@@ -82,6 +86,8 @@ pub(crate) fn ok(value: impl Into<Value>) -> Result<Value> {
 /// The arguments of a call, read by position and type. As in Go, nothing is converted: a number is not a string.
 pub(crate) struct Call<'a> {
     pub(crate) arguments: &'a [Value],
+    /// Whether nil will do for an empty string, 0, false or an empty map.
+    pub(crate) nil_is_zero: bool,
     pub(crate) context: &'a mut Context,
 }
 
@@ -98,8 +104,12 @@ impl<'a> Call<'a> {
         self.arguments.get(from..).unwrap_or_default()
     }
 
+    fn zero<T>(&self, index: usize, zero: T) -> Option<T> {
+        (self.nil_is_zero && self.any(index).is_nil()).then_some(zero)
+    }
+
     pub(crate) fn str(&self, index: usize) -> Result<&'a str> {
-        self.any(index).as_str().ok_or_else(|| self.mismatch(index, "a string"))
+        self.any(index).as_str().or(self.zero(index, "")).ok_or_else(|| self.mismatch(index, "a string"))
     }
 
     pub(crate) fn str_or(&self, index: usize, default: &'a str) -> Result<&'a str> {
@@ -109,7 +119,7 @@ impl<'a> Call<'a> {
     pub(crate) fn int(&self, index: usize) -> Result<i64> {
         match self.any(index) {
             Value::Int(number) => Ok(*number),
-            _ => Err(self.mismatch(index, "an int")),
+            _ => self.zero(index, 0).ok_or_else(|| self.mismatch(index, "an int")),
         }
     }
 
@@ -131,7 +141,8 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn map(&self, index: usize) -> Result<&'a BTreeMap<String, Value>> {
-        self.any(index).as_map().ok_or_else(|| self.mismatch(index, "a map"))
+        static EMPTY: BTreeMap<String, Value> = BTreeMap::new();
+        self.any(index).as_map().or(self.zero(index, &EMPTY)).ok_or_else(|| self.mismatch(index, "a map"))
     }
 
     pub(crate) fn time(&self, index: usize) -> Result<&'a Zoned> {

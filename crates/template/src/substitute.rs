@@ -152,7 +152,8 @@ impl<'a> Pass<'a> {
             }
             (Err(cause), _) => return Err(cause),
         };
-        let bound = Bound::new(&program, self.scope);
+        let mut bound = Bound::new(&program, self.scope);
+        bound.awaits_variables = self.strictness != Strictness::Final && bound.missing().next().is_some();
         if let Some(name) = bound.missing().find(|name| self.strictness.requires(name)) {
             return Err(Cause::MissingVariable(name.to_owned()));
         }

@@ -12,6 +12,8 @@ pub(crate) struct Bound<'a> {
     pub(super) scope: &'a dyn Scope,
     /// One for each of the program's paths.
     pub(super) bindings: Vec<Binding>,
+    /// A later pass may have a variable that is missing, so its nil must not pass for an empty value.
+    pub(crate) awaits_variables: bool,
 }
 
 /// How far a path leads.
@@ -41,7 +43,8 @@ impl Binding {
 
 impl<'a> Bound<'a> {
     pub(crate) fn new(program: &'a Program, scope: &'a dyn Scope) -> Self {
-        Self { program, scope, bindings: program.paths.iter().map(|path| Binding::new(path, scope)).collect() }
+        let bindings = program.paths.iter().map(|path| Binding::new(path, scope)).collect();
+        Self { program, scope, bindings, awaits_variables: false }
     }
 
     fn paths(&self) -> impl Iterator<Item = (&'a Path, &Binding)> {

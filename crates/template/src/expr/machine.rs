@@ -7,9 +7,9 @@ use super::ast::{Callee, Invocation, Link, Node, Order, Pointer, Selector, State
 use super::binding::Bound;
 use super::place::{Place, build_branch};
 use super::{methods, operators};
-use crate::Value;
 use crate::context::Context;
 use crate::error::{Result, invalid};
+use crate::{Value, sprig};
 
 pub(super) struct Machine<'a> {
     bound: &'a Bound<'a>,
@@ -99,7 +99,12 @@ impl<'a> Machine<'a> {
     fn invoke(&mut self, invocation: &Invocation, piped: Option<Value>) -> Result<Value> {
         match invocation.callee {
             Callee::Function(function) => {
-                function.call(&self.evaluate_all(piped, &invocation.arguments)?, self.context)
+                let arguments = self.evaluate_all(piped, &invocation.arguments)?;
+                // expr calls Sprig by reflection, which passes a nil as the zero of the parameter's type.
+                let nil_is_zero = !self.bound.awaits_variables
+                    && arguments.iter().any(Value::is_nil)
+                    && sprig::find(function.name).is_some_and(|found| std::ptr::eq(found, function));
+                function.call_with(&arguments, nil_is_zero, self.context)
             }
             Callee::Predicate(predicate) => {
                 let (list, rest) = invocation.arguments.split_at(usize::from(piped.is_none()));

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use super::ast::{Arithmetic, Order, TextTest, Unary};
 use crate::context::Context;
 use crate::error::{Result, invalid};
-use crate::go::{strings, time};
+use crate::go::{math, strings, time};
 use crate::limits::RANGE_ITEMS;
 use crate::{Cause, Value};
 
@@ -115,7 +115,7 @@ pub(super) fn arithmetic(left: &Value, operator: Arithmetic, right: &Value) -> R
             (Subtract, Some((left, right))) => left - right,
             (Multiply, Some((left, right))) => left * right,
             (Divide, Some((left, right))) => left / right,
-            (Power, Some((left, right))) => left.powf(right),
+            (Power, Some((left, right))) => math::pow(left, right),
             _ => return Err(mismatch(left, symbol(operator), right)),
         }),
     })

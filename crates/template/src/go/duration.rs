@@ -1,7 +1,7 @@
 //! `time.Duration`, as a count of nanoseconds.
 
-use super::quote;
-use crate::error::{Result, invalid};
+use crate::Cause;
+use crate::error::Result;
 
 pub(crate) const MICROSECOND: i64 = 1_000;
 pub(crate) const MILLISECOND: i64 = 1_000 * MICROSECOND;
@@ -37,43 +37,12 @@ pub(crate) fn truncate(span: i64, unit: i64) -> i64 {
 
 /// To the nearest multiple of `unit`, and away from zero at the half.
 pub(crate) fn round(span: i64, unit: i64) -> i64 {
-    truncate(span.saturating_add(span.signum() * (unit.max(0) / 2)), unit)
+    let (span, unit) = (i128::from(span), i128::from(unit.max(1)));
+    let rounded = (span + span.signum() * (unit / 2)) / unit * unit;
+    rounded.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 /// `time.ParseDuration`.
 pub(crate) fn parse(text: &str) -> Result<i64> {
-    let malformed = || invalid!("time: invalid duration {}", quote(text));
-    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return Ok(0);
-    }
-    let mut total = 0_i128;
-    loop {
-        let (number, tail) = rest.split_at(rest.find(|character| !is_numeric(character)).unwrap_or(rest.len()));
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if whole.is_empty() && fraction.is_empty() {
-            return Err(malformed());
-        }
-        let unit = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => MICROSECOND,
-            "ms" => MILLISECOND,
-            "s" => SECOND,
-            "m" => MINUTE,
-            "h" => HOUR,
-            "" => return Err(invalid!("time: missing unit in duration {}", quote(text))),
-            _ => return Err(invalid!("time: unknown unit {} in duration {}", quote(unit), quote(text))),
-        };
-        let fraction = &fraction[..fraction.len().min(18)];
-        let digits = |digits: &str| format!("0{digits}").parse::<u64>().map(i128::from).map_err(|_| malformed());
-        total += digits(whole)? * i128::from(unit);
-        total += digits(fraction)? * i128::from(unit) / 10_i128.pow(fraction.len() as u32);
-        let signed = i64::try_from(if text.starts_with('-') { -total } else { total }).map_err(|_| malformed())?;
-        if tail.is_empty() {
-            return Ok(signed);
-        }
-        rest = tail;
-    }
+    tiphys_api::duration::parse_go(text).map(|span| span.as_nanos() as i64).map_err(Cause::invalid)
 }

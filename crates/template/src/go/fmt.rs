@@ -57,6 +57,8 @@ pub fn sprintf(format: &str, arguments: &[Value]) -> String {
             (Some(verb), None) => format!("%!{verb}({})", if position.is_some() { "BADINDEX" } else { "MISSING" }),
             (Some(verb), Some(argument)) => {
                 next += 1;
+                // With `v`, a plus asks for the names of fields and not for a sign.
+                let field = if verb == 'v' { field.without('+') } else { field };
                 if too_wide { "%!(BADWIDTH)".to_owned() } else { field.format(verb, argument) }
             }
         };
@@ -100,6 +102,10 @@ impl Field {
         self.flags.contains(flag)
     }
 
+    fn without(&self, flag: char) -> Self {
+        Self { flags: self.flags.replace(flag, ""), ..*self }
+    }
+
     fn format(&self, verb: char, value: &Value) -> String {
         let formatted = match (verb, value) {
             ('T', _) => Some(self.pad("", value.type_name())),
@@ -118,7 +124,7 @@ impl Field {
         };
         formatted.unwrap_or_else(|| match value {
             Value::Nil => format!("%!{verb}(<nil>)"),
-            _ => format!("%!{verb}({}={})", value.type_name(), self.format('v', value)),
+            _ => format!("%!{verb}({}={})", value.type_name(), self.without('#').format('v', value)),
         })
     }
 
@@ -140,7 +146,7 @@ impl Field {
         let zeros = self.has('0') && !self.has('-');
         let least = self.precision.unwrap_or(if zeros { self.width.saturating_sub(sign.len()) } else { 0 });
         let text = format!("{sign}{}{digits:0>least$}", if self.has('#') { base } else { "" });
-        Some(Self { flags: self.flags.replace('0', ""), ..*self }.pad("", &text))
+        Some(self.without('0').pad("", &text))
     }
 
     fn float(&self, verb: char, number: f64) -> Option<String> {
@@ -163,12 +169,21 @@ impl Field {
         let text = match verb {
             'v' if self.has('#') => strconv::quote(&text),
             's' | 'v' => text,
+            'q' if self.has('#') && !text.contains(|it: char| it == '`' || it.is_ascii_control()) => {
+                format!("`{text}`")
+            }
             'q' => strconv::quote(&text),
-            'x' => text.bytes().map(|byte| format!("{byte:02x}")).collect(),
-            'X' => text.bytes().map(|byte| format!("{byte:02X}")).collect(),
+            'x' => self.hexadecimal(&text),
+            'X' => self.hexadecimal(&text).to_uppercase(),
             _ => return None,
         };
         Some(self.pad("", &text))
+    }
+
+    fn hexadecimal(&self, text: &str) -> String {
+        let prefix = if self.has('#') && !text.is_empty() { "0x" } else { "" };
+        let gap = if self.has(' ') { format!(" {prefix}") } else { String::new() };
+        prefix.to_owned() + &Vec::from_iter(text.bytes().map(|byte| format!("{byte:02x}"))).join(&gap)
     }
 
     fn sign(&self, negative: bool) -> &'static str {

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::{layout, strconv};
 use crate::error::{Result, invalid};
-use crate::limits::VALUE_BYTES;
+use crate::limits::{BYTES_PER_STEP, SYNTAX_DEPTH, VALUE_BYTES};
 use crate::{Cause, Value};
 
 /// Compact, with sorted keys, `<`, `>` and `&` escaped, and floats in Go's format.
@@ -47,7 +47,32 @@ pub fn to_json(value: &Json) -> String {
 
 /// As `json.Unmarshal` into `any`: every number is a float.
 pub fn from_json(text: &str) -> Result<Value, Cause> {
+    check_extent(text)?;
     serde_json::from_str(text).map(|json| decoded(&json)).map_err(|error| invalid!("invalid JSON: {error}"))
+}
+
+/// Read, a text can take a hundred times its length. So what is sure to be refused afterwards is refused beforehand.
+fn check_extent(text: &str) -> Result<()> {
+    let (mut parts, mut depth, mut in_string) = (0, 0_usize, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            _ if in_string => {}
+            b'[' | b'{' => {
+                depth += 1;
+                SYNTAX_DEPTH.check(depth + 1)?;
+            }
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' | b':' => {
+                parts += if byte == b':' { 2 } else { 1 };
+                VALUE_BYTES.check(parts * BYTES_PER_STEP)?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// [`from_json`], for JSON that is already parsed.

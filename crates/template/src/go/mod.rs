@@ -4,6 +4,7 @@ pub(crate) mod duration;
 pub(crate) mod fmt;
 pub(crate) mod json;
 pub(crate) mod layout;
+pub(crate) mod math;
 pub(crate) mod regexp;
 pub(crate) mod strconv;
 pub(crate) mod strings;

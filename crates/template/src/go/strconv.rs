@@ -80,6 +80,10 @@ pub(crate) fn parse_int_literal(text: &str) -> Option<i64> {
 
 /// `strconv.ParseFloat`, where a number too large for a float is an error.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
-    let number: f64 = text.parse().ok()?;
-    (number.is_finite() || !text.contains(|character: char| character.is_ascii_digit())).then_some(number)
+    let is_digit = |character: char| character.is_ascii_digit();
+    if !text.match_indices('_').all(|(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit)) {
+        return None;
+    }
+    let number: f64 = text.replace('_', "").parse().ok()?;
+    (number.is_finite() || !text.contains(is_digit)).then_some(number)
 }

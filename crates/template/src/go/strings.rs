@@ -93,6 +93,7 @@ pub(crate) fn from_base64(text: &str) -> Result<Vec<u8>> {
             DecodeError::InvalidByte(offset, _) | DecodeError::InvalidLastSymbol(offset, _) => offset,
             DecodeError::InvalidLength(_) | DecodeError::InvalidPadding => text.len() / 4 * 4,
         };
+        let offset = text.find(|it: char| !it.is_ascii_alphanumeric() && !"+/=".contains(it)).unwrap_or(offset);
         invalid!("illegal base64 data at input byte {offset}")
     })
 }

@@ -12,6 +12,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::variadic("any", 0, |call| ok(!call.arguments.iter().all(Value::is_zero))).constant_time(),
     Function::new("ternary", 3, |call| match call.any(2) {
         Value::Bool(condition) => ok(call.any(usize::from(!condition))),
+        Value::Nil if call.nil_is_zero => ok(call.any(1)),
         _ => Err(call.mismatch(2, "a bool")),
     })
     .constant_time(),

@@ -16,7 +16,7 @@ use crate::go::json::{self, Style};
 use crate::go::strings;
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    Function::new("fromJson", 1, |call| ok(json::from_json(call.str(0)?).ok())),
+    Function::new("fromJson", 1, |call| unless_invalid(json::from_json(call.str(0)?))),
     Function::new("mustFromJson", 1, |call| json::from_json(call.str(0)?)),
     Function::new("toJson", 1, |call| ok(unless_invalid(json::encode(call.any(0), Style::Compact))?)),
     Function::new("mustToJson", 1, |call| ok(json::encode(call.any(0), Style::Compact)?)),
@@ -32,7 +32,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     Function::new("b32dec", 1, |call| match BASE32.decode(call.str(0)?.as_bytes()) {
         Ok(bytes) => ok(strings::from_bytes(&bytes)),
-        Err(error) => ok(format!("illegal base32 data at input byte {}", error.position)),
+        Err(error) => {
+            let stranger = call.str(0)?.find(|it| !matches!(it, 'A'..='Z' | '2'..='7' | '='));
+            ok(format!("illegal base32 data at input byte {}", stranger.unwrap_or(error.position)))
+        }
     }),
     Function::new("sha1sum", 1, |call| ok(HEXLOWER.encode(&Sha1::digest(call.str(0)?)))),
     Function::new("sha256sum", 1, |call| ok(HEXLOWER.encode(&Sha256::digest(call.str(0)?)))),

@@ -29,7 +29,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::variadic("minf", 1, |call| ok(floats(call).reduce(f64::min))),
     Function::new("ceil", 1, |call| ok(to_float(call.any(0)).ceil())),
     Function::new("floor", 1, |call| ok(to_float(call.any(0)).floor())),
-    Function::optional("round", 2, 3, round),
+    Function::variadic("round", 2, round),
     Function::new("until", 1, |call| Ok(Value::list(progression(0, call.int(0)?, call.int(0)?.signum())?))),
     Function::new("untilStep", 3, |call| Ok(Value::list(progression(call.int(0)?, call.int(1)?, call.int(2)?)?))),
     Function::variadic("seq", 0, sequence),

@@ -10,6 +10,7 @@ mod dicts;
 mod encoding;
 mod lists;
 mod math;
+mod passwords;
 mod paths;
 mod patterns;
 mod random;
@@ -19,7 +20,7 @@ mod versions;
 
 use crate::function::Function;
 
-static TABLES: [&[Function]; 13] = [
+static TABLES: [&[Function]; 14] = [
     cases::FUNCTIONS,
     dates::FUNCTIONS,
     defaults::FUNCTIONS,
@@ -27,6 +28,7 @@ static TABLES: [&[Function]; 13] = [
     encoding::FUNCTIONS,
     lists::FUNCTIONS,
     math::FUNCTIONS,
+    passwords::FUNCTIONS,
     paths::FUNCTIONS,
     patterns::FUNCTIONS,
     random::FUNCTIONS,
@@ -35,9 +37,8 @@ static TABLES: [&[Function]; 13] = [
     versions::FUNCTIONS,
 ];
 
-/// These would need the network, or better randomness than a seed that is stored with the run.
-const UNSUPPORTED: [&str; 12] = [
-    "bcrypt",
+/// Keys need better randomness than a seed that is stored with the run. The rest need the network, or scrypt.
+const UNSUPPORTED: [&str; 10] = [
     "buildCustomCert",
     "derivePassword",
     "genCA",
@@ -48,7 +49,6 @@ const UNSUPPORTED: [&str; 12] = [
     "genSignedCert",
     "genSignedCertWithKey",
     "getHostByName",
-    "htpasswd",
 ];
 
 pub(crate) fn find(name: &str) -> Option<&'static Function> {

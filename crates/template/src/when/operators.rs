@@ -4,6 +4,7 @@ use super::lexer::QUOTING_HINT;
 use super::parser::Node;
 use crate::context::Context;
 use crate::error::{Result, invalid};
+use crate::go::math;
 use crate::{Cause, Value};
 
 pub(super) fn evaluate(node: &Node, context: &mut Context) -> Result<Value> {
@@ -88,18 +89,20 @@ fn compare<T: PartialOrd>(left: &T, symbol: &str, right: &T) -> Value {
 }
 
 fn arithmetic(left: f64, symbol: &str, right: f64) -> f64 {
+    let unsigned = |number: f64| if number < 0.0 { (number as i64).cast_unsigned() } else { number as u64 };
+    let places = u32::try_from(unsigned(right)).unwrap_or(u32::MAX);
     match symbol {
         "+" => left + right,
         "-" => left - right,
         "*" => left * right,
         "/" => left / right,
         "%" => left % right,
-        "**" => left.powf(right),
+        "**" => math::pow(left, right),
         "&" => (left as i64 & right as i64) as f64,
         "|" => (left as i64 | right as i64) as f64,
         "^" => (left as i64 ^ right as i64) as f64,
-        "<<" => (left as u64).unbounded_shl(right as u32) as f64,
-        _ => (left as u64).unbounded_shr(right as u32) as f64,
+        "<<" => unsigned(left).unbounded_shl(places) as f64,
+        _ => unsigned(left).unbounded_shr(places) as f64,
     }
 }
 

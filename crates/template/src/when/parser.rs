@@ -55,6 +55,9 @@ impl Parser {
             && let Some(level) = precedence(symbol).filter(|&level| level >= least)
         {
             self.0.next();
+            if matches!(symbol, "," | "?" | ":" | "??") && self.0.peek() == Some(&Token::Symbol(")")) {
+                return Err(unexpected(self.0.next()));
+            }
             links.push((symbol, self.chain(level + 1, depth + 1)?));
         }
         Ok(if links.is_empty() { first } else { Node::Chain(Box::new(first), links) })
@@ -62,14 +65,15 @@ impl Parser {
 
     fn operand(&mut self, depth: usize) -> Result<Node> {
         SYNTAX_DEPTH.check(depth)?;
+        // As in `(heads == )`, which an empty parameter leaves.
+        if self.0.peek() == Some(&Token::Symbol(")")) {
+            return Ok(Node::Literal(Value::Nil));
+        }
         match self.0.next() {
             Some(Token::Literal(value)) => Ok(Node::Literal(value)),
             Some(Token::Accessor(name)) => Ok(Node::Accessor(name)),
             Some(Token::Symbol(symbol @ ("-" | "!" | "~"))) => {
                 Ok(Node::Prefix(symbol, Box::new(self.operand(depth + 1)?)))
-            }
-            Some(Token::Symbol("(")) if self.0.next_if_eq(&Token::Symbol(")")).is_some() => {
-                Ok(Node::Literal(Value::Nil))
             }
             Some(Token::Symbol("(")) => {
                 let inner = self.chain(0, depth + 1)?;

@@ -31,3 +31,11 @@ fn random_values_follow_from_the_seed_and_their_use_is_reported() {
 fn a_branch_that_is_not_taken_uses_nothing() {
     assert_eq!(evaluate("true ? sprig.date('2006', 0) : [now(), sprig.uuidv4()]", 0).1, AmbientUse::default());
 }
+
+#[test]
+fn each_hash_of_a_password_has_its_own_salt() {
+    let mut evaluator = Evaluator::new();
+    let [one, other] =
+        [(); 2].map(|()| evaluator.evaluate("sprig.bcrypt('secret')", &Variables::new()).unwrap().to_text());
+    assert!(one != other && bcrypt::verify("secret", &one).unwrap() && evaluator.take_ambient_use().random);
+}

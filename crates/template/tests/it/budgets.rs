@@ -1,5 +1,5 @@
 use tiphys_template::limits::{self, Limit};
-use tiphys_template::{Cause, Error, Evaluator, Strictness, Value, Variables};
+use tiphys_template::{Cause, Error, Evaluator, Strictness, Value, Variables, go};
 
 fn evaluate(expression: &str) -> Result<Value, Error> {
     Evaluator::new().evaluate(expression, &Variables::new())
@@ -72,7 +72,8 @@ fn a_pattern_is_limited_in_length_in_size_and_in_search_work() {
 #[test]
 fn substitution_cannot_multiply_a_value_without_end() {
     let scope = Variables::from_iter([("big", "a".repeat(1 << 20))]);
-    let error = Evaluator::new().substitute(&"{{big}}".repeat(100), &scope, Strictness::Lenient).unwrap_err();
+    assert!(Evaluator::new().substitute(&"{{big}}".repeat(64), &scope, Strictness::Lenient).is_ok());
+    let error = Evaluator::new().substitute(&"{{big}}".repeat(65), &scope, Strictness::Lenient).unwrap_err();
     assert_eq!(error, Error::Substitution { name: "big".to_owned(), cause: Cause::Limit(limits::VALUE_BYTES) });
 }
 
@@ -87,4 +88,10 @@ fn a_loop_of_100_000_items_is_well_within_the_budget() {
 fn a_huge_expression_or_value_does_not_make_a_huge_message() {
     let error = evaluate(&format!("asInt('{}')", "x".repeat(100_000))).unwrap_err();
     assert!(error.to_string().len() < 1_000);
+}
+
+#[test]
+fn a_field_of_printf_is_limited_in_width() {
+    assert_eq!(go::sprintf("%10000d", &[1.into()]).len(), 10_000);
+    assert_eq!(go::sprintf("%10001d", &[1.into()]), "%!(BADWIDTH)");
 }

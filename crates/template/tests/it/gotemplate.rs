@@ -45,7 +45,7 @@ fn an_error_names_its_line_and_action() {
         GoTemplates::check("{{ range .a }}\n{{ if . }}{{ end }}").unwrap_err().to_string(),
         "failed to parse template in line 1 at {{ range .a }}: unexpected EOF: this action has no end"
     );
-    assert!(GoTemplates::check("{{ bcrypt .a }}").unwrap_err().to_string().ends_with("bcrypt is not supported"));
+    assert!(GoTemplates::check("{{ genCA .a 1 }}").unwrap_err().to_string().ends_with("genCA is not supported"));
 }
 
 #[test]

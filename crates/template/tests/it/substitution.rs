@@ -140,3 +140,10 @@ fn a_document_is_substituted_in_its_strings_and_keys() {
     Evaluator::new().substitute_json(&mut document, &scope(), Final).unwrap();
     assert_eq!(document, json!({"demo": ["2", 3, {"a": "7"}], "b": "{{"}));
 }
+
+#[test]
+fn sprig_takes_a_missing_variable_for_empty_only_in_the_last_pass() {
+    let (text, scope) = ("<{{=sprig.upper(workflow.late)}}>", Variables::from_iter([("workflow.name", "w")]));
+    assert_eq!(Evaluator::new().substitute(text, &scope, Strictness::Lenient).unwrap(), text);
+    assert_eq!(Evaluator::new().substitute(text, &scope, Strictness::Final).unwrap(), "<>");
+}

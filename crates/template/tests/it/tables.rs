@@ -80,6 +80,6 @@ fn an_empty_condition_is_true_and_a_bad_token_gets_argos_hint() {
 
 #[test]
 fn a_sprig_function_that_is_not_built_says_so() {
-    let error = Evaluator::new().evaluate("sprig.bcrypt('a')", &Variables::new()).unwrap_err();
-    assert!(error.to_string().ends_with("the function sprig.bcrypt is not supported"), "{error}");
+    let error = Evaluator::new().evaluate("sprig.genCA('a', 1)", &Variables::new()).unwrap_err();
+    assert!(error.to_string().ends_with("the function sprig.genCA is not supported"), "{error}");
 }
