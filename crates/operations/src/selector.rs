@@ -51,6 +51,7 @@ impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let term = |Requirement { key, one_of, negated }: &Requirement| match (one_of.as_deref(), negated) {
             (None, _) => format!("{}{key}", if *negated { "!" } else { "" }),
+            (Some([value]), false) if value.starts_with('=') => format!("{key}=={value}"),
             (Some([value]), _) => format!("{key}{}={value}", if *negated { "!" } else { "" }),
             (Some(values), _) => format!("{key} {}in ({})", if *negated { "not" } else { "" }, values.join(",")),
         };
@@ -89,8 +90,10 @@ fn requirement(term: &str) -> Option<Requirement> {
         None if operand.is_empty() => None,
         None => return None,
         Some("in" | "notin") => {
-            let values = operand.strip_prefix('(')?.strip_suffix(')')?.split(',');
-            Some(values.map(|value| value.trim().to_owned()).collect())
+            // Printed after `=`, an open parenthesis would swallow the next requirement.
+            let list =
+                operand.strip_prefix('(')?.strip_suffix(')').filter(|list| list.rfind('(') <= list.rfind(')'))?;
+            Some(list.split(',').map(|value| value.trim().to_owned()).collect())
         }
         Some(_) => Some(vec![operand.to_owned()]),
     };
@@ -125,8 +128,13 @@ mod tests {
     }
 
     #[test]
+    fn a_value_that_begins_like_an_operator_is_printed_as_it_was_meant() {
+        assert_eq!("a in (=b)".parse::<Selector>().unwrap().to_string(), "a===b");
+    }
+
+    #[test]
     fn malformed_terms_are_refused() {
-        for selector in ["=web", "app web", "app in web", "app,", "!", "!app=web", "app>1"] {
+        for selector in ["=web", "app web", "app in web", "app,", "!", "!app=web", "app>1", "a in (b(),c"] {
             assert!(selector.parse::<Selector>().is_err(), "{selector}");
         }
     }
