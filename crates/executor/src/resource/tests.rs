@@ -80,3 +80,20 @@ fn what_cannot_be_done_is_refused_before_the_cluster_changes() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_manifest_from_an_artifact_is_limited_in_size() {
+    let folder = tempfile::tempdir().unwrap();
+    let executor = Executor::new(folder.path().into(), Arc::new(NoSecrets));
+    for (bytes, expected) in [(16 << 20, Ok(16 << 20)), ((16 << 20) + 1, Err(true))] {
+        let inputs = json!({"artifacts": [{"name": "m", "raw": {"data": " ".repeat(bytes)}}]});
+        let resource = json!({"manifestFrom": {"artifact": {"name": "m"}}});
+        let template = Template::from_json(json!({"inputs": inputs, "resource": resource})).unwrap();
+        let task = Task { template, ..Task::default() };
+        let read = executor.manifest(&task, task.template.resource.as_deref().unwrap()).await;
+        assert_eq!(
+            read.map(|text| text.len()).map_err(|error| error.to_string().contains("limit of 16 MiB")),
+            expected
+        );
+    }
+}

@@ -48,7 +48,8 @@ async fn a_success_condition_replaces_the_status_rule() {
 
 #[tokio::test]
 async fn a_silent_server_and_a_huge_body_each_end_in_a_failure_that_names_the_limit() {
-    let server = Server::start([answer("200 OK", vec![b'x'; (16 << 20) + 1])]).await;
+    let server = Server::start([16 << 20, (16 << 20) + 1].map(|bytes| answer("200 OK", vec![b'x'; bytes]))).await;
+    assert_eq!(send(&server, json!({})).await["phase"], "Succeeded");
     assert_eq!(send(&server, json!({})).await["message"], "the response is larger than the limit of 16 MiB");
     assert_eq!(
         send(&server, json!({"timeoutSeconds": 1})).await,

@@ -46,6 +46,8 @@ async fn a_parameter_comes_only_from_a_regular_file_of_bounded_size() {
         assert!(parameter(&step, json!({"path": path})).await.unwrap_err().ends_with("not a regular file"));
     }
     assert!(parameter(&step, json!({"path": "/huge"})).await.unwrap_err().contains("limit of 16 MiB"));
+    let step = step.with("largest", vec![b'x'; 16 << 20]);
+    assert_eq!(parameter(&step, json!({"path": "/largest"})).await.unwrap().len(), 16 << 20);
 }
 
 #[tokio::test]

@@ -66,6 +66,13 @@ mod tests {
     }
 
     #[test]
+    fn the_limit_counts_every_byte() {
+        let variables = BTreeMap::from([("A".to_owned(), "x".repeat(1 << 20))]);
+        assert!(Expander::new().expand(&"$(A)".repeat(63), &variables).is_ok());
+        assert!(Expander::new().expand(&"$(A)".repeat(65), &variables).is_err());
+    }
+
+    #[test]
     fn variables_that_double_each_other_hit_the_limit() {
         let mut expander = Expander::new();
         let mut variables = BTreeMap::from([("A".to_owned(), "x".repeat(1024))]);

@@ -127,6 +127,21 @@ async fn an_output_is_never_a_file_that_the_step_cannot_see() {
 }
 
 #[tokio::test]
+async fn an_output_takes_a_limited_amount_of_the_hosts_files() {
+    let shared = tempfile::tempdir().unwrap();
+    let shared_paths = vec![SharedPath { path: shared.path().into(), writable: false }];
+    let options = Options { runtime: RuntimeChoice::Sandbox, shared_paths, ..Options::default() };
+    let Some(mut bench) = Bench::with(options).await else { return };
+    let outputs = format!("outputs: {{artifacts: [{{name: all, path: {}}}]}}", shared.path().display());
+    let step = shell(&format!("rm -f {}/sparse", shared.path().display()), "", &outputs);
+    let sparse = fs::File::create(shared.path().join("sparse")).unwrap();
+    sparse.set_len(255 << 20).unwrap();
+    bench.run(&step).await.succeeded();
+    sparse.set_len(257 << 20).unwrap();
+    bench.run(&step).await.ended_as(NodePhase::Error, "more than 256 MiB of the host's own files");
+}
+
+#[tokio::test]
 async fn an_output_folder_holds_the_inputs_and_volumes_inside_it() {
     let Some(mut bench) = bench().await else { return };
     let step = shell(

@@ -7,6 +7,7 @@ mod corpus;
 mod examples;
 mod install;
 mod interrupts;
+mod limits;
 mod lint;
 mod lint_gitops;
 mod preview;

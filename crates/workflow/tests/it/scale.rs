@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tiphys_api::workflow::WorkflowPhase;
+use jiff::SignedDuration;
+use tiphys_api::workflow::{ShutdownStrategy, WorkflowPhase};
 use tiphys_workflow::pod::node_id;
-use tiphys_workflow::run::{Effect, pod_name};
+use tiphys_workflow::run::{Effect, Event, pod_name};
 
 use crate::world::{World, node, workflow};
 
@@ -58,4 +59,39 @@ fn endless_recursion_ends_at_the_depth_limit() {
     assert_eq!(ended.status.phase, WorkflowPhase::Failed);
     let deepest = ended.status.nodes.values().max_by_key(|node| node.name.len()).unwrap();
     assert!(deepest.message.contains("Maximum recursion depth exceeded"), "{}", deepest.message);
+}
+
+#[test]
+fn the_largest_loop_begins_and_one_more_item_is_refused() {
+    for (count, begins) in [(1_000_000, true), (1_000_001, false)] {
+        let world = World::new(1);
+        let step = format!("{{name: s, template: do, withSequence: {{count: {count}}}}}");
+        let mut run = world.rebuild(&workflow(&format!("{{templates: [{{name: main, steps: [[{step}]]}}]}}")));
+        let effects = run.decide(world.now).effects;
+        assert_eq!(effects.iter().any(|effect| matches!(effect, Effect::CreatePod { .. })), begins);
+        assert_eq!(run.nodes().any(|node| node.message.contains("limit of 1000000 items")), !begins);
+    }
+}
+
+#[test]
+fn a_retry_with_no_limit_stops_at_ten_thousand_attempts() {
+    let failing = "container: {image: i, args: ['{{=1 % (asInt(retries) * 0)}}']}";
+    let ended = World::new(1)
+        .run(&format!("{{templates: [{{name: main, retryStrategy: {{retryPolicy: Always}}, {failing}}}]}}"));
+    assert_eq!(ended.status.nodes.len(), 1 + 10_000);
+    assert!(ended.status.message.contains("stops at 10000 attempts"), "{}", ended.status.message);
+}
+
+#[test]
+fn a_stopped_pod_that_never_ends_is_waited_for_ten_minutes() {
+    let mut world = World::new(1);
+    let mut run = world.rebuild(&workflow("{templates: [{name: main, container: {image: i, args: [forever]}}]}"));
+    world.settle(&mut run);
+    world.step(&mut run);
+    run.observe(Event::ShutdownAsked(ShutdownStrategy::Terminate));
+    for (seconds, is_finished) in [(0, false), (599, false), (1, true)] {
+        world.now += SignedDuration::from_secs(seconds);
+        world.settle(&mut run);
+        assert_eq!(run.is_finished(), is_finished);
+    }
 }
