@@ -13,3 +13,8 @@ pub mod sets;
 pub mod telemetry;
 pub mod twin;
 pub mod workflows;
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::driver::registry::fuzz::image;
+}

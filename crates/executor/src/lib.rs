@@ -90,3 +90,8 @@ impl Executor {
         self
     }
 }
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::resource::fuzz::{kubectl_jsonpath, resource_template};
+}

@@ -43,3 +43,8 @@ pub use plane::ControlPlane;
 pub use selector::{Selector, SelectorError};
 pub use tiphys_workflow::names;
 pub use update::Update;
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::access::fuzz::jwt;
+}

@@ -106,3 +106,9 @@ impl Server {
         listener::serve(listener, &self.front, shutdown).await;
     }
 }
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::argocd::wire::fuzz::api_message;
+    pub use crate::webhook::fuzz::webhook;
+}

@@ -26,3 +26,10 @@ pub use self::options::{GitObserver, JSONNET_VERB, Options};
 pub use self::render::{Details, evaluate_jsonnet};
 pub use self::sources::{Sources, Statistics};
 pub use self::web::web_client;
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::git::fuzz::{git_address, git_data};
+    pub use crate::packages::fuzz::chart_index;
+    pub use crate::render::plugin::fuzz::plugin_message;
+}

@@ -11,7 +11,7 @@ mod listener;
 mod lookout;
 mod otlp;
 mod process;
-mod registry;
+pub(crate) mod registry;
 mod tally;
 mod telemetry;
 mod watch;

@@ -5,6 +5,7 @@ mod condition;
 mod discovery;
 mod error;
 mod flags;
+pub(crate) mod fuzz;
 mod jq;
 mod jsonpath;
 mod plan;

@@ -8,6 +8,7 @@ mod caller;
 mod credential;
 mod delegates;
 mod feeds;
+pub(crate) mod fuzz;
 mod identity;
 mod jwt;
 mod kubernetes;

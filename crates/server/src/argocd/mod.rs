@@ -5,7 +5,7 @@ mod admin;
 mod applications;
 mod session;
 mod sets;
-mod wire;
+pub(crate) mod wire;
 
 use self::wire::Service;
 pub(crate) use self::wire::web_trailers;

@@ -1,5 +1,6 @@
 //! `POST /api/webhook`.
 
+pub(crate) mod fuzz;
 mod payload;
 mod queue;
 mod sender;

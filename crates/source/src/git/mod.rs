@@ -4,6 +4,7 @@ mod address;
 mod commit;
 mod description;
 mod fetch;
+pub(crate) mod fuzz;
 mod github;
 mod mirror;
 mod objects;

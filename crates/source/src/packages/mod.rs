@@ -1,5 +1,6 @@
 //! What is downloaded whole: charts, OCI artifacts and values files. Helm itself never reaches the network.
 
+pub(crate) mod fuzz;
 mod index;
 mod registry;
 

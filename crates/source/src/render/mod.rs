@@ -11,7 +11,7 @@ mod jsonnet;
 mod kustomize;
 mod objects;
 mod overrides;
-mod plugin;
+pub(crate) mod plugin;
 mod variables;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! Asking a registry for an image's entrypoint.
 
 mod credentials;
+pub(crate) mod fuzz;
 mod reference;
 mod session;
 

@@ -6,6 +6,7 @@ mod call;
 mod conform;
 mod decode;
 mod encode;
+pub(crate) mod fuzz;
 mod grpc;
 mod method;
 mod rest;

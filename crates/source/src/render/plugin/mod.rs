@@ -1,5 +1,6 @@
 //! Config management plugins, which run in sidecars. A plugin may read any file, so its key holds the whole commit.
 
+pub(crate) mod fuzz;
 mod grpc;
 mod protobuf;
 mod sidecar;
