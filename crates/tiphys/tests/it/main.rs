@@ -5,6 +5,7 @@ mod cases;
 mod cluster;
 mod corpus;
 mod examples;
+mod full_disk;
 mod install;
 mod interrupts;
 mod limits;
