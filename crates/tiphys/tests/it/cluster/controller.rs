@@ -1,10 +1,12 @@
 //! The controller on a real cluster.
 
+mod chaos;
 mod config;
 mod edits;
 mod failover;
 mod pods;
 mod policy;
+mod proxy;
 mod rerun;
 mod slow_writes;
 mod takeover;
@@ -12,9 +14,10 @@ mod takeover;
 use std::collections::BTreeMap;
 use std::fs;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::harness::Namespace;
+use super::harness::{Namespace, from_script};
 use crate::support::{eventually, node};
 
 const BUSYBOX: &str = "busybox:1.37";
@@ -81,6 +84,13 @@ fn wait_for_node(ns: &Namespace, workflow: &str, name: &str, field: &str, text: 
     let holds = |node: &Value| node["displayName"] == name && node[field].as_str().is_some_and(|it| it.contains(text));
     let found = ns.wait_for("workflow", workflow, |workflow| nodes(workflow).any(holds));
     node(&found, name).clone()
+}
+
+/// Only for a test with a cluster of its own. The cluster's script starts the server again.
+fn kill_api_server() {
+    let pid = fs::read_to_string(from_script("CLUSTER_DIR").join("kube-apiserver.pid")).expect("it has a pid file");
+    let pid = pid.trim().parse().ok().and_then(Pid::from_raw).expect("a pid");
+    kill_process(pid, Signal::KILL).expect("it is of this test's own cluster");
 }
 
 fn nodes(workflow: &Value) -> impl Iterator<Item = &Value> {

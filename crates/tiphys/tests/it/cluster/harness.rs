@@ -335,9 +335,9 @@ pub(crate) fn in_own_cluster(node: Node, test: impl FnOnce()) {
     };
     let thread = std::thread::current();
     command.arg(std::env::current_exe().expect("this program has a path"));
-    command.args(["--ignored", "--exact", thread.name().expect("a test's thread is named after it")]);
+    command.args(["--ignored", "--show-output", "--exact", thread.name().expect("a test's thread is named after it")]);
     let outcome = Outcome::from(command.env(INSIDE, "1").output().expect("the script starts"));
-    outcome.exits(0).prints("1 passed");
+    print!("{}", outcome.exits(0).prints("1 passed").stdout);
 }
 
 /// A path that `scripts/test-cluster` provides.

@@ -1,17 +1,17 @@
 //! Controllers that die, freeze or lose their API server.
 
-use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::thread::sleep;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::super::harness::{Namespace, Node, from_script, in_own_cluster, is_finished};
+use super::super::harness::{Namespace, Node, in_own_cluster, is_finished};
 use super::slow_writes::SlowWrites;
 use super::{
-    assert_each_ran_once, chain_of_notes, during_first_step, journal, journalled, nodes, step, wait_for_notes,
+    assert_each_ran_once, chain_of_notes, during_first_step, journal, journalled, kill_api_server, nodes, step,
+    wait_for_notes,
 };
 use crate::support::eventually;
 
@@ -111,9 +111,7 @@ fn a_run_goes_on_when_the_api_server_is_killed_and_comes_back() {
     in_own_cluster(Node::Present, || {
         let ns = Namespace::new("controller-outage");
         let controller = ns.controller_with("");
-        let pid = fs::read_to_string(from_script("CLUSTER_DIR").join("kube-apiserver.pid")).expect("it has a pid file");
-        let pid = pid.trim().parse().ok().and_then(Pid::from_raw).expect("a pid");
-        during_first_step(&ns, 2, || kill_process(pid, Signal::KILL).expect("it is of this test's own cluster"));
+        during_first_step(&ns, 2, kill_api_server);
         controller.wait_for("cannot watch");
         assert!(eventually(|| {
             let read = ns.kubectl("get workflow w -o json");
