@@ -7,6 +7,7 @@ mod clean_up;
 mod commons;
 mod compatibility;
 mod config;
+mod costs;
 mod crashes;
 mod cron;
 mod destination;

@@ -1,6 +1,7 @@
 //! The Application controller on the model.
 
 mod cache;
+mod costs;
 mod crashes;
 mod life;
 mod refresh;

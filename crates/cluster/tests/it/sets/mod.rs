@@ -1,5 +1,6 @@
 //! The ApplicationSet controller on the model. The tests play the controller of apps themselves.
 
+mod costs;
 mod guard;
 mod refresh;
 mod rollout;
