@@ -12,7 +12,7 @@ use clap::Parser;
 
 use crate::cargo::Profile;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Where `scripts/install-test-tools` puts what it installs.
 fn tools_folder() -> PathBuf {
@@ -22,7 +22,7 @@ fn tools_folder() -> PathBuf {
 
 #[derive(Parser)]
 enum Task {
-    /// Measure speed and memory
+    /// Measure speed and memory, beside Argo and the least that does the job
     Bench(bench::Args),
     /// Write the files of a release to target/dist
     Dist {
@@ -30,6 +30,11 @@ enum Task {
         #[arg(long, default_value_t = dist::default_tag())]
         tag: String,
     },
+    /// Print the tables of an earlier benchmark, and draw its chart
+    BenchReport(bench::ReportArgs),
+    /// One contender's part of a benchmark, once its cluster is up
+    #[command(hide = true)]
+    BenchTrial { order: String },
     /// Write the container image to target/tiphys-image.tar
     Image {
         #[arg(long, default_value = image::TAG)]
@@ -60,7 +65,11 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench(args) => bench::run(&args),
-        Task::Dist { tag } => dist::write(&build_tiphys()?, &cargo::build_launcher(Profile::Release)?, &tag),
+        Task::Dist { tag } => {
+            dist::write(&cargo::build_tiphys(Profile::Release)?, &cargo::build_launcher(Profile::Release)?, &tag)
+        }
+        Task::BenchReport(args) => bench::report(&args),
+        Task::BenchTrial { order } => bench::play(&order),
         Task::Image { tag } => image::write_release(&tag),
         Task::TestImages { folder, program, with_renderers } => {
             let renderers = if with_renderers { image::Renderers::Included } else { image::Renderers::LeftOut };
@@ -68,10 +77,6 @@ fn run(task: Task) -> Result<()> {
             image::write_test_images(&tiphys, &cargo::build_launcher(Profile::Debug)?, &folder, renderers)
         }
     }
-}
-
-fn build_tiphys() -> Result<PathBuf> {
-    cargo::build_tiphys(Profile::Release)
 }
 
 fn succeed(command: &mut Command) -> Result<()> {

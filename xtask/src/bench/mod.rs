@@ -1,94 +1,88 @@
-//! Benchmarks. Each compares two things measured in turn in one run, since times alone say little on another machine.
+//! Benchmarks. A result is a ratio of two things measured on one machine, since times alone say little on another.
+//!
+//! The `catalog` lists workloads with their targets, in scenes: a scene is one set-up, and the workloads that follow one
+//! another in it. A `trial` is one contender playing one scene, in a fresh process and cluster. `schedule` runs the
+//! trials and gathers `results`, from which come the `report` and the `chart`.
 
-mod chain;
-mod cluster;
-mod engine;
-mod finished;
-mod server;
+mod catalog;
+mod chart;
+mod programs;
+mod report;
+mod results;
+mod rig;
+mod scenes;
+mod schedule;
+mod stage;
+mod trial;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
+use self::results::{Contender, Results};
+pub(crate) use self::trial::play;
 use crate::Result;
-use crate::cargo::Profile;
-
-const ROUNDS: usize = 7;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// All that need no cluster if none is named
-    #[command(subcommand)]
-    only: Option<Benchmark>,
+    /// Names from --list, or their beginnings followed by `*` [default: all]
+    workloads: Vec<String>,
+    /// Print the workloads, and run none
+    #[arg(long)]
+    list: bool,
+    /// [default: Tiphys, and those that a workload's targets name]
+    #[arg(long, value_delimiter = ',')]
+    contenders: Vec<Contender>,
+    /// Make each workload this many times smaller
+    #[arg(long, value_name = "N", default_value = "1")]
+    shrink: NonZeroUsize,
+    /// Stop a contender after this long. It gets ten times as long for ten times the work
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    cap: u32,
+    /// Play each scene this often, and take the median by wall time [default: 7 without a cluster, else 1]
+    #[arg(long, value_name = "N")]
+    rounds: Option<NonZeroUsize>,
+    /// The values of DEFAULT_REQUEUE_TIME to try for Argo Workflows. The fastest counts
+    #[arg(long, value_name = "TIMES", value_delimiter = ',', default_value = "1s,100ms,10ms")]
+    requeue_times: Vec<String>,
+    #[command(flatten)]
+    programs: programs::Args,
+    /// Write the measurements here, after each trial
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Keep those measurements in the --json file that are not made again
+    #[arg(long, requires = "json")]
+    keep: bool,
 }
 
-#[derive(clap::Subcommand)]
-enum Benchmark {
-    /// The engine alone, at 10,000 and 100,000 nodes
-    Engine,
-    /// 1,000 local steps, against GNU make
-    Chain,
-    /// The controller's memory for a finished workflow, against its JSON
-    Finished,
-    /// A step on the test cluster, against a bare pod; needs root
-    Cluster {
-        /// Use debug builds, to try the benchmark itself
-        #[arg(long)]
-        debug: bool,
-    },
-    /// The server's lists, by their size and with many streams open; needs root
-    Server {
-        /// Use a debug build, to try the benchmark itself
-        #[arg(long)]
-        debug: bool,
-        /// Use this many times fewer objects
-        #[arg(long, default_value_t = 1)]
-        shrink: usize,
-    },
-    /// A web page of a large run or list, against a small one, in Chromium; needs root
-    Pages,
-    /// The measurements of `pages`, once the cluster is up
-    #[command(hide = true)]
-    PagesInside { tiphys: PathBuf },
-    /// The measurements of `server`, once the cluster is up
-    #[command(hide = true)]
-    ServerInside { tiphys: PathBuf, shrink: usize },
-    /// The measurements of `cluster`, once the cluster is up
-    #[command(hide = true)]
-    ClusterInside { tiphys: PathBuf },
-    /// One measurement, in a process of its own so that its peak memory is its own
-    #[command(hide = true)]
-    EngineOnce { shape: engine::Shape, pods: usize },
+#[derive(clap::Args)]
+pub(crate) struct ReportArgs {
+    /// What `bench --json` wrote
+    json: PathBuf,
+    /// Also draw the comparison with Argo, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    match args.only {
-        None => engine::compare().and_then(|()| chain::compare()).and_then(|()| finished::measure()),
-        Some(Benchmark::Engine) => engine::compare(),
-        Some(Benchmark::Finished) => finished::measure(),
-        Some(Benchmark::Chain) => chain::compare(),
-        Some(Benchmark::Cluster { debug }) => cluster::compare(if debug { Profile::Debug } else { Profile::Release }),
-        Some(Benchmark::ClusterInside { ref tiphys }) => cluster::measure(tiphys),
-        Some(Benchmark::Server { debug, shrink }) => server::compare(
-            if debug { Profile::Debug } else { Profile::Release },
-            "server-inside",
-            &[shrink.to_string()],
-        ),
-        Some(Benchmark::Pages) => server::compare(Profile::Release, "pages-inside", &[]),
-        Some(Benchmark::PagesInside { ref tiphys }) => server::measure_pages(tiphys),
-        Some(Benchmark::ServerInside { ref tiphys, shrink }) => server::measure(tiphys, shrink),
-        Some(Benchmark::EngineOnce { shape, pods }) => engine::measure(shape, pods),
+    if args.list {
+        catalog::workloads().for_each(|workload| println!("{:33}{}", workload.name, workload.title));
+        return Ok(());
     }
+    let mut results = match args.json.as_deref().filter(|path| args.keep && path.exists()) {
+        Some(path) => Results::read(path)?,
+        None => Results::new(args.shrink.get())?,
+    };
+    if results.shrink != args.shrink.get() {
+        return Err(format!("the measurements to keep were made with --shrink {}", results.shrink).into());
+    }
+    let failures = schedule::run(args, &mut results)?;
+    print!("{}", report::tables(&results));
+    if failures.is_empty() { Ok(()) } else { Err(format!("these have failed: {}", failures.join("; ")).into()) }
 }
 
-/// A figure of this process, such as `VmRSS`.
-fn memory_kib(field: &str) -> Result<usize> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let figure =
-        status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().strip_suffix(" kB"));
-    Ok(figure.ok_or(format!("no {field}"))?.parse()?)
-}
-
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64()
+pub(crate) fn report(ReportArgs { json, chart }: &ReportArgs) -> Result<()> {
+    let results = Results::read(json)?;
+    print!("{}", report::tables(&results));
+    let Some(path) = chart else { return Ok(()) };
+    Ok(std::fs::write(path, chart::svg(&results)?).map_err(|error| format!("{}: {error}", path.display()))?)
 }

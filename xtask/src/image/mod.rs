@@ -11,7 +11,7 @@ mod stand_ins;
 use std::fs;
 use std::path::Path;
 
-use self::archive::Compression;
+use self::archive::{Compression, Image};
 pub(crate) use self::archive::{gzip, sha256};
 pub(crate) use self::layer::{Layer, stripped};
 pub(crate) use self::product::Renderers;
@@ -45,4 +45,13 @@ pub(crate) fn write_test_images(tiphys: &Path, launcher: &Path, folder: &Path, r
     // These are large and few tests need them, so their names keep every cluster from importing them at its start.
     argoexec::programs().map_or(Ok(()), |programs| argoexec::write(&programs, &folder.join("argoexec.oci")))?;
     stand_ins::for_metaflow()?.map_or(Ok(()), |image| image.write(&folder.join("metaflow.oci"), Compression::None))
+}
+
+/// Only what a chain of steps needs, since each of the benchmark's clusters imports them all.
+pub(crate) fn write_bench_images(tiphys: &Path, launcher: &Path, argo: Option<&Path>, folder: &Path) -> Result<()> {
+    let mut images = stand_ins::for_plain_steps()?;
+    images.push(("tiphys", product::image(tiphys, launcher, TAG, Renderers::LeftOut)?));
+    argo.map_or(Ok(()), |programs| argoexec::write(programs, &folder.join("argoexec.tar")))?;
+    let write = |(name, image): (&str, Image)| image.write(&folder.join(name).with_extension("tar"), Compression::None);
+    images.into_iter().try_for_each(write)
 }

@@ -31,16 +31,24 @@ pub(super) fn images() -> Result<Vec<(&'static str, Image)>> {
     };
     let pythons = ["library/python:alpine3.23", "library/python:3"];
     let argosay = on_shell(&["argoproj/argosay:v1", "argoproj/argosay:v2"], Some(argosay()), &[])?;
-    Ok(vec![
-        ("pause", alone("localhost/pause:1", &["/busybox", "sleep", "2147483647"])?),
+    let others = [
         ("scratch", alone("localhost/scratch:1", &["/busybox"])?),
-        ("busybox", on_shell(&["library/busybox:latest", "library/busybox:1.37"], None, &["sh"])?),
         ("alpine", on_shell(&["library/alpine:latest", "library/alpine:3.23"], Some(alpine()?), &["sh"])?),
         ("bash", on_shell(&["library/bash:5"], Some(host_program("/bin/bash")?), &["bash"])?),
         ("curl", on_shell(&["curlimages/curl:latest"], Some(host_program("/usr/bin/curl")?), &["curl"])?),
         ("python", on_shell(&pythons, Some(python()?), &["python3"])?),
         ("nginx", on_shell(&["library/nginx:1.13"], Some(nginx()), &["nginx"])?),
         ("argosay", Image { entrypoint: &["/argosay"], ..argosay }),
+    ];
+    Ok(for_plain_steps()?.into_iter().chain(others).collect())
+}
+
+/// The kubelet's own image, and BusyBox.
+pub(super) fn for_plain_steps() -> Result<Vec<(&'static str, Image)>> {
+    let names = ["latest", "1.37"].map(|tag| format!("docker.io/library/busybox:{tag}")).into();
+    Ok(vec![
+        ("pause", alone("localhost/pause:1", &["/busybox", "sleep", "2147483647"])?),
+        ("busybox", Image { names, layers: vec![shell()?.to_tar()?], command: &["sh"], ..Image::default() }),
     ])
 }
 

@@ -1,6 +1,7 @@
 //! Synced apps of ten objects, each with a history.
 
 use serde_json::{Value, json};
+use tiphys_cluster::seam::Kind;
 
 use super::Subject;
 
@@ -9,7 +10,7 @@ const SYNCS: usize = 5;
 const TIME: &str = "2026-01-01T00:00:00Z";
 
 pub(super) const SUBJECT: Subject = Subject {
-    plural: "applications",
+    kind: Kind::APPLICATION,
     count: 5_000,
     flags: |namespace| format!("--only apps --argocd-namespace {namespace}"),
     object,

@@ -1,11 +1,9 @@
 //! The engine with no I/O: every pod is built, reported running, and reported done with an output.
 
 use std::collections::VecDeque;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use clap::ValueEnum;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tiphys_api::json::Json;
@@ -16,45 +14,20 @@ use tiphys_api::workflow::{
 };
 use tiphys_workflow::run::{Effect, Event, Run};
 
-use super::{ROUNDS, median};
+use super::workflows::{Shape, task_name};
 use crate::Result;
+use crate::bench::results::Measurement;
+use crate::bench::rig::processes;
+use crate::bench::trial::Trial;
 
-const SIZES: [usize; 2] = [10_000, 100_000];
-const LAYER_WIDTH: usize = 100;
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(super) enum Shape {
-    /// One loop with all its pods running at once, and a step that takes their aggregated output
-    FanOut,
-    /// Layers of 100 tasks. Each depends on three of the layer above and takes the output of one
-    Layered,
+/// The smaller comes first, since the memory is the peak of this process.
+pub(crate) fn sizes(trial: &Trial, workload: &str, shape: Shape) -> Result<()> {
+    let (pods, tenfold) = (trial.size(10_000), format!("{workload}-x10"));
+    trial.record(workload, measure(shape, pods)?)?;
+    if trial.wants(&tenfold) { trial.record(&tenfold, measure(shape, 10 * pods)?) } else { Ok(()) }
 }
 
-pub(super) fn compare() -> Result<()> {
-    println!(
-        "| engine | 10,000 nodes | 100,000 nodes | ratio | peak memory at 100,000 |\n| --- | --- | --- | --- | --- |"
-    );
-    for shape in ["fan-out", "layered"] {
-        let (mut times, mut peak_kib) = ([Vec::new(), Vec::new()], 0);
-        for _ in 0..ROUNDS {
-            for (pods, times) in SIZES.iter().zip(&mut times) {
-                let child = Command::new(std::env::current_exe()?)
-                    .args(["bench", "engine-once", shape, &pods.to_string()])
-                    .output()?;
-                let (nanos, kib): (u64, u64) = serde_json::from_slice(&child.stdout)
-                    .map_err(|_| format!("{shape}: {}", String::from_utf8_lossy(&child.stderr)))?;
-                times.push(Duration::from_nanos(nanos));
-                peak_kib = peak_kib.max(kib);
-            }
-        }
-        let [small, large] = times.map(median);
-        println!("| {shape} | {small:.3} s | {large:.2} s | {:.1} | {} MiB |", large / small, peak_kib / 1024);
-    }
-    Ok(())
-}
-
-/// Prints the nanoseconds from the Workflow to its end, and the process's peak memory in KiB.
-pub(super) fn measure(shape: Shape, pods: usize) -> Result<()> {
+fn measure(shape: Shape, pods: usize) -> Result<Measurement> {
     let workflow = workflow(shape, pods)?;
     let start = Instant::now();
     let mut run = Run::new(workflow, Arc::default(), Arc::default());
@@ -65,8 +38,8 @@ pub(super) fn measure(shape: Shape, pods: usize) -> Result<()> {
     if run.head().status.phase != WorkflowPhase::Succeeded || ran < pods {
         return Err(format!("{ran} pods, and {}: {}", run.head().status.phase, run.head().status.message).into());
     }
-    println!("[{}, {}]", elapsed.as_nanos(), super::memory_kib("VmHWM")?);
-    Ok(())
+    let memory_bytes = processes::bytes(std::process::id(), "status", "VmHWM");
+    Ok(Measurement { memory_bytes, ..Measurement::of_time(elapsed.as_secs_f64()) })
 }
 
 /// One event a decision. A pod ends only when there is none left to create, so as many run at once as can.
@@ -116,6 +89,7 @@ fn result_event(node_id: &str) -> Event {
     }))
 }
 
+/// A last step takes the aggregated output of the fan-out, and each task of the DAG takes the output of another.
 fn workflow(shape: Shape, pods: usize) -> Result<Workflow> {
     let main = match shape {
         Shape::FanOut => json!({"name": "main", "steps": [
@@ -139,15 +113,11 @@ fn workflow(shape: Shape, pods: usize) -> Result<Workflow> {
 }
 
 fn layered_task(index: usize) -> Result<DagTask> {
-    let above: Vec<_> = (index / LAYER_WIDTH)
-        .checked_sub(1)
-        .into_iter()
-        .flat_map(|layer| [0, 1, 37].map(|offset| format!("t{}", layer * LAYER_WIDTH + (index + offset) % LAYER_WIDTH)))
-        .collect();
+    let above: Vec<_> = Shape::Layered.dependencies(index).into_iter().map(task_name).collect();
     let value =
         above.first().map_or_else(|| "start".to_owned(), |task| format!("{{{{tasks.{task}.outputs.parameters.out}}}}"));
     let task =
-        json!({"name": format!("t{index}"), "template": "work", "dependencies": above, "arguments": arguments(&value)});
+        json!({"name": task_name(index), "template": "work", "dependencies": above, "arguments": arguments(&value)});
     Ok(DagTask::from_json(task)?)
 }
 

@@ -1,8 +1,6 @@
 //! How soon a web page can be used in Chromium, for a large run or list and for one of 100.
 
 use std::io::Write;
-use std::net::SocketAddr;
-use std::path::Path;
 use std::process::Command;
 
 use base64::Engine;
@@ -11,45 +9,44 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Map, Value, json};
 
-use super::{Site, apps, collection, http, workflows};
+use super::{Site, apps, prepare, workflows};
+use crate::bench::results::Measurement;
+use crate::bench::trial::Trial;
 use crate::{Result, cargo, output_of};
 
 const FEW: usize = 100;
 const NODES: usize = 10_000;
 const TIME: &str = "2026-01-01T00:00:00Z";
 
-pub(super) fn measure(tiphys: &Path, kubernetes: SocketAddr) -> Result<()> {
-    println!("\n| page | usable after | ratio |\n| --- | --- | --- |");
-    let site = Site::new(&workflows::SUBJECT, 1, tiphys, kubernetes)?;
-    let run = |count: usize| -> Result<String> {
+pub(crate) fn run(trial: &Trial) -> Result<()> {
+    let site = Site::new(&mut prepare(trial)?, &workflows::SUBJECT, 1)?;
+    compare(trial, "page-run", "#graph a", NODES, |count| {
         let name = format!("run-{count}");
-        http::call(kubernetes, "POST", &collection(site.subject, &site.namespace), Some(&layered_run(&name, count)?))?;
-        Ok(format!("http://{}/workflows/{}/{name}", site.server.address, site.namespace))
-    };
-    compare("a run of", "nodes", "#graph a", NODES, run)?;
+        site.api.create(&site.subject.kind.at(&site.namespace, &name), layered_run(&name, count)?)?;
+        Ok(format!("http://{}/workflows/{}/{name}", site.address, site.namespace))
+    })
+}
 
-    let mut sites = Vec::new();
-    compare("a list of", "apps", "#tiles a", apps::SUBJECT.count, |count| {
-        let site = Site::new(&apps::SUBJECT, count, tiphys, kubernetes)?;
-        let address = format!("http://{}/applications", site.server.address);
-        sites.push(site);
-        Ok(address)
+pub(crate) fn list(trial: &Trial) -> Result<()> {
+    let mut stage = prepare(trial)?;
+    compare(trial, "page-apps", "#tiles a", apps::SUBJECT.count, |count| {
+        Ok(format!("http://{}/applications", Site::new(&mut stage, &apps::SUBJECT, count)?.address))
     })
 }
 
 fn compare(
-    what: &str,
-    unit: &str,
+    trial: &Trial,
+    workload: &str,
     selector: &str,
     many: usize,
     mut page: impl FnMut(usize) -> Result<String>,
 ) -> Result<()> {
+    let few = trial.size(FEW);
     let mut node = Command::new("node");
-    node.arg(cargo::workspace().join("crates/web/browser/usable.js")).args([selector, &page(FEW)?, &page(many)?]);
-    let times =
-        output_of(&mut node)?.split_whitespace().map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
-    for (count, time) in [FEW, many].into_iter().zip(&times) {
-        println!("| {what} {count} {unit} | {:.0} ms | {:.2} |", time * 1e3, time / times[0]);
+    node.arg(cargo::workspace().join("crates/web/browser/usable.js"));
+    node.args([selector, &page(few)?, &page(few * (many / FEW))?]);
+    for (suffix, seconds) in ["", "-large"].into_iter().zip(output_of(&mut node)?.split_whitespace()) {
+        trial.record(&format!("{workload}{suffix}"), Measurement::of_time(seconds.parse()?))?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Finished workflows of ten steps, asked for as a page that lists them would.
 
 use serde_json::{Map, Value, json};
+use tiphys_cluster::seam::Kind;
 
 use super::Subject;
 
@@ -8,7 +9,7 @@ const STEPS: usize = 10;
 const TIME: &str = "2026-01-01T00:00:00Z";
 
 pub(super) const SUBJECT: Subject = Subject {
-    plural: "workflows",
+    kind: Kind::WORKFLOW,
     count: 10_000,
     flags: |namespace| format!("--only workflows --namespaced -n {namespace}"),
     object,
