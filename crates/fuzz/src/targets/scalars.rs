@@ -99,7 +99,7 @@ pub(super) fn trust(bytes: &[u8]) -> bool {
     let text = text(bytes);
     for certificate in pem_certificates(&text) {
         // Nothing else comes along, such as a private key.
-        assert_eq!(certificate.matches("-----BEGIN").count(), 1);
+        assert_eq!(certificate.matches("-----").count(), 4);
         Subject::of(&certificate);
     }
     text.lines().filter_map(HostKey::parse).filter_map(|key| key.fingerprint()).count() > 0
