@@ -186,7 +186,10 @@ impl Pass<'_> {
         }
         let mut calls = calls_for(live.as_ref())?;
         let slot = self.slot(address);
-        if let (Some(first), Some(live), false) = (calls.first_mut(), &live, slot.was_answered) {
+        // The proof for a delete is in marks that anyone may take off, so it holds only for the version that was seen.
+        if let (Some(first), Some(live)) = (calls.first_mut(), &live)
+            && (!slot.was_answered || (matches!(first, Effect::Delete { .. }) && !slot.is_restless()))
+        {
             require_version(first, live.resource_version());
         }
         let Some(first) = slot.start(calls) else { return Poll::Ready(Ok(Written::Unchanged)) };

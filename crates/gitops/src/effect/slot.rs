@@ -9,6 +9,8 @@ use crate::resource::Resource;
 
 /// With the pauses below, a server gets about six seconds to come back.
 const MAX_SETBACKS: u32 = 7;
+/// An object that changes faster than it can be read and deleted is deleted by its UID alone.
+const MAX_CONFLICTS: u32 = 3;
 const FIRST_PAUSE: SignedDuration = SignedDuration::from_millis(50);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(2);
 
@@ -50,6 +52,7 @@ pub(super) struct Slot {
     pub(super) next_read: Option<Timestamp>,
     reads: u32,
     setbacks: u32,
+    conflicts: u32,
 }
 
 impl Slot {
@@ -80,6 +83,10 @@ impl Slot {
         if matches!(self.activity, Activity::Changed(_)) {
             self.activity = Activity::Idle;
         }
+    }
+
+    pub(super) fn is_restless(&self) -> bool {
+        self.conflicts >= MAX_CONFLICTS
     }
 
     /// Returns the first call.
@@ -141,6 +148,7 @@ impl Slot {
                     return self.end(Err(refusal));
                 }
                 self.known = Known::Doubted;
+                self.conflicts += u32::from(refusal.code == 409);
                 if !refusal.is_transient() && self.setbacks == 1 {
                     self.next_read = None;
                 }
@@ -153,7 +161,7 @@ impl Slot {
     }
 
     fn end(&mut self, outcome: Result<Option<String>, Refusal>) -> Option<Effect> {
-        self.setbacks = 0;
+        (self.setbacks, self.conflicts) = (0, 0);
         self.activity = Activity::Changed(outcome);
         None
     }

@@ -4,6 +4,7 @@ mod cache;
 mod costs;
 mod crashes;
 mod life;
+mod pruning;
 mod refresh;
 
 use jiff::SignedDuration;
