@@ -108,6 +108,8 @@ impl Closing {
 pub(super) struct Ended {
     /// Not yet handed to `belongings`. An empty name is the workflow's own.
     doomed: Vec<(Kind, String)>,
+    /// The same, to look for once more when the results expire: a request to create one may have come late.
+    doomed_again: Vec<(Kind, String)>,
     belongings: Belongings,
     results_expire_at: Timestamp,
 }
@@ -116,8 +118,13 @@ impl Ended {
     /// `mark` is the value of the [`ENDED`] annotation.
     pub(super) fn new(mark: Option<&str>, has_budget: bool, now: Timestamp) -> Self {
         let claims = mark.unwrap_or_default().split(',').skip(1).map(|name| (Kind::CLAIM, name.to_owned()));
-        let doomed = claims.chain(has_budget.then_some((Kind::BUDGET, String::new()))).collect();
-        Self { doomed, belongings: Belongings::default(), results_expire_at: now + RESULTS_GRACE }
+        let doomed: Vec<_> = claims.chain(has_budget.then_some((Kind::BUDGET, String::new()))).collect();
+        Self {
+            doomed_again: doomed.clone(),
+            doomed,
+            belongings: Belongings::default(),
+            results_expire_at: now + RESULTS_GRACE,
+        }
     }
 
     pub(super) fn after(record: &Record, has_budget: bool, now: Timestamp) -> Self {
@@ -125,6 +132,9 @@ impl Ended {
     }
 
     pub(super) fn advance(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Next {
+        if self.results_expire_at <= cx.now {
+            self.doomed.append(&mut self.doomed_again);
+        }
         // A claim is deleted past its protection, so the steps of a run that was cut off must have stopped.
         let is_at_work = facts.pods.is_ordering() || facts.pods.at_work(&facts.results).next().is_some();
         for (kind, name) in self.doomed.extract_if(.., |(kind, _)| *kind != Kind::CLAIM || !is_at_work) {
@@ -155,6 +165,6 @@ impl Ended {
     }
 
     pub(super) fn is_tidy(&self) -> bool {
-        self.doomed.is_empty() && self.belongings.is_settled()
+        self.doomed.is_empty() && self.doomed_again.is_empty() && self.belongings.is_settled()
     }
 }

@@ -72,8 +72,12 @@ impl Facts {
     /// The engine knows nothing of the pod behind an HTTP or plugin template, so only a delay is told, or a failure as the answer.
     fn pod_event(&self, is_http: bool, node_id: String, news: News) -> Option<Event> {
         let pod = || self.pods.get(&node_id).map(pods::SeenPod::as_pod);
+        // The step has run in a pod that is gone, and a request that came late has made this one, which `init` stopped.
+        let is_fenced_out =
+            |pod: &pods::SeenPod| pod.phase() == "Failed" && self.results.is_final_for_other_than(&node_id, pod.uid());
         if !is_http {
             return Some(match news {
+                News::Changed if self.pods.get(&node_id).is_some_and(is_fenced_out) => Event::PodDeleted { node_id },
                 News::Changed => Event::PodChanged(Box::new(pod()?.clone())),
                 News::Deleted => Event::PodDeleted { node_id },
                 News::Delayed(message) => Event::PodDelayed { node_id, message },

@@ -80,6 +80,12 @@ impl Results {
         kept.is_some_and(|result| is_final(result) && result.annotation(annotation::POD_UID) == Some(pod_uid))
     }
 
+    /// Whether the executor of another pod than this has made its last report.
+    pub(super) fn is_final_for_other_than(&self, node_id: &str, pod_uid: &str) -> bool {
+        let kept = self.kept.get(node_id).map(|kept| &kept.object).filter(|result| is_final(result));
+        kept.and_then(|result| result.annotation(annotation::POD_UID)).is_some_and(|uid| uid != pod_uid)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.kept.is_empty()
     }

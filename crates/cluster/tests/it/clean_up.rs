@@ -140,7 +140,7 @@ fn no_rule_deletes_a_workflow_that_awaits_the_archive() {
         finished(&mut world, &phase.to_lowercase(), phase, &more);
     }
     // With no database in the config, the archivist soon lets them go.
-    pass(&mut world, 10);
+    pass(&mut world, 25);
     let deletions = world.model.server.log.iter().filter(|entry| entry.new.is_none());
     let labels: Vec<_> =
         deletions.map(|it| &it.old.as_ref().unwrap()["metadata"]["labels"][archiving::LABEL]).collect();

@@ -21,5 +21,6 @@ mod policy;
 mod registry;
 mod sets;
 mod starting;
+mod stragglers;
 mod telemetry;
 mod world;

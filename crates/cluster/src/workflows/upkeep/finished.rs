@@ -16,6 +16,9 @@ use crate::seam::{Change, Failure, Lane, Object, Reply, Request};
 /// The other chores share the lane, and must not queue behind thousands of these.
 const MAX_IN_FLIGHT: usize = 4;
 const UNCOUNTED_PAUSE: SignedDuration = SignedDuration::from_secs(1);
+/// A scheduled workflow's name is the fence against starting its time twice. It stays taken for the length of a lease,
+/// since a request to create it that timed out, or that an earlier leader sent, may still arrive.
+const NAME_GRACE: SignedDuration = SignedDuration::from_secs(15);
 pub(super) const REFUSAL_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 /// In the order of the limits of `retentionPolicy`.
 const PHASES: [WorkflowPhase; 3] = [WorkflowPhase::Succeeded, WorkflowPhase::Failed, WorkflowPhase::Error];
@@ -74,6 +77,8 @@ struct Entry {
     due: Option<Timestamp>,
     /// The UID of its CronWorkflow.
     owner: Option<Box<str>>,
+    /// When its CronWorkflow was first found to be done with it.
+    counted_at: Option<Timestamp>,
     /// It has yet to be archived, or is being deleted already.
     is_spared: bool,
 }
@@ -143,6 +148,11 @@ impl Ledger {
                 self.condemn(&uid, desk.now + UNCOUNTED_PAUSE);
                 continue;
             }
+            let free_at = entry.owner.is_some().then(|| *entry.counted_at.get_or_insert(desk.now) + NAME_GRACE);
+            if let Some(time) = free_at.filter(|&time| time > desk.now) {
+                self.condemn(&uid, time);
+                continue;
+            }
             entry.is_spared = true;
             self.in_flight += 1;
             // The version keeps a workflow that has just been retried, or given a longer life.
@@ -183,6 +193,7 @@ impl Ledger {
             finished_at: outline.finished_at.unwrap_or(created_at),
             due: None,
             owner: crons::owner(workflow).map(Into::into),
+            counted_at: None,
             is_spared: awaits_archive(workflow) || workflow.is_being_deleted(),
         };
         self.retained[rank].extend((!entry.is_spared).then(|| (created_at, Arc::clone(&key.uid))));
