@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `ok` | succeeds, with its second argument as its result |
 //! | `fail` | exits 1, unless the kubelet is `healed` |
+//! | `flaky` | exits 1 if its second argument is 0 |
 //! | `forever` | runs until it is signalled |
 //! | `injected` | succeeds, beside a container `proxy` that runs until it is signalled |
 //! | `unschedulable` | never starts |
@@ -22,6 +23,9 @@ pub(crate) struct Kubelet {
     /// How often each step's command was started, by node name.
     pub(crate) runs: BTreeMap<String, usize>,
     pub(crate) healed: bool,
+    /// With the name of a node, it binds its pods. They then take time between `init` and their command, over that
+    /// command, and over their deletion.
+    pub(crate) node: Option<&'static str>,
     /// Pod UIDs and container names.
     signalled: BTreeSet<(String, String)>,
     /// By pod UID, once its executor has made its last report.
@@ -42,18 +46,27 @@ impl Kubelet {
         for (address, container, _) in std::mem::take(&mut server.execs) {
             self.signalled.extend(server.get(&address).map(|pod| (text(&pod["metadata"]["uid"]), container)));
         }
-        for (address, pod) in server.all(Kind::POD).into_iter().filter(|(_, pod)| !has_ended(pod) && random.bool()) {
-            let step = Step::of(&address, &pod);
-            match (pod["status"]["phase"].as_str(), self.exit_codes.get(&step.uid)) {
-                _ if step.does("unschedulable") => step.set_status(server, &unschedulable()),
-                (Some("Running"), Some(&code)) => self.end(server, &step, code),
-                (Some("Running"), None) => self.report(server, &step),
-                _ => self.start(server, &step),
+        let is_a_live_step = |pod: &Value| !has_ended(pod) && pod["metadata"]["labels"][label::WORKFLOW].is_string();
+        for (address, pod) in server.all(Kind::POD) {
+            if is_a_live_step(&pod) && random.bool() {
+                self.advance(server, random, &Step::of(&address, &pod));
             }
         }
     }
 
-    fn start(&mut self, server: &mut Server, step: &Step<'_>) {
+    fn advance(&mut self, server: &mut Server, random: &mut Rng, step: &Step<'_>) {
+        match (step.pod["status"]["phase"].as_str(), self.exit_codes.get(&step.uid)) {
+            _ if step.does("unschedulable") => step.set_status(server, &unschedulable()),
+            (Some("Running"), Some(&code)) => self.end(server, step, code),
+            (Some("Running"), None) if self.node.is_some() && random.bool() => step.report_progress(server),
+            (Some("Running"), None) => self.report(server, step),
+            _ if step.is_being_deleted() => server.delete(step.address),
+            _ if step.pod["spec"]["nodeName"].is_string() => self.start(server, step),
+            _ => self.initialize(server, step),
+        }
+    }
+
+    fn initialize(&mut self, server: &mut Server, step: &Step<'_>) {
         let metadata = &step.pod["metadata"];
         let node_name = &metadata["annotations"][annotation::NODE_NAME];
         let mut labels = metadata["labels"].clone();
@@ -67,24 +80,34 @@ impl Kubelet {
             let init = json!({"name": "init", "state": {"terminated": {"exitCode": 64, "message": "fenced"}}});
             return step.set_status(server, &json!({"phase": "Failed", "initContainerStatuses": [init]}));
         }
-        *self.runs.entry(text(node_name)).or_default() += 1;
+        match self.node {
+            Some(node) => {
+                let binding = json!({"spec": {"nodeName": node}, "status": {"phase": "Pending"}});
+                server.amend(step.address, &binding).unwrap();
+            }
+            None => self.start(server, step),
+        }
+    }
+
+    fn start(&mut self, server: &mut Server, step: &Step<'_>) {
+        *self.runs.entry(text(&step.pod["metadata"]["annotations"][annotation::NODE_NAME])).or_default() += 1;
         let mut containers = step.pod["spec"]["containers"].as_array().unwrap().clone();
         containers.extend(step.does("injected").then(|| json!({"name": "proxy"})));
         let running = |it: &Value| json!({"name": it["name"], "ready": true, "state": {"running": {}}});
         let statuses: Vec<_> = containers.iter().map(running).collect();
         let status = json!({"phase": "Running", "podIP": "10.0.0.1", "containerStatuses": statuses});
-        server.patch(step.address, &json!({"spec": {"containers": containers}, "status": status})).unwrap();
+        server.amend(step.address, &json!({"spec": {"containers": containers}, "status": status})).unwrap();
     }
 
     fn report(&mut self, server: &mut Server, step: &Step<'_>) {
         let code = match () {
             () if self.is_signalled(step, "main") => 143,
             () if step.does("forever") => return,
+            () if step.does("flaky") => i32::from(step.args.get(1) == Some(&"0")),
             () => i32::from(step.does("fail") && !self.healed),
         };
         self.exit_codes.insert(step.uid.clone(), code);
-        let is_own = |result: &Value| result["metadata"]["annotations"][annotation::POD_UID] == step.uid;
-        if server.get(&step.result).is_some_and(is_own) {
+        if step.own_result(server).is_some() {
             let report = json!({
                 "metadata": {
                     "labels": {label::REPORT_OUTPUTS_COMPLETED: "true"},
@@ -93,7 +116,7 @@ impl Kubelet {
                 "phase": if code == 0 { "Succeeded" } else { "Failed" },
                 "outputs": {"exitCode": code.to_string(), "result": step.args.get(1).unwrap_or(&"answer")},
             });
-            server.patch(&step.result, &report).unwrap();
+            server.amend(&step.result, &report).unwrap();
         }
     }
 
@@ -118,7 +141,7 @@ impl Kubelet {
     }
 
     fn is_signalled(&self, step: &Step<'_>, container: &str) -> bool {
-        self.signalled.contains(&(step.uid.clone(), container.to_owned()))
+        step.is_being_deleted() || self.signalled.contains(&(step.uid.clone(), container.to_owned()))
     }
 }
 
@@ -134,9 +157,37 @@ impl<'p> Step<'p> {
         self.args.first() == Some(&act)
     }
 
-    fn set_status(&self, server: &mut Server, status: &Value) {
-        server.patch(self.address, &json!({"status": status})).unwrap();
+    fn is_being_deleted(&self) -> bool {
+        self.pod["metadata"]["deletionTimestamp"].is_string()
     }
+
+    fn own_result<'s>(&self, server: &'s Server) -> Option<&'s Value> {
+        server.get(&self.result).filter(|result| result["metadata"]["annotations"][annotation::POD_UID] == self.uid)
+    }
+
+    /// A step whose pod says that it starts at `0/100` gets on by 10 at a time, up to 30.
+    fn report_progress(&self, server: &mut Server) {
+        if self.pod["metadata"]["annotations"][annotation::PROGRESS] == "0/100"
+            && let Some(result) = self.own_result(server)
+        {
+            let done = result["progress"].as_str().map_or(0, |it| it.trim_end_matches("/100").parse::<u8>().unwrap());
+            server.amend(&self.result, &json!({"progress": format!("{}/100", done.min(20) + 10)})).unwrap();
+        }
+    }
+
+    fn set_status(&self, server: &mut Server, status: &Value) {
+        server.amend(self.address, &json!({"status": status})).unwrap();
+    }
+}
+
+/// The kubelet ends a pod with no word from its executor.
+pub(crate) fn evict(server: &mut Server, address: &Address) {
+    let pod = server.get(address).unwrap();
+    let killed = json!({"terminated": {"exitCode": 137, "startedAt": pod["metadata"]["creationTimestamp"]}});
+    let started = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
+    let statuses = Vec::from_iter(started.map(|container| json!({"name": container["name"], "state": killed})));
+    let status = json!({"phase": "Failed", "reason": "Evicted", "message": "no memory", "containerStatuses": statuses});
+    server.amend(address, &json!({"status": status})).unwrap();
 }
 
 fn unschedulable() -> Value {

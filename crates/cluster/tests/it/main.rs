@@ -20,6 +20,7 @@ mod pods;
 mod policy;
 mod registry;
 mod sets;
+mod simulator;
 mod starting;
 mod stragglers;
 mod telemetry;

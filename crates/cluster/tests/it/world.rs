@@ -25,12 +25,14 @@ pub(crate) struct World {
 }
 
 /// `TIPHYS_SEEDS=FROM..TO` chooses other seeds.
+pub(crate) fn chosen_seeds() -> Option<Range<u64>> {
+    let range = std::env::var("TIPHYS_SEEDS").ok()?;
+    let (from, to) = range.split_once("..").unwrap();
+    Some(from.parse().unwrap()..to.parse().unwrap())
+}
+
 pub(crate) fn for_each_seed(default: Range<u64>, check: impl Fn(u64)) {
-    let chosen = std::env::var("TIPHYS_SEEDS").ok().map(|range| {
-        let (from, to) = range.split_once("..").unwrap();
-        from.parse().unwrap()..to.parse().unwrap()
-    });
-    for seed in chosen.unwrap_or(default) {
+    for seed in chosen_seeds().unwrap_or(default) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| check(seed))) {
             eprintln!("TIPHYS_SEEDS={seed}..{} fails", seed + 1);
             resume_unwind(panic);
@@ -43,19 +45,22 @@ pub(crate) fn in_rough_weather(check: impl Fn(&mut World)) {
     for_each_seed(0..20, |seed| check(&mut World::new(seed, Weather::ROUGH)));
 }
 
+pub(crate) fn settings() -> Settings {
+    Settings {
+        config_map: Kind::CONFIG_MAP.at("argo", "config"),
+        managed_namespace: None,
+        instance_id: None,
+        executor_image: None,
+        executor_image_pull_policy: None,
+        cache_sweep: None,
+        stowing: Stowing::default(),
+        switches: <_>::default(),
+    }
+}
+
 impl World {
     pub(crate) fn new(seed: u64, weather: Weather) -> Self {
-        let settings = Settings {
-            config_map: Kind::CONFIG_MAP.at("argo", "config"),
-            managed_namespace: None,
-            instance_id: None,
-            executor_image: None,
-            executor_image_pull_policy: None,
-            cache_sweep: None,
-            stowing: Stowing::default(),
-            switches: <_>::default(),
-        };
-        let mut world = Self { model: Model::new(seed, weather), kubelet: Kubelet::default(), settings };
+        let mut world = Self { model: Model::new(seed, weather), kubelet: Kubelet::default(), settings: settings() };
         world.restart();
         world
     }

@@ -10,10 +10,10 @@ fn a_cluster_is_watched_only_while_an_app_needs_it_and_whole_only_where_that_pay
     let mut site = Site::calm();
     site.configure(&json!({"resource.exclusions": "[{apiGroups: [''], kinds: [ServiceAccount]}]"}));
     site.wait(10);
-    assert!(site.model.jobs.watched().is_empty());
+    assert!(site.model.link.watched().is_empty());
 
     site.deploy("shop");
-    let watched = site.model.jobs.watched();
+    let watched = site.model.link.watched();
     assert_eq!([watched[&Kind::CONFIG_MAP], watched[&Kind::POD]], [Detail::Metadata, Detail::Whole]);
     assert!(!watched.contains_key(&Kind::SERVICE_ACCOUNT));
 
@@ -24,11 +24,11 @@ fn a_cluster_is_watched_only_while_an_app_needs_it_and_whole_only_where_that_pay
     site.restart();
     site.refresh("shop");
     assert!(site.is_synced("shop") && site.model.jobs.effects.len() - effects < 20);
-    let watched = site.model.jobs.watched();
+    let watched = site.model.link.watched();
     assert_eq!([watched[&Kind::CONFIG_MAP], watched[&Kind::SECRET]], [Detail::Whole, Detail::Metadata]);
 
     site.model.server.delete(&super::address("shop"));
-    site.until(|site| site.model.jobs.watched().is_empty());
+    site.until(|site| site.model.link.watched().is_empty());
 }
 
 #[test]

@@ -112,7 +112,7 @@ fn a_hook_loses_its_finalizer_when_its_app_vanishes_during_the_sync() {
         let pod = Kind::POD.at(TARGET, "migrate");
         site.until(|site| site.model.server.get(&pod).is_some());
         site.model.server.delete(&address("shop"));
-        site.until(|site| site.model.server.get(&pod).is_none() && site.model.jobs.watched().is_empty());
+        site.until(|site| site.model.server.get(&pod).is_none() && site.model.link.watched().is_empty());
         assert_eq!(site.live("a"), None);
     });
 }

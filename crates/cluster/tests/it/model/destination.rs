@@ -1,16 +1,22 @@
 //! The API server as the destination of apps: discovery, and the effects of a sync.
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 use tiphys_cluster::seam::{Address, ApiError, Failure, Kind};
 use tiphys_gitops::discovery::Discovery;
 use tiphys_gitops::effect::{self, Answer, Effect, Refusal, Verb};
 
-use super::server::{Server, check, not_found};
+use super::Server;
 
 const SERVED: [Kind; 5] = [Kind::CONFIG_MAP, Kind::POD, Kind::SECRET, Kind::SERVICE_ACCOUNT, Kind::APPLICATION];
 
 pub(super) fn kind_named(name: &str) -> Kind {
     *SERVED.iter().find(|kind| kind.name == name).unwrap()
+}
+
+pub(super) fn address_of(address: &effect::Address) -> Address {
+    kind_named(&address.kind).at(&address.namespace, &address.name)
 }
 
 pub(super) fn discovery() -> Discovery {
@@ -28,46 +34,30 @@ fn resource_list(api_version: &str) -> Value {
 
 impl Server {
     pub(super) fn perform(&mut self, effect: Effect) -> Answer {
-        let at = |address: &effect::Address| kind_named(&address.kind).at(&address.namespace, &address.name);
         let (address, outcome) = match effect {
             Effect::Discover { api_version } => return Ok(resource_list(&api_version)),
             Effect::Write { dry_run: true, body, .. } => return Ok(body),
-            Effect::Get(address) => (at(&address), self.existing(&at(&address))),
-            Effect::Write { address, verb, body, .. } => (at(&address), self.take_write(&at(&address), verb, body)),
+            Effect::Get(address) => (address_of(&address), self.existing(&address_of(&address))),
+            Effect::Write { address, verb, body, .. } => {
+                (address_of(&address), self.take_write(&address_of(&address), verb, body))
+            }
             Effect::Delete { address, proof, version, propagation } => {
                 let options = effect::delete_options(&proof, version.as_deref(), propagation);
-                (at(&address), self.ask_to_delete(&at(&address), &options["preconditions"]))
+                (address_of(&address), self.ask_to_delete(&address_of(&address), &options["preconditions"]))
             }
         };
-        let mut object = outcome.map_err(refusal)?;
+        let mut object = Rc::unwrap_or_clone(outcome.map_err(refusal)?);
         (object["apiVersion"], object["kind"]) = (address.kind.api_version.into(), address.kind.name.into());
         Ok(object)
     }
 
-    /// Unlike [`Server::delete`], it heeds finalizers.
-    pub(crate) fn ask_to_delete(&mut self, address: &Address, preconditions: &Value) -> Result<Value, ApiError> {
-        let object = self.existing(address)?;
-        check(&object["metadata"], preconditions)?;
-        if object["metadata"]["finalizers"].get(0).is_none() {
-            self.delete(address);
-            return Ok(object);
-        }
-        let time = object["metadata"].get("deletionTimestamp").cloned();
-        let time = time.unwrap_or_else(|| format!("{:.0}", self.now).into());
-        self.patch(address, &json!({"metadata": {"deletionTimestamp": time}}))
-    }
-
-    fn existing(&self, address: &Address) -> Result<Value, ApiError> {
-        self.get(address).cloned().ok_or_else(|| not_found(address))
-    }
-
-    fn take_write(&mut self, address: &Address, verb: Verb, mut body: Value) -> Result<Value, ApiError> {
+    fn take_write(&mut self, address: &Address, verb: Verb, mut body: Value) -> Result<Rc<Value>, ApiError> {
         match verb {
             Verb::Create => {
                 if address.kind == Kind::POD {
                     body["status"] = json!({"phase": "Pending"});
                 }
-                self.create(address, body)
+                self.add(address, body)
             }
             Verb::MergePatch | Verb::StrategicPatch => {
                 // The tests' objects have no lists to merge by key, so only the directives differ.
@@ -75,7 +65,7 @@ impl Server {
                     .and_then(Value::as_object_mut)
                     .into_iter()
                     .for_each(|it| it.retain(|key, _| !key.starts_with('$')));
-                self.patch(address, &body)
+                self.amend(address, &body)
             }
             Verb::Replace | Verb::Apply => unimplemented!("only a real API server is trusted with {verb:?}"),
         }

@@ -25,6 +25,17 @@ impl Repository {
         self.head()
     }
 
+    pub(crate) fn remove(&mut self, path: &str) {
+        let mut tree = self.folders().clone();
+        tree.remove(path);
+        self.commits.push(tree);
+    }
+
+    /// Those of the latest commit.
+    pub(crate) fn folders(&self) -> &BTreeMap<String, Vec<Value>> {
+        self.commits.last().unwrap()
+    }
+
     pub(crate) fn head(&self) -> String {
         format!("c{}", self.commits.len() - 1)
     }
