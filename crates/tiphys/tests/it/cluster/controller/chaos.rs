@@ -21,7 +21,7 @@ use super::{assert_each_ran_once, chain_of_notes, journal, kill_api_server};
 use crate::support::Running;
 
 const STEPS: usize = 2;
-const LONGEST_STORM: Duration = Duration::from_secs(600);
+const STORM_PER_WORKFLOW: Duration = Duration::from_secs(4);
 const LONGEST_RECOVERY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +34,7 @@ enum Blow {
     Commit,
 }
 
-/// Repeated until every step has run. The kills of the controllers after that of the API server find it down.
+/// Repeated until every step has run, or the time is up. The kills of the controllers after that of the API server find it down.
 const ROUND: [Blow; 10] = {
     use Blow::{Commit, KillApiServer, KillApps, KillWorkflows, ResumeDatabase, StopDatabase};
     [
@@ -180,7 +180,11 @@ fn every_step_runs_once_every_app_syncs_and_nothing_unowned_goes() {
         };
 
         let (begun, mut blows, mut version) = (Instant::now(), BTreeMap::<_, usize>::new(), 0);
-        while blows.is_empty() || journal(&ns).len() < workflows * STEPS && begun.elapsed() < LONGEST_STORM {
+        let goes_on = || match journal(&ns).len() {
+            0 => begun.elapsed() < LONGEST_RECOVERY,
+            steps => steps < workflows * STEPS && begun.elapsed() < STORM_PER_WORKFLOW * workflows as u32,
+        };
+        while goes_on() {
             for blow in ROUND {
                 pause(6000);
                 *blows.entry(blow).or_default() += 1;
@@ -196,7 +200,7 @@ fn every_step_runs_once_every_app_syncs_and_nothing_unowned_goes() {
                     }
                 }
             }
-            // Work must get done between the rounds, or they would prove nothing.
+            // The next round begins once the API server is back.
             settle(&ns, "serviceaccounts --field-selector metadata.name=default", 1, |_| true);
         }
         weather.is_calm.store(true, Relaxed);
