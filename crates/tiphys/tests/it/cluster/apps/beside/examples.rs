@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Product, Products, identity, sync_all};
+use super::{Product, Products, doctor, identity, sync_all};
 use crate::cluster::apps::harness::{App, Cd};
 use crate::cluster::harness::{Namespace, documents};
 use crate::support::repository;
@@ -65,6 +65,7 @@ pub(super) fn render_alike_and_sync(products: &Products) {
     }
     cd.target.kubectl("wait deployments --all --all-namespaces --for condition=Available --timeout 300s").exits(0);
     products.hand_over(&apps, Product::ArgoCd);
+    doctor::agrees_on(cd, &apps);
     products.forget_apps();
 }
 

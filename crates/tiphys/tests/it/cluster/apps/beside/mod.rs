@@ -1,6 +1,7 @@
 //! Beside the real Argo CD. It is slow to start, so the comparisons are one test, on one installation.
 
 mod argocd;
+mod doctor;
 mod examples;
 mod kubelet;
 mod takeover;
@@ -24,6 +25,7 @@ fn both_products_render_the_same_and_either_takes_over_from_the_other() {
             for method in ["annotation", "annotation+label", "label"] {
                 takeover::rewrites_nothing_either_way(&products, method);
             }
+            doctor::finds_the_real_differences(&products);
         });
     });
 }

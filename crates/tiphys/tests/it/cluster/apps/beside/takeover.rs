@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Product, Products, sync_all};
+use super::{Product, Products, doctor, sync_all};
 use crate::cluster::apps::harness::{App, Cd};
 
 /// Much that the API server respells or fills in, which neither product may take for drift.
@@ -56,6 +56,7 @@ pub(super) fn rewrites_nothing_either_way(products: &Products, tracking: &str) {
     let mut apps = create(cd, &theirs);
     products.start(Product::ArgoCd);
     settle(&apps, &first);
+    doctor::agrees_on(cd, &apps);
 
     products.hand_over(&apps, Product::Tiphys);
     sync_changes_nothing(products, &apps);
