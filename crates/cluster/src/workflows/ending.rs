@@ -13,11 +13,13 @@ use super::notices;
 use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Record};
 use super::tracked::{Next, Stage};
-use crate::seam::{Failure, Kind, Reply, earliest};
+use crate::seam::{Failure, Kind, Object, Reply, earliest};
 
 /// Results are the fence against running a step twice. They outlive the workflow by the length of a lease, for which a
 /// deposed leader might still be creating pods.
 const RESULTS_GRACE: SignedDuration = SignedDuration::from_secs(15);
+/// How long after its end a new leader makes sure that a workflow's claims and budget have gone.
+const SECOND_LOOK: SignedDuration = SignedDuration::from_mins(30);
 const MAX_MESSAGE_BYTES: usize = 8192;
 
 /// The last write to a workflow that the engine will not finish. One that somebody else ended keeps its outcome.
@@ -167,4 +169,23 @@ impl Ended {
     pub(super) fn is_tidy(&self) -> bool {
         self.doomed.is_empty() && self.doomed_again.is_empty() && self.belongings.is_settled()
     }
+}
+
+/// Whether a leader may have died before it had deleted this finished workflow's claims or budget. One that has had no pod
+/// leaves nothing else that would lead back to it.
+pub(super) fn may_be_untidy(workflow: &Object, now: Timestamp) -> bool {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Part {
+        finished_at: Option<Timestamp>,
+        pod_disruption_budget: Option<serde::de::IgnoredAny>,
+        stored_workflow_template_spec: Option<Box<Part>>,
+    }
+    let Some(mark) = workflow.annotation(ENDED) else { return false };
+    let status = workflow.read::<Part>("status").unwrap_or_default();
+    if status.finished_at.is_none_or(|end| now.duration_since(end) > SECOND_LOOK) {
+        return false;
+    }
+    let spec = status.stored_workflow_template_spec.or_else(|| workflow.read("spec"));
+    mark.contains(',') || spec.is_some_and(|spec| spec.pod_disruption_budget.is_some())
 }

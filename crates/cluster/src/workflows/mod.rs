@@ -317,6 +317,12 @@ impl Controller for Workflows {
         let Some(&source) = SOURCES.get(watch) else {
             if Upkeep::is_of_finished(watch - SOURCES.len()) {
                 self.estimates.changed(&change);
+                if let Change::Applied(workflow) = &change
+                    && ending::may_be_untidy(workflow, now)
+                {
+                    self.tracked.entry(Key::of(workflow)).or_default();
+                    self.touched.insert(Key::of(workflow));
+                }
             }
             return self.upkeep.changed(watch - SOURCES.len(), &change);
         };

@@ -129,3 +129,23 @@ fn a_deadline_that_stops_one_pod_and_deletes_another() {
         - {name: main, steps: [[{name: a, template: forever}, {name: b, template: unschedulable}]]}";
     survives_a_crash_at_every_write(yaml, "Failed");
 }
+
+#[test]
+fn a_workflow_with_no_pod_loses_its_claim_and_budget_whichever_write_the_controller_dies_at() {
+    let yaml = "
+        podDisruptionBudget: {minAvailable: 9}
+        volumeClaimTemplates: [{metadata: {name: work}, spec: {accessModes: [ReadWriteOnce]}}]
+        templates: [{name: main, suspend: {duration: 1s}}]";
+    for write in 0..8 {
+        let mut world = World::calm();
+        world.model.crash_at_write = Some(write);
+        world.submit("w", yaml);
+        world.until(|world| {
+            if world.model.controller.is_none() {
+                world.tick();
+                world.restart();
+            }
+            world.is_finished("w") && world.count(Kind::CLAIM) + world.count(Kind::BUDGET) == 0
+        });
+    }
+}

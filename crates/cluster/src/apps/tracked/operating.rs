@@ -59,6 +59,13 @@ impl Operating {
         })
     }
 
+    /// Another leader has seen it through, so its request has gone without being withdrawn.
+    pub(super) fn has_ended_elsewhere(&self, app: &Application) -> bool {
+        let began = |state: &OperationState| state.started_at.as_ref().map(|time| time.0.as_second());
+        let is_its_end = |state: &OperationState| state.phase.is_completed() && began(state) >= began(self.run.state());
+        app.operation.is_none() && app.status.operation_state.as_ref().is_some_and(is_its_end)
+    }
+
     /// Takes in what has changed about the app since the last turn.
     pub(super) fn follow(&mut self, app: &Application, standing: &Standing) {
         let is_withdrawn = self.was_requested && app.operation.is_none();

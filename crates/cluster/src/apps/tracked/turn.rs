@@ -98,6 +98,14 @@ impl Tracked {
     }
 
     fn operate(&mut self, turn: &mut Turn<'_>) -> Option<Timestamp> {
+        if let Activity::Operating(operating) = &mut self.activity
+            && operating.has_ended_elsewhere(&self.record.app)
+        {
+            operating.rendering.cancel(turn.desk);
+            self.activity = Activity::Idle;
+            self.examiner.resolve_anew(turn.desk);
+            turn.desk.wake([self.id], Stir::Nudge);
+        }
         if let Activity::Operating(operating) = &mut self.activity {
             operating.follow(&self.record.app, &self.standing);
             if self.record.fit == Fit::Nothing {

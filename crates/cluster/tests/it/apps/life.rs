@@ -200,3 +200,15 @@ fn a_request_that_replaces_a_running_one_is_served_next_even_after_a_restart() {
     site.until_synced("shop");
     assert_eq!(site.events("OperationCompleted").len(), 2);
 }
+
+#[test]
+fn an_operation_that_another_leader_has_ended_keeps_that_outcome() {
+    let mut site = Site::calm();
+    site.git().commit("shop", [hook("migrate", "PreSync", None), config_map("a", "1")]);
+    site.create("shop", &json!({"operation": {"sync": {}}}));
+    site.until(|site| site.model.server.get(&Kind::POD.at(TARGET, "migrate")).is_some());
+    site.wait(2);
+    site.edit("shop", &json!({"operation": null, "status": {"operationState": {"phase": "Succeeded"}}}));
+    site.wait(30);
+    assert_eq!(site.status("shop")["operationState"]["phase"], "Succeeded");
+}
