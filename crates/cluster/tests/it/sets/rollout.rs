@@ -59,6 +59,9 @@ fn no_step_starts_before_the_last_is_healthy_on_the_new_revision_whatever_restar
                     assert!(busy <= usize::from(is_done(fleet.app("dev"), head)), "{busy} at {head}");
                     let name = NAMES[fleet.model.random.usize(..NAMES.len())];
                     move_app(fleet, name, head);
+                    if is_busy(fleet.app(name)) && fleet.model.random.usize(..3) == 0 {
+                        fleet.edit_app(name, &json!({"metadata": {"labels": {"name": "drifted"}}}));
+                    }
                     if fleet.model.random.usize(..60) == 0 {
                         fleet.restart();
                     }

@@ -62,6 +62,13 @@ struct Member<'a> {
     stage: Stage,
 }
 
+impl Member<'_> {
+    /// An app that the set must first put right still holds its place under `maxUpdate`.
+    fn is_busy(&self) -> bool {
+        self.live.is_some_and(|live| !matches!(Stage::of(live), Stage::Unknown | Stage::Due | Stage::Done))
+    }
+}
+
 /// Returns the patches that ask apps to sync or to refresh. `unsettled` apps are not yet as the set says.
 pub(super) fn advance(
     facts: Facts<'_>,
@@ -89,7 +96,7 @@ pub(super) fn advance(
     let earlier: Vec<_> = members[..step].iter().flatten().filter_map(|member| member.live).collect();
     let current = &mut members[step];
     current.sort_by_key(|member| member.generated.name());
-    let busy = current.iter().filter(|member| !matches!(member.stage, Stage::Unknown | Stage::Due | Stage::Done));
+    let busy = current.iter().filter(|member| member.is_busy());
     let room = steps.width(step, current.len()).saturating_sub(busy.count());
     let due = current.iter().filter(|member| member.stage == Stage::Due).take(room);
     let due: Vec<_> = due.filter_map(|member| Some((member.generated, member.live?))).collect();
