@@ -6,7 +6,7 @@ use super::apps::{Repo, config_map};
 use super::harness::{IMAGE, NODE_ADDRESS, Namespace, Node, in_own_cluster};
 use super::minio;
 use crate::server::harness::Server;
-use crate::support::{Outcome, node, repository};
+use crate::support::{Outcome, Running, node, repository};
 
 const PASS_AN_ARTIFACT: &str = r#"
 entrypoint: main
@@ -27,14 +27,13 @@ templates:
 "#;
 
 /// Installs into `argo`, and runs a workflow in another namespace, which is set up as the manual says.
-fn install_and_pass_an_artifact(argo: &Namespace) {
-    let team = Namespace::uncreated("team");
+fn install_and_pass_an_artifact(argo: &Namespace, team: &Namespace) {
     team.kubectl("create namespace team").exits(0);
     team.kubectl("create rolebinding tiphys-executor --clusterrole tiphys-executor --serviceaccount team:default")
         .exits(0);
     argo.kubectl("create namespace argo").exits(0);
     argo.kubectl("label namespace argo pod-security.kubernetes.io/enforce=restricted").exits(0);
-    argo.configure(json!({"artifactRepository": minio::repository_for(&team)}));
+    argo.configure(json!({"artifactRepository": minio::repository_for(team)}));
     let config = argo.get("configmap workflow-controller-configmap");
 
     argo.tiphys(&format!("install --only workflows --no-server --image {IMAGE}"))
@@ -53,9 +52,8 @@ fn install_and_pass_an_artifact(argo: &Namespace) {
     assert!(!log.contains("forbidden"), "the controller lacks a right:\n{log}");
 }
 
-/// Installs into `argocd`, and deploys from a git server on the node.
-fn install_and_deploy(argocd: &Namespace) {
-    let repo = Repo::new();
+/// Installs into `argocd`, and deploys from a git server on the node, which it returns.
+fn install_and_deploy(argocd: &Namespace, repo: &Repo) -> Running {
     repo.write("app/a.yaml", config_map("a", json!({"k": "v"}))).commit();
     let words = format!("daemon --verbose --export-all --listen={NODE_ADDRESS} --base-path={}", repo.path().display());
     let server = argocd.home.spawn(&mut argocd.program("git", &words));
@@ -76,6 +74,7 @@ fn install_and_deploy(argocd: &Namespace) {
     });
     assert_eq!(app["status"]["conditions"], Value::Null);
     assert_eq!(argocd.get("configmap a -n default")["data"]["k"], "v");
+    server
 }
 
 /// Adds the server to both halves, and uses each API with the first password.
@@ -105,9 +104,11 @@ fn install_and_serve(argocd: &Namespace) {
 #[ignore = "needs the test cluster"]
 fn what_is_installed_passes_an_artifact_through_minio_deploys_from_git_and_serves_both_apis() {
     in_own_cluster(Node::Present, || {
-        install_and_pass_an_artifact(&Namespace::uncreated("argo"));
-        install_and_deploy(&Namespace::uncreated("argocd"));
-        install_and_serve(&Namespace::uncreated("argocd"));
+        let [argo, team, argocd] = ["argo", "team", "argocd"].map(Namespace::uncreated);
+        install_and_pass_an_artifact(&argo, &team);
+        let repo = Repo::new();
+        let _git = install_and_deploy(&argocd, &repo);
+        install_and_serve(&argocd);
     });
 }
 
@@ -123,7 +124,7 @@ fn argos_own_crds_are_kept_and_the_installed_controller_runs_on_them() {
         Outcome::from(argo.program("kubectl", "create --validate=false -f").arg(&crds).output().unwrap()).exits(0);
         let outcome = argo.tiphys("install --only workflows --crds-only").exits(0);
         assert_eq!(outcome.stdout.lines().filter(|line| line.contains(" kept")).count(), 8, "{}", outcome.stdout);
-        install_and_pass_an_artifact(&argo);
+        install_and_pass_an_artifact(&argo, &Namespace::uncreated("team"));
         let generations = argo.kubectl("get crd -o jsonpath={.items[*].metadata.generation}").exits(0).stdout;
         assert_eq!(generations, "1 1 1 1 1 1 1 1");
     });

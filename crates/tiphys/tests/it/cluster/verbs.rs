@@ -133,7 +133,7 @@ fn templates_of_both_kinds_are_created_updated_and_deleted() {
 fn a_missing_right_is_named() {
     let ns = Namespace::new("verbs-rights");
     ns.home.workflow(GREET);
-    let limited = ns.controller_kubeconfig();
+    let limited = ns.kubeconfig_of("default");
     let submitted = ns.tiphys(&format!("submit wf.yaml --kubeconfig {}", limited.display()));
     submitted.exits(2).says("cannot create resource \"workflows\"").says("administrator");
     ns.tiphys("list --context nowhere").exits(2).says("no context named \"nowhere\"");

@@ -9,9 +9,9 @@ use super::changes::Reads;
 use crate::run::catalog::{Body, Origin};
 use crate::run::plan::Step;
 
-/// Nothing that one pod writes to these reaches another.
-const PRIVATE_KINDS: [&str; 8] =
-    ["configMap", "downwardAPI", "emptyDir", "ephemeral", "gitRepo", "image", "projected", "secret"];
+/// No step can count on finding in these what another wrote. A `hostPath` differs from node to node.
+const PRIVATE_KINDS: [&str; 9] =
+    ["configMap", "downwardAPI", "emptyDir", "ephemeral", "gitRepo", "hostPath", "image", "projected", "secret"];
 /// Like any source with a tag in it, it may turn out to be any other.
 const UNKNOWN: &str = "{{}}";
 
