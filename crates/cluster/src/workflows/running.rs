@@ -298,7 +298,6 @@ impl Running {
             return Ok(None);
         }
         let is_urgent = self.progress.awaited > self.progress.stored
-            || self.run.is_finished()
             || cx.is_winding_down
             || cx.commons.ledger.is_releasing(cx.key);
         if !is_urgent && self.next_write_at > cx.now {

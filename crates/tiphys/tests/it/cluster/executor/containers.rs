@@ -71,6 +71,7 @@ fn a_step_works_with_no_shell_or_libc_as_its_own_user_on_a_read_only_root() {
     let workflow = ns.succeeded("wf");
     assert_eq!((output(&workflow, "write", "own"), output(&workflow, "read", "note")), ("own", "noted"));
     let pod = pod_name(&ns, "wf", "read");
+    ns.wait_for("pod", &pod, |pod| pod["status"]["phase"] == "Succeeded");
     assert_eq!(ns.kubectl(&format!("logs {pod}")).stdout, "1234\nnoted");
     assert!(minio::holds(&format!("executor-bare/wf/{pod}/main.log")));
 }
