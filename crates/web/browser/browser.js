@@ -75,8 +75,10 @@ class User {
     await this.page.getByRole("button", { name: verb }).click();
   }
 
-  follow(name) {
-    return this.page.getByRole("link", { name, exact: typeof name === "string" }).first().click();
+  /** Waits for the new page, since the old one may have a button of the same name. */
+  async follow(name) {
+    await this.page.getByRole("link", { name, exact: typeof name === "string" }).first().click();
+    await this.page.locator("html:not([data-loading])").waitFor({ state: "attached" });
   }
 
   async tab(name, within = "main > .heading") {
