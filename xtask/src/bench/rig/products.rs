@@ -67,7 +67,7 @@ fn argo_controller(stage: &Stage<'_>) -> Result<Command> {
     let crds = cargo::workspace().join("../shared/corpus/workflows/crds");
     if crds.is_dir() {
         output_of(Command::new("kubectl").args(["create", "--validate=false", "--filename"]).arg(crds))?;
-        await_crds(stage, &[Kind::WORKFLOW, Kind::RESULT, Kind::CRON, Kind::TEMPLATE, Kind::CLUSTER_TEMPLATE])?;
+        await_crds(stage, &[Kind::WORKFLOW, Kind::RESULT, Kind::CRON, Kind::TEMPLATE])?;
     } else {
         eprintln!("{} is absent, so Argo Workflows runs on the CRDs of Tiphys", crds.display());
         install_crds(stage)?;
