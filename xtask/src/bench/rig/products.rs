@@ -54,7 +54,8 @@ pub(crate) fn start_workflows(stage: &mut Stage<'_>, config: Value) -> Result<()
 
 fn configure_workflows(stage: &Stage<'_>, mut config: Value) -> Result<()> {
     if stage.trial.order.contender != Contender::ArgoDefaults {
-        (config["nodeEvents"], config["workflowEvents"]) = ("enabled: false".into(), "enabled: false".into());
+        // Argo reads a value as a block only if it has a line break.
+        (config["nodeEvents"], config["workflowEvents"]) = ("enabled: false\n".into(), "enabled: false\n".into());
     }
     ensure_namespace(stage, ARGO)?;
     stage.api.create(&Kind::CONFIG_MAP.at(ARGO, "workflow-controller-configmap"), json!({"data": config}))?;
