@@ -197,6 +197,11 @@ pub(crate) fn node<'a>(workflow: &'a Value, name: &str) -> &'a Value {
     nodes.find(|node| node["displayName"] == name).unwrap_or_else(|| panic!("no node {name} in {workflow:#}"))
 }
 
+/// A size that the environment may set, for a test that CI runs small.
+pub(crate) fn size(variable: &str, usual: usize) -> usize {
+    std::env::var(variable).map_or(usual, |given| given.parse().expect("a number"))
+}
+
 pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }

@@ -1,17 +1,15 @@
 //! How soon a web page can be used in Chromium, for a large run or list and for one of 100.
 
-use std::io::Write;
 use std::process::Command;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::{Map, Value, json};
 
 use super::{Site, apps, prepare, workflows};
 use crate::bench::results::Measurement;
 use crate::bench::trial::Trial;
+use crate::image::gzip;
 use crate::{Result, cargo, output_of};
 
 const FEW: usize = 100;
@@ -69,10 +67,9 @@ fn layered_run(name: &str, count: usize) -> Result<Value> {
         node(id(task), &format!("task-{task}"), "Pod", followers.map(id).collect())
     };
     let root = node(name.to_owned(), name, "DAG", (0..width).map(id).collect());
-    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
-    packed.write_all(Value::from((0..count).map(task).chain([root]).collect::<Map<_, _>>()).to_string().as_bytes())?;
+    let packed = gzip(Value::from((0..count).map(task).chain([root]).collect::<Map<_, _>>()).to_string().as_bytes())?;
     Ok(json!({
         "apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": name}, "spec": {},
-        "status": {"phase": "Succeeded", "startedAt": TIME, "finishedAt": TIME, "compressedNodes": STANDARD.encode(packed.finish()?)},
+        "status": {"phase": "Succeeded", "startedAt": TIME, "finishedAt": TIME, "compressedNodes": STANDARD.encode(packed)},
     }))
 }

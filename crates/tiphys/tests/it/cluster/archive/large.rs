@@ -11,13 +11,9 @@ use super::node::{step, while_steps_run};
 use super::{configure, is_archived};
 use crate::cluster::harness::{IMAGE, Namespace, is_finished};
 use crate::cluster::postgres::PostgresServer;
-use crate::support::Running;
+use crate::support::{Running, size};
 
 const FULL_SIZE: usize = 50_000;
-
-fn size(variable: &str, usual: usize) -> usize {
-    std::env::var(variable).map_or(usual, |given| given.parse().expect("a number"))
-}
 
 fn controller(ns: &Namespace, nodes: usize) -> Running {
     let words = format!("controller --namespaced -n {} --executor-image {IMAGE} --no-leader-election", ns.name);

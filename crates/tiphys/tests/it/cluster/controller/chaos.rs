@@ -18,7 +18,7 @@ use super::super::harness::{Namespace, Node, in_own_cluster};
 use super::super::postgres::{PostgresServer, config_for};
 use super::proxy::{Fate, Proxy};
 use super::{assert_each_ran_once, chain_of_notes, journal, kill_api_server};
-use crate::support::Running;
+use crate::support::{Running, size};
 
 const STEPS: usize = 2;
 const STORM_PER_WORKFLOW: Duration = Duration::from_secs(4);
@@ -80,10 +80,6 @@ fn below(limit: usize) -> usize {
 
 fn pause(most_milliseconds: usize) {
     sleep(Duration::from_millis(below(most_milliseconds) as u64));
-}
-
-fn size(variable: &str, default: usize) -> usize {
-    std::env::var(variable).map_or(default, |text| text.parse().expect("a number"))
 }
 
 /// Each commit changes one object of each app, and replaces another, which must then be pruned.
