@@ -1,6 +1,7 @@
 //! A run as it is drawn: parts within parts, each after some of its siblings.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Index;
 
@@ -107,8 +108,9 @@ impl<'a> Outline<'a> {
 
     /// The parts that the run's end waited for: from the last to finish, back along what each followed.
     pub(super) fn critical_path(&self) -> Vec<At> {
-        let latest =
-            |among: &[At]| among.iter().copied().max_by_key(|at| (self[*at].finished().unwrap_or(Timestamp::MAX), *at));
+        // Times are stored in whole seconds, so ties are common. The longer part then has more to gain.
+        let rank = |at: &At| (self[*at].finished().unwrap_or(Timestamp::MAX), Reverse(self[*at].started()), *at);
+        let latest = |among: &[At]| among.iter().copied().max_by_key(rank);
         let (mut path, mut holders) = (Vec::new(), vec![WHOLE]);
         while let Some(holder) = holders.pop() {
             let work: Vec<_> = self.work_in(holder).collect();

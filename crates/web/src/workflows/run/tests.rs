@@ -44,6 +44,16 @@ fn a_task_follows_the_task_and_not_its_innermost_node() {
 }
 
 #[test]
+fn of_two_tasks_that_end_in_one_second_the_longer_is_critical() {
+    for (long, short) in [("wf.a", "wf.b"), ("wf.b", "wf.a")] {
+        let tasks = [node(long, "Pod", (0, 6), &[]), node(short, "Pod", (4, 6), &[])];
+        let workflow = workflow(tasks.into_iter().chain([node("wf", "DAG", (0, 6), &["wf.a", "wf.b"])]));
+        let outline = Outline::of(&workflow, &Tree::of(&workflow));
+        assert_eq!(outline.critical_path()[1..], [outline.find(long).unwrap()]);
+    }
+}
+
+#[test]
 fn the_items_of_a_step_become_one_loop_that_the_next_step_follows() {
     let workflow = workflow([
         node("wf", "Steps", (0, 9), &["wf[0]"]),
