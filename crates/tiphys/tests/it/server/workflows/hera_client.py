@@ -184,13 +184,16 @@ def templates() -> None:
     refused(NotFound, "lint", template.get)
 
     shared = f"shared-{NAMESPACE}"
-    with ClusterWorkflowTemplate(name=shared, entrypoint="main", workflows_service=service) as everywhere:
+    own = {"test": NAMESPACE}
+    with ClusterWorkflowTemplate(name=shared, labels=own, entrypoint="main", workflows_service=service) as everywhere:
         shell("true")
     everywhere.lint()
     everywhere.create()
     everywhere.annotations = {"note": "updated"}
     assert everywhere.update().metadata.annotations == {"note": "updated"}
-    assert shared in [it.metadata.name for it in service.list_cluster_workflow_templates().items]
+    # Other tests share the cluster, and the swagger file cannot describe a number in their int-or-string fields.
+    listed = service.list_cluster_workflow_templates(label_selector=f"test={NAMESPACE}").items
+    assert [it.metadata.name for it in listed] == [shared]
     reference = m.WorkflowTemplateRef(name=shared, cluster_scope=True)
     Workflow(name="from-shared", workflow_template_ref=reference, **here).create(wait=False)
     assert end_of("from-shared") == "Succeeded"
