@@ -1,5 +1,6 @@
 //! The command line.
 
+mod allocator;
 mod cli;
 mod commands;
 mod controller;
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
+    allocator::leave_huge_pages_to_steps();
     tiphys_local::reenter_if_asked();
     if std::env::args_os().nth(1).is_some_and(|verb| verb == tiphys_source::JSONNET_VERB) {
         return tiphys_source::evaluate_jsonnet();
