@@ -19,10 +19,11 @@ record! {
         /// Lets the other sources of the app name this one's files as `$ref/path`.
         ref_: String,
         name: String,
-        helm: Option<ApplicationSourceHelm>,
-        kustomize: Option<ApplicationSourceKustomize>,
-        directory: Option<ApplicationSourceDirectory>,
-        plugin: Option<ApplicationSourcePlugin>,
+        // Boxed, since an Application has five sources in it and each uses one tool at most.
+        helm: Option<Box<ApplicationSourceHelm>>,
+        kustomize: Option<Box<ApplicationSourceKustomize>>,
+        directory: Option<Box<ApplicationSourceDirectory>>,
+        plugin: Option<Box<ApplicationSourcePlugin>>,
     }
 
     pub struct ApplicationSourceHelm {

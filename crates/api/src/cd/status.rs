@@ -25,7 +25,7 @@ record! {
         summary: ApplicationSummary,
         resource_health_source: ResourceHealthLocation,
         controller_namespace: String,
-        source_hydrator: SourceHydratorStatus,
+        source_hydrator: Box<SourceHydratorStatus>,
     }
 
     pub struct ResourceStatus {

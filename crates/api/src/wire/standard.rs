@@ -119,6 +119,10 @@ impl<T: Wire> Wire for Box<T> {
     fn read(value: Value, reader: &mut Reader) -> Option<Self> {
         T::read(value, reader).map(Box::new)
     }
+
+    fn is_unset(&self) -> bool {
+        T::is_unset(self)
+    }
 }
 
 /// A wrong item becomes a default one, so that the indexes of the others still match the document.

@@ -191,3 +191,8 @@ fn spellings_from_argo_3_are_read_beside_the_new_ones() {
 fn a_node_stays_small() {
     assert!(size_of::<NodeStatus>() <= 448, "{} bytes", size_of::<NodeStatus>());
 }
+
+#[test]
+fn an_empty_boxed_part_is_left_out_like_any_other() {
+    assert_eq!(tiphys_api::cd::Application::default().to_json().get("status"), None);
+}

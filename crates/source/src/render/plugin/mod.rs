@@ -56,7 +56,7 @@ struct Generate {
 /// A sidecar that cannot say whether it claims the app is an error. Argo CD would go on to read the app as a plain
 /// directory, and prune what the plugin had made.
 pub(super) async fn render(site: &Site<'_>) -> Result<Option<Output>> {
-    let (services, settings) = (site.app.services, site.source.plugin.as_ref());
+    let (services, settings) = (site.app.services, site.source.plugin.as_deref());
     let name = settings.map(|settings| settings.name.as_str()).filter(|name| !name.is_empty());
     for sidecar in sidecars(services).into_iter().filter(|sidecar| name.is_none_or(|name| name == sidecar.name)) {
         let configuration = services.renderer.plugins.configuration(&sidecar).await?;

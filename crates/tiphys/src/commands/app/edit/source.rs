@@ -56,7 +56,7 @@ impl SourceFlags {
         set(&mut source.tag_prefix, &self.tag_prefix);
         set(&mut source.ref_, &self.reference);
         if let Some(name) = self.config_management_plugin.clone() {
-            source.plugin = Some(ApplicationSourcePlugin { name, ..ApplicationSourcePlugin::default() });
+            source.plugin = Some(Box::new(ApplicationSourcePlugin { name, ..ApplicationSourcePlugin::default() }));
         }
         for (name, value) in self.plugin_env.iter().cloned() {
             put(&mut source.plugin.get_or_insert_default().env, EnvEntry { name, value }, |a, b| a.name == b.name);
