@@ -26,7 +26,10 @@ pub(crate) fn main() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut requests = BufReader::new(socket.try_clone()?);
     let mut line = String::new();
-    requests.read_line(&mut line)?;
+    if requests.read_line(&mut line)? == 0 {
+        // It was a spare, and the run is over.
+        return Ok(());
+    }
     let launch: Launch = serde_json::from_str(&line)?;
 
     let outcome = isolate::enter_namespaces(&launch).and_then(|side| match side {

@@ -6,7 +6,9 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use futures_util::future::{self, BoxFuture};
+use bytes::Bytes;
+use futures_util::future::{self, BoxFuture, OptionFuture};
+use futures_util::stream::BoxStream;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -15,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::init;
 use super::protocol::{self, Launch, Reply, Request};
 use crate::error::Doing;
-use crate::runtime::{Control, Exit, LOOPBACK, Pending, Signal, Started, pipes};
+use crate::runtime::{Channel, Control, Exit, LOOPBACK, Pending, Signal, Started, pipes};
 use crate::{helper, lock};
 
 /// The exit code of a sandbox that was killed from outside.
@@ -24,19 +26,48 @@ const KILLED: i32 = 137;
 type Replies = Lines<BufReader<OwnedReadHalf>>;
 type Execs = Arc<Mutex<HashMap<u64, oneshot::Sender<Result<i32, String>>>>>;
 
-pub(super) async fn start(launch: &Launch, separate_stdout: bool) -> io::Result<Started> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let mut command = helper::command(init::NAME)?;
-    let (output, writers) = pipes::connect(&mut command, separate_stdout)?;
-    let mut child = command.env_clear().stdin(OwnedFd::from(theirs)).spawn().doing("start the sandbox")?;
-    drop(command);
-    // Taking namespaces apart is slow, and nothing needs to wait for it.
-    tokio::spawn(async move { child.wait().await });
+/// A process that becomes a sandbox when it is told which. It exits if this is dropped first.
+struct Helper {
+    replies: Replies,
+    socket: OwnedWriteHalf,
+    output: BoxStream<'static, (Channel, Bytes)>,
+    writers: pipes::Writers,
+}
 
-    ours.set_nonblocking(true)?;
-    let (replies, mut socket) = UnixStream::from_std(ours)?.into_split();
-    let mut replies = BufReader::new(replies).lines();
-    socket.write_all(&protocol::encode(launch)?).await.doing("reach the sandbox")?;
+impl Helper {
+    fn spawn(separate_stdout: bool) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let mut command = helper::command(init::NAME)?;
+        let (output, writers) = pipes::connect(&mut command, separate_stdout)?;
+        let mut child = command.env_clear().stdin(OwnedFd::from(theirs)).spawn().doing("start the sandbox")?;
+        drop(command);
+        // Taking namespaces apart is slow, and nothing needs to wait for it.
+        tokio::spawn(async move { child.wait().await });
+
+        ours.set_nonblocking(true)?;
+        let (replies, socket) = UnixStream::from_std(ours)?.into_split();
+        Ok(Self { replies: BufReader::new(replies).lines(), socket, output, writers })
+    }
+
+    async fn told(mut self, launch: &[u8]) -> io::Result<Self> {
+        self.socket.write_all(launch).await.doing("reach the sandbox").map(|()| self)
+    }
+}
+
+/// Loading this program is a fifth of a sandbox's start, so each start loads it for the next. By `separate_stdout`.
+#[derive(Default)]
+pub(super) struct Spares([Mutex<Option<Helper>>; 2]);
+
+pub(super) async fn start(launch: &Launch, separate_stdout: bool, spares: &Spares) -> io::Result<Started> {
+    let (launch, slot) = (protocol::encode(launch)?, &spares.0[usize::from(separate_stdout)]);
+    let spare = lock(slot).take();
+    let Helper { mut replies, socket, output, writers } =
+        match OptionFuture::from(spare.map(|it| it.told(&launch))).await {
+            Some(Ok(helper)) => helper,
+            // There was none, or somebody has killed it.
+            _ => Helper::spawn(separate_stdout)?.told(&launch).await?,
+        };
+    refill(slot, separate_stdout);
     match next_reply(&mut replies).await {
         Some(Reply::Started) => {}
         Some(Reply::Failed(reason)) => return Err(io::Error::other(reason)),
@@ -54,6 +85,11 @@ pub(super) async fn start(launch: &Launch, separate_stdout: bool) -> io::Result<
         }
     });
     Ok(Started { ip: LOOPBACK, control, output, exit })
+}
+
+fn refill(slot: &Mutex<Option<Helper>>, separate_stdout: bool) {
+    let mut spare = lock(slot);
+    *spare = spare.take().or_else(|| Helper::spawn(separate_stdout).ok());
 }
 
 async fn next_reply(replies: &mut Replies) -> Option<Reply> {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use self::host::Host;
 use self::layout::{FALLBACK_PROGRAMS, HOME, Layout};
+use self::link::Spares;
 use self::protocol::Launch;
 use super::{Container, ContainerSpec, Network, Pending, PodSpec, Runtime, Started, host_programs};
 use crate::files::{self, RunDir};
@@ -25,6 +26,7 @@ const NOBODY: u32 = 65534;
 
 pub(crate) struct Sandbox {
     host: Arc<Host>,
+    spares: Arc<Spares>,
     reporter: Reporter,
 }
 
@@ -33,13 +35,14 @@ impl Sandbox {
     pub(crate) async fn new(options: &Options, run_dir: &RunDir, reporter: Reporter) -> io::Result<Self> {
         let host = Host::survey(run_dir, options.shared_paths.clone());
         let scratch = run_dir.pods().join(".trial");
-        let tried = try_sandbox(&host, scratch.clone()).await;
+        let spares = Arc::<Spares>::default();
+        let tried = try_sandbox(&host, scratch.clone(), &spares).await;
         files::remove_tree(&scratch)?;
-        tried.map(|()| Self { host: Arc::new(host), reporter })
+        tried.map(|()| Self { host: Arc::new(host), spares, reporter })
     }
 }
 
-async fn try_sandbox(host: &Host, scratch: PathBuf) -> io::Result<()> {
+async fn try_sandbox(host: &Host, scratch: PathBuf, spares: &Spares) -> io::Result<()> {
     let root = scratch.join("root");
     let pod = PodSpec {
         name: "trial".into(),
@@ -60,7 +63,7 @@ async fn try_sandbox(host: &Host, scratch: PathBuf) -> io::Result<()> {
         env: BTreeMap::new(),
         command: Vec::new(),
     };
-    link::start(&launch, false).await.map(drop)
+    link::start(&launch, false, spares).await.map(drop)
 }
 
 impl Runtime for Sandbox {
@@ -85,12 +88,12 @@ impl Runtime for Sandbox {
 
     fn create(&self, spec: ContainerSpec) -> Pending<'_, Box<dyn Container>> {
         self.reporter.notice("the sandbox runs this machine's programs in place of each step's image");
-        let host = Arc::clone(&self.host);
+        let (host, spares) = (Arc::clone(&self.host), Arc::clone(&self.spares));
         Box::pin(files::off_thread(move || {
             let command = host_programs::command_line(&spec)?;
             let layout = Layout::plan(&host, &spec)?;
             let env = environment(&host, &spec);
-            Ok(Box::new(Arc::new(Prepared { spec, layout, command, env })) as Box<dyn Container>)
+            Ok(Box::new(Arc::new(Prepared { spec, layout, command, env, spares })) as Box<dyn Container>)
         }))
     }
 }
@@ -115,6 +118,7 @@ struct Prepared {
     layout: Layout,
     command: Vec<String>,
     env: BTreeMap<String, String>,
+    spares: Arc<Spares>,
 }
 
 impl Prepared {
@@ -147,7 +151,7 @@ impl Container for Arc<Prepared> {
         let prepared = Arc::clone(self);
         Box::pin(async move {
             let launch = files::off_thread(move || prepared.launch()).await?;
-            link::start(&launch, self.spec.captures_stdout).await
+            link::start(&launch, self.spec.captures_stdout, &self.spares).await
         })
     }
 
