@@ -24,8 +24,9 @@ impl Table {
     /// The claim to give up on, if runs wait for each other for good. `is_stalled` says that nothing but a lock can move
     /// a run. The claim is the innermost of the run that is last in order, so its failure frees what that run holds.
     pub fn deadlocked(&self, is_stalled: impl Fn(&Arc<str>) -> bool) -> Option<&Claim> {
-        let holding = self.held.iter().filter(|(_, locks)| !locks.iter().all(Lock::is_parallelism));
-        let mut stuck: Runs<'_> = holding.map(|(holder, _)| &holder.run).collect();
+        // Every run holds a place under `parallelism`, so the search goes by lock.
+        let held = self.usage.iter().filter(|(lock, _)| !lock.is_parallelism());
+        let mut stuck: Runs<'_> = held.flat_map(|(_, usage)| &usage.holders).map(|holder| &holder.run).collect();
         stuck.retain(|run| is_stalled(run) && self.claims_of(run).next().is_some());
         shrink(&mut stuck, |stuck, run| {
             self.claims_of(run).all(|claim| claim.locks.iter().any(|lock| self.is_taken_up_by(stuck, lock)))
