@@ -17,6 +17,7 @@ use crate::Result;
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A contender is at rest when it takes no more than this share of a core for a second.
 const RESTING_LOAD: f64 = 0.03;
+const API_SERVERS_RESTING_LOAD: f64 = 0.2;
 const MOST_SECONDS_TO_REST: usize = 60;
 
 pub(super) struct Stage<'t> {
@@ -85,11 +86,16 @@ impl<'t> Stage<'t> {
 
     /// Waits until the contender has nothing left to do.
     pub(super) fn rest(&self) {
-        let mut before = cpu_seconds(&self.product);
+        // The floor has no process, and Kubernetes' own controllers may still be at work on what it wrote.
+        let (watched, resting_load) = match api_server() {
+            Ok(api_server) if self.product.is_empty() => (api_server.to_vec(), API_SERVERS_RESTING_LOAD),
+            _ => (self.product.clone(), RESTING_LOAD),
+        };
+        let mut before = cpu_seconds(&watched);
         for _ in 0..MOST_SECONDS_TO_REST {
             thread::sleep(Duration::from_secs(1));
-            let now = cpu_seconds(&self.product);
-            if now - std::mem::replace(&mut before, now) <= RESTING_LOAD {
+            let now = cpu_seconds(&watched);
+            if now - std::mem::replace(&mut before, now) <= resting_load {
                 return;
             }
         }
@@ -107,7 +113,7 @@ impl<'t> Stage<'t> {
         work: impl FnOnce() -> Result<()>,
         check: impl FnOnce() -> Result<()>,
     ) -> Result<Measurement> {
-        let api_server = [fs::read_to_string(cluster_folder()?.join("kube-apiserver.pid"))?.trim().parse()?];
+        let api_server = api_server()?;
         let requests_before = self.api.served_to_others()?;
         let (cpu_before, api_server_before) = (cpu_seconds(&self.product), cpu_seconds(&api_server));
         let product = self.product.as_slice();
@@ -134,4 +140,8 @@ impl<'t> Stage<'t> {
             stopped_at,
         })
     }
+}
+
+fn api_server() -> Result<[u32; 1]> {
+    Ok([fs::read_to_string(cluster_folder()?.join("kube-apiserver.pid"))?.trim().parse()?])
 }
