@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use jiff::Timestamp;
 use tiphys_gitops::render::RevisionQuery;
 
+use super::bystanders::Bystanders;
 use super::cache::{ClusterId, Echo, Errand};
 use super::observing::Call;
 use crate::events::Notice;
@@ -53,6 +54,7 @@ pub(super) enum Letter {
 pub(super) struct Desk {
     pub(super) now: Timestamp,
     pub(super) examinations: u64,
+    pub(super) bystanders: Bystanders,
     outbox: Outbox<Letter>,
     jobs: HashMap<JobId, Purpose>,
     next_job: JobId,
@@ -67,6 +69,7 @@ impl Desk {
         Self {
             now: Timestamp::UNIX_EPOCH,
             examinations: 0,
+            bystanders: Bystanders::default(),
             outbox: Outbox::new(),
             jobs: HashMap::new(),
             next_job: JobId(1),
@@ -121,6 +124,7 @@ impl Desk {
 
     pub(super) fn wake(&mut self, apps: impl IntoIterator<Item = AppId>, stir: Stir) {
         for app in apps {
+            let stir = if self.bystanders.remove(app) { stir.max(Stir::Source) } else { stir };
             let known = self.woken.entry(app).or_insert_with(|| {
                 self.queue.push_back(app);
                 stir
@@ -138,7 +142,7 @@ impl Desk {
     }
 
     pub(super) fn is_stirred(&self, app: AppId) -> bool {
-        self.woken.get(&app).is_some_and(|&stir| stir > Stir::Nudge)
+        self.bystanders.contains(app) || self.woken.get(&app).is_some_and(|&stir| stir > Stir::Nudge)
     }
 
     pub(super) fn release(&mut self) -> Plan {

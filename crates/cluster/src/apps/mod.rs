@@ -10,6 +10,7 @@
 //! Each of these wakes the apps that a change concerns, and an app does all its work in its turn.
 
 mod assessment;
+mod bystanders;
 mod cache;
 mod desk;
 mod index;
@@ -115,7 +116,7 @@ impl Apps {
             return;
         }
         if !std::ptr::eq(&*rules, &*self.plane.rules) || !std::ptr::eq(&*repositories, &*self.plane.repositories) {
-            self.revisions.recheck_all(&self.plane, &mut self.desk);
+            self.revisions.recheck_all(&self.desk);
         }
         for cache in self.caches.values_mut() {
             let cluster = self.plane.clusters.all().iter().find(|it| it.server == cache.cluster.server);
@@ -155,17 +156,21 @@ impl Apps {
         if let Some(until) = self.upkeep.awaited_until(now).filter(|_| !self.is_winding_down) {
             return earliest(retry_at, Some(until));
         }
-        self.revisions.poll_due(&self.plane, &mut self.desk);
+        self.revisions.poll_due(&mut self.desk);
         self.caches.values_mut().for_each(|cache| cache.advance(&mut self.desk));
         self.desk.wake(self.roster.due(now), Stir::Nudge);
+        let bystanders = self.desk.bystanders.take_due(now);
+        self.desk.wake(bystanders, Stir::Source);
         for _ in 0..MAX_TURNS_AT_ONCE {
             let Some((id, stir)) = self.desk.next_woken() else { break };
             self.give_turn(id, stir);
         }
+        self.revisions.resolve_due(&self.plane, &mut self.desk);
         let is_used = |project: &str| self.roster.iter().any(|it| it.app().spec.project_name() == project);
         self.upkeep.release_unused(&self.plane, is_used, &mut self.desk);
         let times = [self.desk.has_woken().then_some(now), retry_at, self.roster.wake_at(), self.revisions.wake_at()];
-        times.into_iter().chain(self.caches.values().map(Cache::wake_at)).flatten().min()
+        let caches = self.caches.values().map(Cache::wake_at);
+        times.into_iter().chain([self.desk.bystanders.wake_at()]).chain(caches).flatten().min()
     }
 }
 
@@ -216,7 +221,7 @@ impl Controller for Apps {
                 }
             }
             (Some(Purpose::Resolve(query)), Report::Resolved(answer)) => {
-                self.revisions.resolved(&query, job, answer, &self.plane, desk);
+                self.revisions.resolved(&query, job, answer, desk);
             }
             (Some(Purpose::Render(id)), Report::Rendered(outcome)) => {
                 if let Some(app) = self.roster.get_mut(id) {

@@ -13,7 +13,7 @@ use tiphys_gitops::{automation, sync};
 use super::assessment::time;
 use super::desk::{AppId, Desk, Letter};
 use crate::events::Notice;
-use crate::seam::{Address, Backoff, Failure, Kind, Object, Reply, Request, merge_diff};
+use crate::seam::{Address, Backoff, Failure, Kind, Object, Reply, Request, Tempo, merge_diff};
 
 /// After a conflict the watch brings the newer version. This is in case it does not.
 const AFTER_CONFLICT: SignedDuration = SignedDuration::from_secs(5);
@@ -28,6 +28,7 @@ pub(super) struct Record {
     pub(super) flaws: Vec<ApplicationCondition>,
     pub(super) fit: Fit,
     pub(super) version: u64,
+    pub(super) tempo: Tempo,
     writing: Writing,
     backoff: Backoff,
 }
@@ -71,7 +72,7 @@ impl Record {
     pub(super) fn new(object: &Object) -> Self {
         let (app, flaws) = read(object);
         let (writing, backoff) = (Writing::Ready, Backoff::default());
-        Self { app, flaws, fit: Fit::Whole, version: object.version(), writing, backoff }
+        Self { app, flaws, fit: Fit::Whole, version: object.version(), tempo: Tempo::default(), writing, backoff }
     }
 
     pub(super) fn address(&self) -> Address {
@@ -136,12 +137,14 @@ impl Record {
         }
         patch["metadata"]["resourceVersion"] = json!(self.app.metadata.resource_version);
         desk.send(Letter::Store(id), Request::Patch(self.address(), patch));
+        self.tempo.began(desk.now);
         let notices = notices(&self.app, &draft);
         self.writing = Writing::InFlight(Box::new(Write { draft, on_version: self.version, notices }));
     }
 
     pub(super) fn answered(&mut self, reply: Reply, desk: &mut Desk) {
         let Writing::InFlight(write) = std::mem::replace(&mut self.writing, Writing::Ready) else { return };
+        self.tempo.ended(desk.now);
         let error = match reply {
             Ok(stored) => {
                 write.notices.into_iter().for_each(|notice| desk.announce(notice, &self.address(), self.uid()));

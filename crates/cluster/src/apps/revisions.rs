@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tiphys_gitops::render::{RevisionQuery, SourceError};
 use tiphys_gitops::repository::without_password;
 
@@ -14,12 +14,18 @@ use super::desk::{AppId, Desk, Purpose, Stir};
 use crate::plane::Plane;
 use crate::seam::{Job, JobId};
 
+/// The least time between two askings of one question. A storm of refreshes is then no storm for the git server.
+const SPACING: SignedDuration = SignedDuration::from_millis(250);
+
 type Resolved = Result<String, SourceError>;
+/// The questions that are to be asked, by when they may be.
+type Agenda = BTreeSet<(Timestamp, RevisionQuery)>;
 
 #[derive(Default)]
 pub(super) struct Revisions {
     polls: BTreeMap<RevisionQuery, Poll>,
     timers: BTreeMap<String, Timestamp>,
+    agenda: Agenda,
 }
 
 #[derive(Default)]
@@ -30,15 +36,17 @@ struct Poll {
     in_flight: Option<JobId>,
     /// An answer from an earlier job will not do.
     wanted_since: JobId,
+    ready_at: Timestamp,
 }
 
 impl Poll {
-    fn want(&mut self, query: &RevisionQuery, since: JobId, plane: &Plane, desk: &mut Desk) {
+    fn is_wanted(&self) -> bool {
+        self.in_flight.is_none() && self.answer.as_ref().is_none_or(|(job, _)| *job < self.wanted_since)
+    }
+
+    fn want(&mut self, query: &RevisionQuery, since: JobId, agenda: &mut Agenda) {
         self.wanted_since = self.wanted_since.max(since);
-        if self.in_flight.is_none() && self.answer.as_ref().is_none_or(|(job, _)| *job < self.wanted_since) {
-            let job = Job::Resolve(query.clone(), Arc::clone(&plane.repositories));
-            self.in_flight = Some(desk.start(Purpose::Resolve(query.clone()), job));
-        }
+        agenda.extend(self.is_wanted().then(|| (self.ready_at, query.clone())));
     }
 }
 
@@ -61,21 +69,21 @@ impl Revisions {
             return Some(answer.clone());
         }
         poll.waiting.insert(app);
-        poll.want(query, since, plane, desk);
+        poll.want(query, since, &mut self.agenda);
         None
     }
 
     /// Asks again, while the last answer stays in use.
-    pub(super) fn recheck(&mut self, query: &RevisionQuery, plane: &Plane, desk: &mut Desk) {
+    pub(super) fn recheck(&mut self, query: &RevisionQuery, desk: &Desk) {
         if let Some(poll) = self.polls.get_mut(query) {
-            poll.want(query, desk.moment(), plane, desk);
+            poll.want(query, desk.moment(), &mut self.agenda);
         }
     }
 
     /// The credentials or the interval may have changed.
-    pub(super) fn recheck_all(&mut self, plane: &Plane, desk: &mut Desk) {
+    pub(super) fn recheck_all(&mut self, desk: &Desk) {
         self.timers.clear();
-        self.polls.iter_mut().for_each(|(query, poll)| poll.want(query, desk.moment(), plane, desk));
+        self.polls.iter_mut().for_each(|(query, poll)| poll.want(query, desk.moment(), &mut self.agenda));
     }
 
     pub(super) fn leave(&mut self, app: AppId, query: &RevisionQuery, desk: &mut Desk) {
@@ -87,38 +95,46 @@ impl Revisions {
         }
     }
 
-    pub(super) fn resolved(
-        &mut self,
-        query: &RevisionQuery,
-        job: JobId,
-        new: Resolved,
-        plane: &Plane,
-        desk: &mut Desk,
-    ) {
+    pub(super) fn resolved(&mut self, query: &RevisionQuery, job: JobId, new: Resolved, desk: &mut Desk) {
         let Some(poll) = self.polls.get_mut(query) else { return };
-        if poll.answer.as_ref().is_none_or(|(_, old)| *old != new) {
-            desk.wake(poll.apps.iter().copied(), Stir::Source);
+        let is_news = poll.answer.as_ref().is_none_or(|(_, old)| *old != new);
+        let concerned = is_news.then_some(&poll.apps).into_iter().flatten().copied();
+        if poll.waiting.is_empty() {
+            desk.wake(concerned, Stir::Source);
+        } else {
+            desk.bystanders.stand_back(concerned, desk.now);
         }
         desk.wake(std::mem::take(&mut poll.waiting), Stir::Nudge);
         (poll.answer, poll.in_flight) = (Some((job, new)), None);
-        poll.want(query, JobId::default(), plane, desk);
+        poll.want(query, JobId::default(), &mut self.agenda);
     }
 
-    pub(super) fn poll_due(&mut self, plane: &Plane, desk: &mut Desk) {
+    pub(super) fn poll_due(&mut self, desk: &mut Desk) {
         let due: Vec<_> = self.timers.extract_if(.., |_, time| *time <= desk.now).collect();
         for (repo_url, _) in due {
             tracing::debug!("polling {}", without_password(&repo_url));
             let first = RevisionQuery { repo_url: repo_url.clone(), ..RevisionQuery::default() };
             // The apps' turns set the timer again.
             for (query, poll) in self.polls.range_mut(first..).take_while(|(query, _)| query.repo_url == repo_url) {
-                poll.want(query, desk.moment(), plane, desk);
+                poll.want(query, desk.moment(), &mut self.agenda);
                 desk.wake(poll.apps.iter().copied(), Stir::Poll);
             }
         }
     }
 
+    pub(super) fn resolve_due(&mut self, plane: &Plane, desk: &mut Desk) {
+        while self.agenda.first().is_some_and(|(time, _)| *time <= desk.now)
+            && let Some((_, query)) = self.agenda.pop_first()
+        {
+            if let Some(poll) = self.polls.get_mut(&query).filter(|poll| poll.is_wanted()) {
+                let job = Job::Resolve(query.clone(), Arc::clone(&plane.repositories));
+                (poll.in_flight, poll.ready_at) = (Some(desk.start(Purpose::Resolve(query), job)), desk.now + SPACING);
+            }
+        }
+    }
+
     pub(super) fn wake_at(&self) -> Option<Timestamp> {
-        self.timers.values().copied().min()
+        self.timers.values().chain(self.agenda.first().map(|(time, _)| time)).copied().min()
     }
 
     fn set_timer(&mut self, repo_url: &str, plane: &Plane, now: Timestamp) {

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tiphys_api::k8s::Pod;
 use tiphys_gitops::render::{SourceError, SourceErrorKind};
 use tiphys_gitops::sets::generation::ObjectQuery;
+use tokio::runtime::Handle;
 
 use super::Telemetry;
 use super::registry::{self, Credentials, Registry};
@@ -33,9 +34,17 @@ const WRITE_OPTIONS: &str = "?fieldManager=tiphys";
 #[error("cannot connect to a cluster: {0}")]
 pub struct ConnectError(String);
 
+/// The runtime that the first [`Api`] was made on, and the client whose connections it carries.
+struct Common {
+    runtime: Handle,
+    client: kube::Client,
+    config: kube::Config,
+}
+
 #[derive(Clone)]
 pub struct Api {
     pub(super) client: kube::Client,
+    common: Arc<Common>,
     registry: Arc<Registry>,
     pub telemetry: Telemetry,
     counts_requests: bool,
@@ -59,8 +68,25 @@ impl Api {
         };
         // Whether a request is still wanted after a failure is for the controller to say.
         config.default_retry = false;
-        let client = config.try_into().map_err(|error| failed(&error))?;
-        Ok(Self { client, registry: Arc::default(), telemetry: Telemetry::default(), counts_requests: false })
+        let client = kube::Client::try_from(config.clone()).map_err(|error| failed(&error))?;
+        let common = Arc::new(Common { runtime: Handle::current(), client: client.clone(), config });
+        Ok(Self { client, common, registry: Arc::default(), telemetry: Telemetry::default(), counts_requests: false })
+    }
+
+    /// One with connections of its own, on the caller's runtime. A request then wakes no other thread.
+    pub fn local(&self) -> Result<Self, ConnectError> {
+        let client = kube::Client::try_from(self.common.config.clone());
+        Ok(Self { client: client.map_err(|error| ConnectError(error.to_string()))?, ..self.clone() })
+    }
+
+    /// For work that must neither wait for a decision nor hold one up.
+    pub fn background(&self) -> &Handle {
+        &self.common.runtime
+    }
+
+    /// One to use on [`Self::background`].
+    pub(super) fn for_background(&self) -> Self {
+        Self { client: self.common.client.clone(), ..self.clone() }
     }
 
     /// One whose requests count as the Workflow controller's.
@@ -74,6 +100,9 @@ impl Api {
         match request {
             Request::Get(address) => self.get(&address).await,
             Request::List(selection) => self.call(Method::GET, list_path(&selection), None).await,
+            Request::Glance(selection) => {
+                self.call(Method::GET, list_path(&selection) + "&resourceVersion=0", None).await
+            }
             Request::Create(Address { kind, namespace, .. }, mut body) => {
                 (body["apiVersion"], body["kind"]) = (kind.api_version.into(), kind.name.into());
                 self.call(

@@ -61,7 +61,8 @@ impl Election {
         };
         tracing::info!(identity = self.identity, "leading");
         let (sender, safe_until) = watch::channel(safe_until);
-        Term { renewals: tokio::spawn(candidate.clone().keep_renewing(sender)), candidate, safe_until }
+        let renewer = Candidate { api: api.for_background(), ..candidate.clone() };
+        Term { renewals: api.background().spawn(renewer.keep_renewing(sender)), candidate, safe_until }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Connects a [`Controller`] to a real API server and the real clock.
 
 mod api;
+mod breather;
 mod database;
 mod destination;
 mod gate;
@@ -25,6 +26,7 @@ use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
 pub use self::api::{Api, ConnectError};
+use self::breather::Breather;
 pub use self::database::{connect_postgres, open_depot};
 pub use self::destination::Destination;
 pub use self::gate::Gate;
@@ -41,16 +43,32 @@ use crate::seam::{Change, Controller, JobId, Reply, Report, RequestId};
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 /// The most news that is taken in for one decision.
 const BATCH: usize = 256;
+/// A connection hands on one piece each time that it runs. All is in once they have run so often for nothing.
+const IDLE_ROUNDS: usize = 2;
 /// The loop turns at least this often, which shows that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 enum Input {
     Changed(usize, Change),
-    Answered(RequestId, Reply),
+    /// With how long it took.
+    Answered(RequestId, Reply, Duration),
     Reported(JobId, Report),
 }
 
-/// Runs `controller` until `shutdown`; with an election, only while it leads.
+impl Input {
+    fn tell(self, controller: &mut impl Controller, breather: &mut Breather) {
+        match self {
+            Self::Changed(watch, change) => controller.changed(watch, change, Timestamp::now()),
+            Self::Answered(id, reply, took) => {
+                breather.replied(took);
+                controller.answered(id, reply, Timestamp::now());
+            }
+            Self::Reported(id, report) => controller.reported(id, report, Timestamp::now()),
+        }
+    }
+}
+
+/// Runs `controller` until `shutdown`; with an election, only while it leads. It needs its thread to itself.
 pub async fn run(
     api: &Api,
     election: Option<Election>,
@@ -86,6 +104,7 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
     let mut workers = Workers::new(api.clone());
     let mut shutdown = pin!(shutdown.fuse());
     let mut give_up_at = None;
+    let (mut breather, mut was_full) = (Breather::new(Instant::now()), false);
     let mut inquiries = api.telemetry.inquiries();
     loop {
         pulse.beat();
@@ -93,7 +112,7 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
         let plan = controller.decide(Timestamp::now());
         api.telemetry.take(plan.observations, began.elapsed());
         for (id, request) in plan.requests {
-            replies.push(api.execute(request).map(move |reply| Input::Answered(id, reply)));
+            replies.push(api.execute(request).map(move |reply| Input::Answered(id, reply, began.elapsed())));
         }
         plan.jobs.into_iter().for_each(|(id, job)| workers.start(id, job));
         plan.cancelled.into_iter().for_each(|id| workers.cancel(id));
@@ -102,7 +121,8 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
             return;
         }
         let until = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-        let first = tokio::select! {
+        let wait = plan.wake_at.map_or(HEARTBEAT, until).min(HEARTBEAT);
+        let mut first = tokio::select! {
             Some(input) = replies.next() => Some(input),
             Some(input) = changes.next() => Some(input),
             Some((id, report)) = workers.next() => Some(Input::Reported(id, report)),
@@ -110,26 +130,32 @@ async fn drive(api: &Api, controller: &mut impl Controller, pulse: &Pulse, shutd
                 _ = inquiry.send(controller.gauges(Timestamp::now()));
                 None
             }
-            () = pause(plan.wake_at.map_or(HEARTBEAT, until).min(HEARTBEAT)) => None,
+            () = pause(wait) => None,
             () = &mut shutdown => {
                 controller.wind_down();
                 give_up_at = Some(tokio::time::Instant::now() + FLUSH_PATIENCE);
                 None
             }
         };
-        let ready = std::iter::from_fn(|| {
-            let own = replies.next().now_or_never().flatten().or_else(|| changes.next().now_or_never().flatten());
-            own.or_else(|| workers.next().now_or_never().flatten().map(|(id, report)| Input::Reported(id, report)))
-        });
-        for input in first.into_iter().chain(ready).take(BATCH) {
-            match input {
-                Input::Changed(watch, change) => controller.changed(watch, change, Timestamp::now()),
-                Input::Answered(id, reply) => controller.answered(id, reply, Timestamp::now()),
-                Input::Reported(id, report) => controller.reported(id, report, Timestamp::now()),
-            }
+        if !wait.is_zero() && !was_full {
+            // The whole thread rests, or its connections would still wake it.
+            std::thread::sleep(breather.woke(Instant::now()));
         }
-        // The caller gets to look at the lease between any wait and the next decision.
-        tokio::task::yield_now().await;
+        let (mut room, mut idle_rounds) = (BATCH, 0);
+        while room > 0 && idle_rounds < IDLE_ROUNDS {
+            let ready = std::iter::from_fn(|| {
+                let own = replies.next().now_or_never().flatten().or_else(|| changes.next().now_or_never().flatten());
+                own.or_else(|| workers.next().now_or_never().flatten().map(|(id, report)| Input::Reported(id, report)))
+            });
+            idle_rounds += 1;
+            for input in first.take().into_iter().chain(ready).take(room) {
+                input.tell(controller, &mut breather);
+                (room, idle_rounds) = (room - 1, 0);
+            }
+            // The connections get their turn, and the caller looks at the lease before the next decision.
+            tokio::task::yield_now().await;
+        }
+        was_full = room == 0;
     }
 }
 

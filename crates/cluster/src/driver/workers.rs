@@ -12,6 +12,7 @@ use tiphys_gitops::sets::generation::{Answer, Query};
 use tiphys_source::{Fetching, GitObserver, Options, Sources};
 use tiphys_store::persistence::Persistence;
 use tiphys_store::postgres::Postgres;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
@@ -58,15 +59,15 @@ impl Workers {
         match job {
             Job::Discover(cluster) => {
                 let destination = self.destination(&cluster);
-                self.spawn(id, async move { Report::Discovered(destination.discover().await) });
+                self.spawn_here(id, async move { Report::Discovered(destination.discover().await) });
             }
             Job::Survey(cluster, survey) => {
                 let (destination, reporter) = (self.destination(&cluster), Reporter(id, self.sender.clone()));
-                self.spawn(id, async move { match destination.survey(&survey, &reporter).await {} });
+                self.spawn_here(id, async move { match destination.survey(&survey, &reporter).await {} });
             }
             Job::Perform(cluster, effect) => {
                 let destination = self.destination(&cluster);
-                self.spawn(id, async move { Report::Performed(destination.perform(&effect).await) });
+                self.spawn_here(id, async move { Report::Performed(destination.perform(&effect).await) });
             }
             Job::Resolve(query, repositories) => {
                 let sources = self.sources();
@@ -79,7 +80,7 @@ impl Workers {
                 self.spawn(id, async { Report::Rendered(contained(render).await) });
             }
             Job::Fetch(Query::Objects(query), ..) => {
-                let api = self.home.clone();
+                let api = self.home.for_background();
                 self.spawn(id, async move { Report::Fetched(api.list_for(&query).await.map(Answer::Objects)) });
             }
             Job::Fetch(Query::Remote(query), repositories, max_age) => {
@@ -113,8 +114,17 @@ impl Workers {
     }
 
     fn spawn(&mut self, id: JobId, work: impl Future<Output = Report> + Send + 'static) {
+        self.spawn_on(&self.home.background().clone(), id, work);
+    }
+
+    /// For a job that only talks with a cluster, and so is cheaper than waking another thread.
+    fn spawn_here(&mut self, id: JobId, work: impl Future<Output = Report> + Send + 'static) {
+        self.spawn_on(&Handle::current(), id, work);
+    }
+
+    fn spawn_on(&mut self, runtime: &Handle, id: JobId, work: impl Future<Output = Report> + Send + 'static) {
         let reporter = Reporter(id, self.sender.clone());
-        self.running.insert(id, tokio::spawn(async move { reporter.send(work.await).await }).abort_handle());
+        self.running.insert(id, runtime.spawn(async move { reporter.send(work.await).await }).abort_handle());
     }
 
     fn destination(&mut self, cluster: &Arc<Cluster>) -> Destination {
@@ -130,7 +140,7 @@ impl Workers {
     /// `namespace` is that of its Secrets, which is the same for all.
     fn postgres(&mut self, namespace: &str, database: &Database) -> Postgres {
         let known = self.pools.extract_if(.., |(it, _)| it == database).next().map(|(_, pool)| pool);
-        let pool = known.unwrap_or_else(|| connect_postgres(self.home.client.clone(), namespace, database));
+        let pool = known.unwrap_or_else(|| connect_postgres(self.home.for_background().client, namespace, database));
         self.pools.push((database.clone(), pool.clone()));
         self.pools.drain(..self.pools.len().saturating_sub(MAX_POOLS));
         pool

@@ -6,6 +6,7 @@ mod job;
 mod object;
 mod outbox;
 mod request;
+mod tempo;
 
 use std::collections::HashSet;
 
@@ -19,6 +20,7 @@ pub(crate) use self::object::version;
 pub use self::object::{Object, merge_diff};
 pub(crate) use self::outbox::{Lane, Outbox};
 pub use self::request::{Address, ApiError, Failure, ImageQuery, Kind, Reply, Request, RequestId, Selection};
+pub(crate) use self::tempo::Tempo;
 use crate::telemetry::{Observation, Sample};
 
 /// Decides, and does nothing itself. All its durable state is in the cluster, so it may be dropped at any moment.

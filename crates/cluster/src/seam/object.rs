@@ -1,35 +1,76 @@
 //! An object of any kind, of which only the metadata has to make sense.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tiphys_api::json::Json;
-use tiphys_api::k8s::ObjectMeta;
+use tiphys_api::k8s::{ManagedFieldsEntry, ObjectMeta, OwnerReference, Time};
 
 /// The rest stays text until it is asked for. So a malformed object cannot fail the list or watch that it came in, and
 /// the echo of a large write costs little.
 #[derive(Clone, Debug, Default)]
 pub struct Object {
     pub metadata: ObjectMeta,
-    fields: BTreeMap<String, Box<RawValue>>,
+    fields: Arc<[(String, Box<RawValue>)]>,
+}
+
+/// The API server holds every kind's metadata to these types.
+#[derive(Deserialize)]
+#[serde(remote = "ObjectMeta", rename_all = "camelCase")]
+struct Metadata {
+    annotations: Option<BTreeMap<String, String>>,
+    creation_timestamp: Option<Time>,
+    deletion_grace_period_seconds: Option<i64>,
+    deletion_timestamp: Option<Time>,
+    finalizers: Option<Vec<String>>,
+    generate_name: Option<String>,
+    generation: Option<i64>,
+    labels: Option<BTreeMap<String, String>>,
+    /// As large and as deep as the object, and of no use here.
+    #[serde(skip)]
+    managed_fields: Option<Vec<ManagedFieldsEntry>>,
+    name: Option<String>,
+    namespace: Option<String>,
+    owner_references: Option<Vec<OwnerReference>>,
+    resource_version: Option<String>,
+    self_link: Option<String>,
+    uid: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Head(#[serde(with = "Metadata")] ObjectMeta);
+
+struct Fields;
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Object;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Object, A::Error> {
+        let (mut head, mut fields) = (None, Vec::new());
+        while let Some(name) = entries.next_key::<String>()? {
+            if name == "metadata" {
+                head = entries.next_value()?;
+            } else {
+                fields.push((name, entries.next_value()?));
+            }
+        }
+        Ok(Object { metadata: head.map(|Head(metadata)| metadata).unwrap_or_default(), fields: fields.into() })
+    }
 }
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut fields = BTreeMap::<String, Box<RawValue>>::deserialize(deserializer)?;
-        let metadata = fields.remove("metadata").map(|text| read_metadata(&text)).transpose();
-        Ok(Self { metadata: metadata.map_err(D::Error::custom)?.unwrap_or_default(), fields })
+        deserializer.deserialize_map(Fields)
     }
-}
-
-fn read_metadata(text: &RawValue) -> serde_json::Result<ObjectMeta> {
-    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(text.get())?;
-    // As large and as deep as the object, and of no use here.
-    fields.remove("managedFields");
-    Ok(ObjectMeta::from_json_with_problems(serde_json::to_value(fields)?).0)
 }
 
 impl Object {
@@ -68,17 +109,17 @@ impl Object {
 
     /// One top-level field, or null. It fails if the field is nested deeper than JSON is read.
     pub fn field(&self, name: &str) -> Result<Value, String> {
-        let parsed = self.fields.get(name).map(|text| serde_json::from_str(text.get())).transpose();
+        let parsed = self.text(name).map(serde_json::from_str).transpose();
         parsed.map(Option::unwrap_or_default).map_err(|error| format!("{name}: {error}"))
     }
 
     /// A few parts of one top-level field, read without building the rest.
-    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.fields.get(name)?.get()).ok()
+    pub(crate) fn read<'o, T: Deserialize<'o>>(&'o self, name: &str) -> Option<T> {
+        serde_json::from_str(self.text(name)?).ok()
     }
 
     pub fn to_json(&self) -> Result<Value, String> {
-        let fields = self.fields.keys().map(|name| Ok((name.clone(), self.field(name)?)));
+        let fields = self.fields.iter().map(|(name, _)| Ok((name.clone(), self.field(name)?)));
         let mut json = fields.collect::<Result<Map<_, _>, String>>()?;
         json.insert("metadata".to_owned(), self.metadata.to_json());
         Ok(json.into())
@@ -86,14 +127,18 @@ impl Object {
 
     /// As much of a `T` as can be read.
     pub(crate) fn salvage<T: Json>(&self) -> T {
-        let readable = self.fields.keys().filter_map(|name| Some((name.clone(), self.field(name).ok()?)));
+        let readable = self.fields.iter().filter_map(|(name, _)| Some((name.clone(), self.field(name).ok()?)));
         let json = readable.chain([("metadata".to_owned(), self.metadata.to_json())]).collect();
         T::from_json_with_problems(Value::Object(json)).0
     }
 
     /// The members, if this is a list.
     pub fn items(&self) -> Vec<Self> {
-        self.fields.get("items").and_then(|items| serde_json::from_str(items.get()).ok()).unwrap_or_default()
+        self.read("items").unwrap_or_default()
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        self.fields.iter().find(|(it, _)| it == name).map(|(_, text)| text.get())
     }
 }
 

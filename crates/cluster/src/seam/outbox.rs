@@ -3,14 +3,22 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{Backoff, Job, JobId, Plan, Reply, Request, RequestId, earliest};
 use crate::telemetry::Observation;
 
 /// Events are the one thing that may be dropped, and this many may wait.
 const MAX_QUEUED_EVENTS: usize = 10_000;
+const MAX_UNFOLDED: usize = 256;
+/// JSON text is read only 128 levels deep.
+const MAX_FOLDED_BRACKETS: usize = 128;
+/// While so many pods are being created, the API server is what holds runs up, and tidying takes little of its time.
+const PRESSING_PODS: usize = 8;
+/// Chores and events give way only until so many wait.
+const MAX_PUT_OFF: usize = 4096;
 
-/// Each lane has a limit of its own, so that a flood in one does not hold up another.
+/// Each lane has a limit of its own, so that a flood in one does not hold up another. The most urgent come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lane {
     /// What a whole resource waits for.
@@ -49,7 +57,26 @@ struct Letter<T> {
     purpose: T,
     /// Kept in flight only if it may be sent again.
     request: Option<Request>,
+    /// The body of a creation that is far back in its queue. As text it takes a tenth of the memory.
+    folded: Option<Box<str>>,
     backoff: Backoff,
+}
+
+impl<T> Letter<T> {
+    fn fold(&mut self) {
+        if let Some(Request::Create(_, body)) = &mut self.request
+            && let Ok(text) = serde_json::to_string(body)
+            && text.bytes().filter(|byte| b"{[".contains(byte)).count() < MAX_FOLDED_BRACKETS
+        {
+            (*body, self.folded) = (Value::Null, Some(text.into()));
+        }
+    }
+
+    fn unfold(&mut self) {
+        if let (Some(Request::Create(_, body)), Some(text)) = (&mut self.request, self.folded.take()) {
+            *body = serde_json::from_str(&text).expect("it was written as JSON, and is not too deep");
+        }
+    }
 }
 
 struct Queue<T> {
@@ -95,7 +122,11 @@ impl<T> Outbox<T> {
         if lane == Lane::Events && queue.waiting.len() >= MAX_QUEUED_EVENTS {
             return tracing::debug!("an event is dropped: {MAX_QUEUED_EVENTS} are waiting");
         }
-        queue.waiting.push_back(Letter { lane, purpose, request: Some(request), backoff: Backoff::default() });
+        let mut letter = Letter { lane, purpose, request: Some(request), folded: None, backoff: Backoff::default() };
+        if queue.waiting.len() >= MAX_UNFOLDED {
+            letter.fold();
+        }
+        queue.waiting.push_back(letter);
     }
 
     pub(crate) fn observe(&mut self, observation: impl Into<Observation>) {
@@ -140,10 +171,18 @@ impl<T> Outbox<T> {
             self.queue(letter.lane).waiting.push_back(letter);
         }
         let mut requests = Vec::new();
+        let (mut pods, mut others) = (0, 0);
         for (lane, queue) in &mut self.lanes {
-            while queue.in_flight < lane.width()
+            let is_pressed = match lane {
+                Lane::Chores => pods >= PRESSING_PODS,
+                Lane::Events => others > 0,
+                _ => false,
+            };
+            let width = if is_pressed && queue.waiting.len() < MAX_PUT_OFF { 1 } else { lane.width() };
+            while queue.in_flight < width
                 && let Some(mut letter) = queue.waiting.pop_front()
             {
+                letter.unfold();
                 self.serial += 1;
                 let id = RequestId(self.serial);
                 let request = if lane.persists() { letter.request.clone() } else { letter.request.take() };
@@ -151,6 +190,8 @@ impl<T> Outbox<T> {
                 queue.in_flight += 1;
                 self.in_flight.insert(id, letter);
             }
+            pods += if *lane == Lane::Pods { queue.in_flight } else { 0 };
+            others += queue.in_flight;
         }
         let mut jobs = Vec::new();
         while let Some(entry) = self.unstarted.first_entry().filter(|entry| entry.key().0 <= now) {
@@ -186,6 +227,31 @@ mod tests {
         assert_eq!(outbox.release(NOW).requests.len(), 1);
         assert_eq!(outbox.settle(chores[0].0, &Ok(Object::default()), NOW), Some(0));
         assert_eq!(outbox.release(NOW).requests.len(), 1);
+    }
+
+    #[test]
+    fn tidying_gives_way_to_new_pods_until_too_much_is_put_off() {
+        for (chores, sent) in [(100, 1), (2 * MAX_PUT_OFF, Lane::Chores.width())] {
+            let mut outbox = Outbox::new();
+            (0..PRESSING_PODS).for_each(|_| outbox.send(Lane::Pods, (), read()));
+            (0..chores).for_each(|_| outbox.send(Lane::Chores, (), read()));
+            assert_eq!(outbox.release(NOW).requests.len(), PRESSING_PODS + sent);
+        }
+    }
+
+    #[test]
+    fn a_creation_far_back_in_its_queue_goes_out_as_it_came() {
+        let (mut outbox, mut sent) = (Outbox::new(), Vec::new());
+        let nested = |depth| (0..depth).fold(Value::from(0.1), |inner, _| vec![inner].into());
+        let requests: Vec<_> = (0..500).map(|at| Request::Create(Kind::POD.at("n", "p"), nested(at % 200))).collect();
+        requests.iter().for_each(|request| outbox.send(Lane::Apps, (), request.clone()));
+        while sent.len() < requests.len() {
+            for (id, request) in outbox.release(NOW).requests {
+                outbox.settle(id, &Ok(Object::default()), NOW);
+                sent.push(request);
+            }
+        }
+        assert_eq!(sent, requests);
     }
 
     #[test]

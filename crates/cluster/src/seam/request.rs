@@ -74,12 +74,14 @@ pub struct Selection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RequestId(pub(super) u64);
 
-/// Reads are of the latest state, never of a cache.
+/// All reads but a glance are of the latest state.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     Get(Address),
     /// The reply has [`Object::items`].
     List(Selection),
+    /// A list from the API server's cache, which may lag. With an older etcd, any other list decodes the whole namespace.
+    Glance(Selection),
     Create(Address, Value),
     /// A JSON merge patch. A `resourceVersion` or `uid` in it is a precondition. The reply has only metadata.
     Patch(Address, Value),
@@ -104,7 +106,7 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Get(address) => write!(f, "read {address}"),
-            Self::List(selection) => write!(f, "list {}", selection.kind.plural),
+            Self::List(selection) | Self::Glance(selection) => write!(f, "list {}", selection.kind.plural),
             Self::Create(address, _) => write!(f, "create {address}"),
             Self::Patch(address, _) | Self::PatchStatus(address, _) => write!(f, "patch {address}"),
             Self::Delete { address, .. } => write!(f, "delete {address}"),

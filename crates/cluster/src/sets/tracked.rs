@@ -20,6 +20,9 @@ use crate::telemetry::Sample;
 
 /// A plan looks at every app of the set, and a thousand apps change all the time, so their changes are taken together.
 const PLAN_PACE: SignedDuration = SignedDuration::from_millis(250);
+/// That keeps the cost of a set's first sync in proportion to its size, and not to the square of it.
+const PLAN_PACE_PER_APP: SignedDuration = SignedDuration::from_millis(2);
+const MOST_PACING_APPS: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct Tracked {
@@ -76,6 +79,7 @@ impl Tracked {
         self.is_halted = false;
         self.generating.invalidate();
         self.replan();
+        self.wake_at = earliest(self.wake_at, Some(self.planned_at + PLAN_PACE));
     }
 
     pub(super) fn app_changed(&mut self, news: &News) {
@@ -119,7 +123,8 @@ impl Tracked {
     }
 
     fn replan(&mut self) {
-        self.plan_at = Some(self.planned_at + PLAN_PACE);
+        let apps = self.generating.names.len().min(MOST_PACING_APPS) as i32;
+        self.plan_at = Some(self.planned_at + PLAN_PACE + PLAN_PACE_PER_APP * apps);
         let has_request = refresh::is_requested(&self.record.set.metadata);
         self.wake_at = earliest(self.wake_at, if has_request { Some(Timestamp::MIN) } else { self.plan_at });
     }

@@ -23,6 +23,7 @@ use super::policy;
 use super::record::{self, ENDED, Record};
 use super::references;
 use super::repository;
+use super::rounds::Question;
 use super::running::Running;
 use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
@@ -224,7 +225,13 @@ impl Admission {
                 labels.push(format!("{}!=true", label::COMPLETED));
                 (Errand::ListPods, Kind::POD)
             }
-            Census::Pods | Census::Sweep => {
+            // It should have none, so the list that it shares stays short.
+            Census::Pods => {
+                (self.census, self.counting) = (Census::Results, 1);
+                cx.ask_with_others(Errand::ListResults, Question::Results(cx.key.namespace.clone()));
+                return None;
+            }
+            Census::Sweep => {
                 self.census = Census::Results;
                 (Errand::ListResults, Kind::RESULT)
             }
@@ -241,7 +248,8 @@ impl Admission {
         if self.was_retried {
             facts.results.forget_through(list.version());
         }
-        for result in list.items() {
+        let name = &*cx.key.name;
+        for result in list.items().into_iter().filter(|result| result.label(label::WORKFLOW) == Some(name)) {
             if cx.key.owns(&result) && !self.was_retried {
                 facts.results.learn(&result);
             } else {
@@ -255,7 +263,7 @@ impl Admission {
     fn read(&mut self, cx: &mut Context<'_>, address: Address) {
         if self.asked.insert(address.clone()) {
             self.reading += 1;
-            cx.ask(Errand::Read(address.clone()), Request::Get(address));
+            cx.ask_with_others(Errand::Read(address.clone()), Question::Object(address));
         }
     }
 

@@ -10,6 +10,8 @@ use tiphys_store::persistence::Task;
 use super::commons::Commons;
 use super::config::{Config, Settings};
 use super::estimates::Estimates;
+use super::intake::Intake;
+use super::rounds::{Question, Rounds};
 use super::shelf::Shelf;
 use super::{archiving, belongings, pods};
 use crate::events::Notice;
@@ -64,6 +66,8 @@ pub(super) enum Purpose {
     Pod(String, pods::Errand),
     /// Void once the stage that asked is over.
     Stage(Errand),
+    /// Each of these gets the reply.
+    Shared(Vec<Ticket>),
     Archive(archiving::Errand),
     Upkeep(super::upkeep::Errand),
 }
@@ -89,6 +93,8 @@ pub(super) struct Context<'a> {
     pub(super) shelf: &'a mut Shelf,
     pub(super) commons: &'a mut Commons,
     pub(super) estimates: &'a mut Estimates,
+    pub(super) intake: &'a mut Intake,
+    pub(super) rounds: &'a mut Rounds,
     pub(super) is_winding_down: bool,
     pub(super) outbox: &'a mut Outbox<Option<Ticket>>,
     /// The serial number of the stage that is acting.
@@ -107,6 +113,10 @@ impl Context<'_> {
 
     pub(super) fn ask(&mut self, errand: Errand, request: Request) {
         self.send(Lane::Control, Purpose::Stage(errand), request);
+    }
+
+    pub(super) fn ask_with_others(&mut self, errand: Errand, question: Question) {
+        self.rounds.ask(question, Ticket { key: self.key.clone(), stage: self.stage, purpose: Purpose::Stage(errand) });
     }
 
     /// Asks the database, no sooner than `time`. Returns false if there is none.

@@ -22,6 +22,7 @@ mod ending;
 mod estimates;
 mod facts;
 mod fetching;
+mod intake;
 mod notices;
 mod observing;
 mod plugins;
@@ -32,6 +33,7 @@ mod references;
 pub mod repository;
 mod restarts;
 mod results;
+mod rounds;
 mod running;
 mod shelf;
 mod stowing;
@@ -53,14 +55,16 @@ pub use self::config::{Config, ConfigError, Persistence, Settings, Territory};
 use self::context::{COMPONENT, Context, Key, Purpose, Ticket};
 use self::custody::Custody;
 use self::estimates::Estimates;
+use self::intake::Intake;
 pub use self::policy::Switches;
+use self::rounds::Rounds;
 use self::shelf::Shelf;
 pub use self::stowing::Stowing;
 use self::tracked::Tracked;
 use self::upkeep::Upkeep;
 use crate::events::Notice;
 use crate::seam::{
-    Change, Controller, JobId, Kind, Lane, Object, Outbox, Plan, Reply, Report, RequestId, Selection, Watch, earliest,
+    Change, Controller, JobId, Kind, Lane, Object, Outbox, Plan, Reply, Report, RequestId, Selection, Watch,
 };
 use crate::telemetry::{Observation, Sample, catalog};
 
@@ -95,9 +99,11 @@ pub struct Workflows {
     shelf: Shelf,
     commons: Commons,
     estimates: Estimates,
+    intake: Intake,
+    rounds: Rounds,
     census: Census,
     unlisted: BTreeSet<Source>,
-    tracked: BTreeMap<Key, Tracked>,
+    tracked: BTreeMap<Key, Box<Tracked>>,
     /// When each workflow that has a time set wants its turn, and those that want it now.
     alarms: BTreeSet<(Timestamp, Key)>,
     touched: BTreeSet<Key>,
@@ -119,6 +125,8 @@ impl Workflows {
             config_map: None,
             shelf: Shelf::default(),
             estimates: Estimates::default(),
+            intake: Intake::default(),
+            rounds: Rounds::default(),
             census: Census::default(),
             unlisted: SOURCES.into(),
             tracked: BTreeMap::new(),
@@ -273,6 +281,8 @@ impl Workflows {
             shelf: &mut self.shelf,
             commons: &mut self.commons,
             estimates: &mut self.estimates,
+            intake: &mut self.intake,
+            rounds: &mut self.rounds,
             is_winding_down: self.is_winding_down,
             outbox: &mut self.outbox,
             stage: 0,
@@ -289,9 +299,34 @@ impl Workflows {
         (upkeep, upkeep::Desk { now, settings, config, shelf, outbox })
     }
 
+    fn deliver(&mut self, Ticket { key, stage, purpose }: Ticket, reply: Reply, now: Timestamp) {
+        match purpose {
+            Purpose::Shared(askers) => askers.into_iter().for_each(|asker| self.deliver(asker, reply.clone(), now)),
+            Purpose::Archive(errand) => {
+                let (archivist, mut desk) = self.archivist(now);
+                archivist.answered(&mut desk, key, errand, reply);
+            }
+            Purpose::Upkeep(errand) => {
+                let (upkeep, mut desk) = self.upkeep(now);
+                upkeep.answered(&mut desk, &key, errand, reply);
+            }
+            Purpose::Pod(node_id, errand) => {
+                self.with_workflow(&key, now, |tracked, cx| tracked.facts.pod_answered(cx, &node_id, errand, reply));
+                self.touched.insert(key);
+            }
+            Purpose::Stage(errand) => {
+                self.with_workflow(&key, now, |tracked, cx| tracked.answered(cx, stage, errand, reply));
+                self.touched.insert(key);
+            }
+        }
+    }
+
     fn give_turn(&mut self, key: &Key, now: Timestamp) {
         let turn = self.with_workflow(key, now, |tracked, cx| {
             let alarm = tracked.advance(cx);
+            if !tracked.is_starting() {
+                cx.intake.has_started(key);
+            }
             (std::mem::replace(&mut tracked.alarm, alarm), alarm, tracked.is_spent())
         });
         let Some((old_alarm, alarm, is_spent)) = turn else { return };
@@ -346,22 +381,7 @@ impl Controller for Workflows {
     fn answered(&mut self, request: RequestId, reply: Reply, now: Timestamp) {
         let Some(reply) = self.commons.answered(request, reply, now) else { return };
         match self.outbox.settle(request, &reply, now) {
-            Some(Some(Ticket { key, purpose: Purpose::Archive(errand), .. })) => {
-                let (archivist, mut desk) = self.archivist(now);
-                archivist.answered(&mut desk, key, errand, reply);
-            }
-            Some(Some(Ticket { key, purpose: Purpose::Upkeep(errand), .. })) => {
-                let (upkeep, mut desk) = self.upkeep(now);
-                upkeep.answered(&mut desk, &key, errand, reply);
-            }
-            Some(Some(Ticket { key, stage, purpose })) => {
-                self.with_workflow(&key, now, |tracked, cx| match purpose {
-                    Purpose::Pod(node_id, errand) => tracked.facts.pod_answered(cx, &node_id, errand, reply),
-                    Purpose::Stage(errand) => tracked.answered(cx, stage, errand, reply),
-                    Purpose::Archive(_) | Purpose::Upkeep(_) => {}
-                });
-                self.touched.insert(key);
-            }
+            Some(Some(ticket)) => self.deliver(ticket, reply, now),
             Some(None) => reply.err().into_iter().for_each(|error| tracing::debug!(%error, "an event is lost")),
             None => {}
         }
@@ -415,9 +435,13 @@ impl Controller for Workflows {
         let is_working = self.unlisted.is_empty() && !self.is_winding_down;
         let (upkeep, mut desk) = self.upkeep(now);
         let upkeep_at = is_working.then(|| upkeep.advance(&mut desk)).flatten();
+        let call_at = self.intake.call(&mut self.touched, now);
+        let turn_at = (self.unlisted.is_empty() && !self.touched.is_empty()).then_some(now).or(call_at);
+        let round_at = self.rounds.send(&mut self.outbox, now);
         let plan = self.outbox.release(now).and(shared);
-        let alarm = earliest(archive_at, self.alarms.first().map(|&(time, _)| time));
-        Plan { wake_at: earliest(plan.wake_at, earliest(alarm, upkeep_at)), ..plan }
+        let alarm = self.alarms.first().map(|&(time, _)| time);
+        let times = [plan.wake_at, archive_at, upkeep_at, turn_at, round_at, alarm];
+        Plan { wake_at: times.into_iter().flatten().min(), ..plan }
     }
 
     fn gauges(&self, now: Timestamp) -> Vec<Sample> {
@@ -448,6 +472,6 @@ impl Controller for Workflows {
     }
 
     fn is_flushed(&self) -> bool {
-        self.tracked.values().all(Tracked::is_flushed)
+        self.tracked.values().all(|tracked| tracked.is_flushed())
     }
 }

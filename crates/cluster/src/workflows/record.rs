@@ -110,10 +110,6 @@ impl Record {
         self.nodes().get(node_id).is_some_and(|it| it.phase.is_fulfilled() && it.task_result_synced != Some(false))
     }
 
-    pub(super) fn is_large(&self) -> bool {
-        self.hold.is_large()
-    }
-
     /// The patch holds only if the workflow is still at the version on record, so even an empty one is a check.
     ///
     /// The reply is to [`Errand::Write`], or else it is the failure of an [`Errand::Offload`].

@@ -27,10 +27,10 @@ impl Kept {
     }
 }
 
-/// By node id.
+/// By node id. They are boxed, since a map has room for eleven from the start.
 #[derive(Default)]
 pub(super) struct Results {
-    kept: BTreeMap<String, Kept>,
+    kept: BTreeMap<String, Box<Kept>>,
     unread: BTreeSet<String>,
     /// The watch has told of everything up to this version, deletions included.
     watched_through: u64,
@@ -113,7 +113,7 @@ impl Results {
     fn keep(&mut self, object: &Object) {
         let known = self.kept.get(object.name()).map_or(0, |kept| kept.object.version());
         if object.version() > known.max(self.void_through) {
-            self.kept.insert(object.name().to_owned(), Kept { object: object.clone(), is_doomed: false });
+            self.kept.insert(object.name().to_owned(), Box::new(Kept { object: object.clone(), is_doomed: false }));
             self.unread.insert(object.name().to_owned());
         }
     }

@@ -5,7 +5,7 @@ mod effects;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tiphys_api::workflow::{ArtifactLocation, Workflow};
 use tiphys_workflow::Library;
 use tiphys_workflow::pod::{self, PodConfig};
@@ -25,12 +25,9 @@ use super::shelf::Fetched;
 use super::tracked::{Next, Stage};
 use super::upkeep::{Guard, PodPolicy};
 use super::{estimates, notices, policy, stowing};
-use crate::seam::{Failure, Kind, Reply, earliest};
+use crate::seam::{Failure, Kind, Reply, Tempo, earliest};
 use crate::telemetry::Sample;
 
-/// The least time between two writes that nothing waits for. Those of a large run cost more, so they go less often.
-const WRITE_INTERVAL: SignedDuration = SignedDuration::from_millis(500);
-const LARGE_WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// A large loop unfolds no further while so many of its effects wait. That bounds memory, and keeps the config that
 /// pods are built from recent.
 const MAX_BACKLOG: usize = 64;
@@ -86,7 +83,9 @@ pub(super) struct Running {
     progress: Progress,
     changed_nodes: BTreeSet<String>,
     writing: Option<(u64, Amendment)>,
-    next_write_at: Timestamp,
+    /// When the oldest change that no write has taken was made.
+    changed_at: Timestamp,
+    tempo: Tempo,
 }
 
 impl Running {
@@ -113,7 +112,8 @@ impl Running {
             progress: Progress { changed: 1, awaited: 1, ..Progress::default() },
             changed_nodes: BTreeSet::new(),
             writing: None,
-            next_write_at: cx.now,
+            changed_at: cx.now,
+            tempo: Tempo::default(),
         }
     }
 
@@ -181,11 +181,13 @@ impl Running {
             return Next::Stay(None);
         }
         let Some((through, amendment)) = self.writing.take() else { return Next::Stay(None) };
+        self.tempo.ended(cx.now);
         let written = match reply {
             Ok(written) => written,
             Err(error) => {
                 let is_worth_repeating = self.record.refused(cx, &amendment, &errand, &error);
                 self.changed_nodes.extend(amendment.into_node_ids());
+                self.changed_at = cx.now;
                 return match error.failure {
                     _ if is_worth_repeating => Next::Stay(None),
                     Failure::TooLarge => Next::Abort(stowing::too_large(&error.message)),
@@ -254,7 +256,10 @@ impl Running {
         let frees_locks = decision.asks.iter().any(|ask| matches!(ask, Ask::Leave { .. } | Ask::Rebuilt));
         cx.commons.ask(cx.key, self.progress.decided, decision.asks, cx.config);
         if decision.head_changed || frees_locks || !decision.changed_nodes.is_empty() {
-            self.progress.changed = self.progress.decided;
+            let taken = self.writing.as_ref().map_or(self.progress.stored, |(through, _)| *through);
+            if std::mem::replace(&mut self.progress.changed, self.progress.decided) <= taken {
+                self.changed_at = cx.now;
+            }
         }
         self.changed_nodes.extend(decision.changed_nodes);
         self.measures.extend(decision.measures.into_iter().map(|measure| (self.progress.decided, measure)));
@@ -300,8 +305,11 @@ impl Running {
         let is_urgent = self.progress.awaited > self.progress.stored
             || cx.is_winding_down
             || cx.commons.ledger.is_releasing(cx.key);
-        if !is_urgent && self.next_write_at > cx.now {
-            return Ok(Some(self.next_write_at));
+        // The end waits a little too, in which the kubelet learns that the last container has run and has a log.
+        let gap = if self.run.is_finished() { Tempo::SHORTEST } else { self.tempo.gap() };
+        let due = self.changed_at + gap;
+        if !is_urgent && due > cx.now {
+            return Ok(Some(due));
         }
         let mut head = Head::of(self.run.head());
         self.artifact_guard.apply(self.run.head(), &mut head);
@@ -312,7 +320,7 @@ impl Running {
         let changed = changed.iter().filter_map(|id| self.run.node(id).cloned()).collect();
         let amendment = self.record.write(cx, head, changed)?;
         self.writing = Some((self.progress.decided, amendment));
-        self.next_write_at = cx.now + if self.record.is_large() { LARGE_WRITE_INTERVAL } else { WRITE_INTERVAL };
+        self.tempo.began(cx.now);
         Ok(None)
     }
 }

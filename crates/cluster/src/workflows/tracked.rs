@@ -64,6 +64,11 @@ fn is_leaving_its_pods(workflow: &Object) -> bool {
     workflow.is_being_deleted() && workflow.metadata.finalizers.iter().flatten().any(|name| name == "orphan")
 }
 
+/// No controller has written it yet.
+fn is_new(workflow: &Object) -> bool {
+    workflow.label(label::PHASE).is_none() && workflow.label(label::COMPLETED) != Some("true")
+}
+
 /// What the watch said of the Workflow.
 enum Sighting {
     At(Box<Object>),
@@ -180,6 +185,16 @@ impl Tracked {
         is_over && self.facts.is_empty()
     }
 
+    /// Whether it is at work on its first write or its first pod.
+    pub(super) fn is_starting(&self) -> bool {
+        let pods = &self.facts.pods;
+        match &self.stage {
+            Stage::Admitting(_) => true,
+            Stage::Running(running) => running.is_writing() || (pods.is_ordering() && pods.iter().next().is_none()),
+            _ => false,
+        }
+    }
+
     pub(super) fn is_flushed(&self) -> bool {
         !self.stage.is_writing() && !matches!(&self.stage, Stage::Running(running) if running.has_unstored_changes())
     }
@@ -211,6 +226,9 @@ impl Tracked {
                 Next::Stay(None)
             }
             Stage::Sighted(object) if is_leaving_its_pods(object) => Next::Become(Stage::Gone),
+            Stage::Sighted(object) if is_new(object) && !cx.intake.lets_in(cx.key, object.version()) => {
+                Next::Stay(None)
+            }
             Stage::Sighted(object) => {
                 self.facts.pods.gc = PodPolicy::of(object);
                 Next::Become(Admission::begin(object, cx.now))

@@ -27,14 +27,16 @@ fn assert_cost(spec: &str, workflows: usize, pods: usize, status_writes: usize) 
     names.iter().for_each(|name| _ = world.ends(name, "Succeeded"));
     world.tidies_up();
     assert_eq!(world.kubelet.runs.len(), workflows * pods);
-    let of_workflow = [("list workflowtaskresults", 1), ("read ConfigMap", 1), ("patch Workflow", status_writes)];
+    let rounds = 1 + workflows / 4;
+    let shared = [("list workflowtaskresults", rounds), ("read ConfigMap", rounds)];
     let of_pods = [("create Pod", pods), ("patch Pod", pods), ("delete WorkflowTaskResult", pods)];
-    let budget: Vec<_> = of_workflow.into_iter().chain(of_pods).map(|(sort, each)| (sort, each * workflows)).collect();
+    let own = of_pods.into_iter().chain([("patch Workflow", status_writes)]);
+    let budget: Vec<_> = own.map(|(sort, each)| (sort, each * workflows)).chain(shared).collect();
     assert_within(&mut world.model.requests, &budget);
 }
 
 #[test]
-fn a_workflow_of_one_pod_costs_the_same_among_few_or_many() {
+fn workflows_of_one_pod_share_their_reads_and_cost_the_same_among_few_or_many() {
     for workflows in [5, 50] {
         assert_cost("templates: [{name: main, container: {image: i, command: [c], args: [ok]}}]", workflows, 1, 5);
     }

@@ -152,7 +152,10 @@ fn writes_are_few_and_conditional_and_their_echo_wakes_nothing() {
     assert!(patches.len() < 20, "{} writes", patches.len());
     assert!(patches.iter().all(|patch| patch["metadata"]["resourceVersion"].is_string() && patch["spec"].is_null()));
     assert!(nodes(patches[patches.len() - 1]).count() < 10);
-    assert_eq!(world.model.requests.iter().filter(|request| matches!(request, Request::List(_))).count(), 1);
+    assert_eq!(
+        world.model.requests.iter().filter(|request| matches!(request, Request::List(_) | Request::Glance(_))).count(),
+        1
+    );
 }
 
 #[test]

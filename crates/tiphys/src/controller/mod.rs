@@ -30,7 +30,7 @@ use crate::service::{LogFlags, shutdown_signal};
 const STACK_BYTES: usize = 8 << 20;
 /// For the tasks that are left to kill their programs and remove their files.
 const TIDY_PATIENCE: Duration = Duration::from_secs(2);
-/// Each controller decides on a thread of its own. These carry the connections, the jobs, the leases and the probes.
+/// Each controller has a thread for its decisions and connections. These carry the jobs, the leases and the probes.
 const WORKER_THREADS: usize = 2;
 
 #[derive(Debug, clap::Args)]
@@ -97,7 +97,7 @@ pub(crate) fn run(args: &Args) -> ExitCode {
     Verdict::Refused.into()
 }
 
-/// One controller's share of the process. When it is dropped, the others stop too.
+/// One controller's share of the process.
 struct Half<'a> {
     api: &'a Api,
     pulse: Pulse,
@@ -168,9 +168,11 @@ impl Half<'_> {
     }
 }
 
-impl Drop for Half<'_> {
+struct StopOnDrop<'a>(&'a watch::Sender<bool>);
+
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
-        self.stop.send_replace(true);
+        self.0.send_replace(true);
     }
 }
 
@@ -195,19 +197,22 @@ impl Args {
             1 => OnTwin::Exit,
             _ => OnTwin::Wait,
         };
-        let counted = api.counted();
-        let half = |api| Half {
-            api,
-            pulse: health.add_pulse(),
-            is_elected: !self.no_leader_election,
-            has_company,
-            on_twin,
-            stop: &stop,
+        let (is_elected, stop) = (!self.no_leader_election, &stop);
+        let work = async |part| {
+            let api = &if part == Part::Workflows { api.counted().local() } else { api.local() }?;
+            let half = Half { api, pulse: health.add_pulse(), is_elected, has_company, on_twin, stop };
+            match part {
+                Part::Workflows => self.workflows.run(self.metrics_address, half).await,
+                Part::Apps => self.apps.run(half).await,
+                Part::Appsets => self.sets.run(&self.apps.argocd_namespace, half).await,
+            }
         };
-        let run = |part| match part {
-            Part::Workflows => runtime.block_on(self.workflows.run(self.metrics_address, half(&counted))),
-            Part::Apps => runtime.block_on(self.apps.run(half(&api))),
-            Part::Appsets => runtime.block_on(self.sets.run(&self.apps.argocd_namespace, half(&api))),
+        let run = |part| {
+            let _stops_the_others = StopOnDrop(stop);
+            let own = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let outcome = own.block_on(work(part));
+            own.shutdown_timeout(TIDY_PATIENCE);
+            outcome
         };
         thread::scope(|scope| {
             let spawn = |&part| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || run(part));
@@ -245,9 +250,10 @@ async fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
 }
 
 async fn serve_metrics(api: &Api, address: SocketAddr) -> Result<(), Error> {
-    let listener = listen(address).await?;
+    let listener = listen(address).await?.into_std()?;
     tracing::info!("serving metrics on {}", listener.local_addr()?);
-    api.telemetry.start_serving(listener);
+    let _served_there = api.background().enter();
+    api.telemetry.start_serving(TcpListener::from_std(listener)?);
     Ok(())
 }
 

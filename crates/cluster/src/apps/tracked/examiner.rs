@@ -88,7 +88,7 @@ impl Examiner {
 
     /// As [`Self::resolve_anew`], but nothing waits for it.
     pub(super) fn recheck(&self, turn: &mut Turn<'_>) {
-        self.queries.iter().for_each(|query| turn.revisions.recheck(query, turn.plane, turn.desk));
+        self.queries.iter().for_each(|query| turn.revisions.recheck(query, turn.desk));
     }
 
     /// Leaves out examinations for the first writes of a sync, which may be over in a moment.

@@ -14,12 +14,11 @@ use super::Turn;
 use super::effects::Effects;
 use super::examiner::{Examiner, live_failure};
 use crate::apps::cache::Question;
+use crate::apps::record::Record;
 use crate::apps::rendering::{self, Outcome, Rendering};
 use crate::apps::standing::{Placement, Standing};
 use crate::seam::JobId;
 
-/// The least time between two writes of a state that nothing waits for.
-const STORE_PACE: SignedDuration = SignedDuration::from_millis(500);
 /// How long the last write waits for the comparison that follows the sync, so that clients see both at once.
 const CONCLUSION_PATIENCE: SignedDuration = SignedDuration::from_secs(2);
 
@@ -45,7 +44,8 @@ pub(super) struct Conclusion {
 }
 
 impl Operating {
-    pub(super) fn of(app: &Application, now: Timestamp) -> Option<Self> {
+    pub(super) fn of(record: &Record, now: Timestamp) -> Option<Self> {
+        let app = &record.app;
         Some(Self {
             run: Run::of(app, now)?,
             effects: Effects::default(),
@@ -54,7 +54,7 @@ impl Operating {
             was_requested: app.operation.is_some(),
             rendered: None,
             live_since: None,
-            store_at: now + STORE_PACE,
+            store_at: now + record.tempo.gap(),
             wake_at: None,
         })
     }
@@ -181,10 +181,6 @@ impl Operating {
         self.run.compared(&comparison, &revisions, &facts);
         self.placement = Some(placement.clone());
         Some(Ok(()))
-    }
-
-    pub(super) fn stored(&mut self, now: Timestamp) {
-        self.store_at = now + STORE_PACE;
     }
 
     pub(super) fn conclude(&mut self, turn: &mut Turn<'_>) -> Conclusion {

@@ -58,7 +58,7 @@ impl Tracked {
         if let Activity::Operating(operating) = &mut self.activity
             && !self.record.is_at_rest()
         {
-            operating.stored(now);
+            operating.store_at = now + self.record.tempo.gap();
         }
         wake_at
     }

@@ -87,7 +87,7 @@ impl Tracked {
         if !matches!(self.activity, Activity::Idle) || self.record.is_in_flight() {
             return;
         }
-        if let Some(operating) = Operating::of(app, now) {
+        if let Some(operating) = Operating::of(&self.record, now) {
             self.examiner.hold_off(now);
             // What was too large may have been the last operation.
             self.record.fit = Fit::Whole;

@@ -1,8 +1,7 @@
 //! The little of a pod that is kept.
 
-use serde_json::{Value, json};
-use tiphys_api::json::Json;
-use tiphys_api::k8s::{ContainerState, ContainerStatus, Pod};
+use serde::Deserialize;
+use tiphys_api::k8s::{Container, ContainerState, ContainerStatus, Pod, PodSpec, ResourceRequirements};
 use tiphys_api::names::{annotation, container, path};
 use tiphys_workflow::pod;
 
@@ -18,26 +17,47 @@ const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// The reasons by which runtimes say that a container's program never ran.
 const NEVER_STARTED: [&str; 2] = ["StartError", "ContainerCannotRun"];
 
-/// Its metadata and status, and of its spec the host, the grace period, and the resources, and each container's name and program.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BriefSpec {
+    node_name: Option<String>,
+    termination_grace_period_seconds: Option<i64>,
+    resources: Option<ResourceRequirements>,
+    init_containers: Vec<BriefContainer>,
+    containers: Vec<BriefContainer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BriefContainer {
+    name: String,
+    command: Vec<String>,
+    resources: Option<ResourceRequirements>,
+}
+
+impl From<BriefContainer> for Container {
+    fn from(BriefContainer { name, mut command, resources }: BriefContainer) -> Self {
+        command.truncate(1);
+        Self { name, command: Some(command), resources, ..Self::default() }
+    }
+}
+
+/// Its metadata and status, and a brief of its spec.
 pub(in crate::workflows) struct SeenPod(Box<Pod>);
 
 impl SeenPod {
     pub(super) fn of(object: &Object) -> Self {
-        let spec = object.field("spec").unwrap_or_default();
-        let brief = |container: &Value| {
-            let program = Vec::from_iter(container["command"].get(0));
-            json!({"name": container["name"], "command": program, "resources": container["resources"]})
+        let (spec, status) = (object.read::<BriefSpec>("spec").unwrap_or_default(), object.read("status"));
+        let containers = |briefs: Vec<BriefContainer>| briefs.into_iter().map(Container::from).collect();
+        let spec = PodSpec {
+            node_name: spec.node_name,
+            termination_grace_period_seconds: spec.termination_grace_period_seconds,
+            resources: spec.resources,
+            init_containers: Some(containers(spec.init_containers)),
+            containers: containers(spec.containers),
+            ..PodSpec::default()
         };
-        let containers = |field: &str| spec[field].as_array().into_iter().flatten().map(brief).collect::<Value>();
-        let mut kept = json!({"spec": {
-            "nodeName": spec["nodeName"],
-            "terminationGracePeriodSeconds": spec["terminationGracePeriodSeconds"],
-            "resources": spec["resources"],
-            "initContainers": containers("initContainers"),
-            "containers": containers("containers"),
-        }});
-        kept["status"] = object.field("status").unwrap_or_default();
-        Self(Box::new(Pod { metadata: object.metadata.clone(), ..Pod::from_json_with_problems(kept).0 }))
+        Self(Box::new(Pod { metadata: object.metadata.clone(), spec: Some(spec), status }))
     }
 
     pub(in crate::workflows) fn as_pod(&self) -> &Pod {

@@ -125,11 +125,6 @@ impl Hold {
         (Self { nodes, holding, ..Self::default() }, outcome)
     }
 
-    /// Whether a write costs enough to be made less often.
-    pub(super) fn is_large(&self) -> bool {
-        self.holding.form == Form::Packed || self.holding.bytes > Stowing::default().max_bytes
-    }
-
     /// After the API server has refused a write as too large. Returns whether a smaller form is left to try.
     pub(super) fn shrink(&mut self, refused: &Holding, may_offload: bool) -> bool {
         let next = if refused.form == Form::Plain || !may_offload { Form::Packed } else { Form::Offloaded };

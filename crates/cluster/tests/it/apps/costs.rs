@@ -1,5 +1,6 @@
 //! What the benchmark's apps may cost in requests, effects and renders.
 
+use tiphys_cluster::seam::Request;
 use tiphys_gitops::effect::Effect;
 
 use super::{Site, automated, config_map};
@@ -36,4 +37,26 @@ fn a_first_sync_and_a_refresh_of_all_cost_a_few_requests_an_app() {
     assert_eq!(take_effects(&mut site).0, 1);
     let (resolves, events) = (site.git().resolves - resolves, site.model.server.events.len() - events);
     assert!(resolves <= APPS / 2 && events <= 6, "{resolves} resolves and {events} events");
+}
+
+#[test]
+fn a_refreshed_app_is_synced_before_the_others_of_its_repository_are_written() {
+    let (mut site, names) = (Site::calm(), (0..APPS).map(|number| format!("app-{number}")).collect::<Vec<_>>());
+    names.iter().for_each(|name| _ = site.git().commit(name, [config_map(name, "1")]));
+    names.iter().for_each(|name| site.create(name, &automated()));
+    names.iter().for_each(|name| site.until_synced(name));
+    site.wait(5);
+    site.model.requests.clear();
+
+    site.git().commit("app-59", [config_map("app-59", "2")]);
+    site.request_refresh("app-59", "normal");
+    names.iter().for_each(|name| site.until_synced(name));
+    site.wait(5);
+    let written = site.model.requests.iter().filter_map(|request| match request {
+        Request::Patch(app, _) => Some(app.name.as_str()),
+        _ => None,
+    });
+    let written: Vec<_> = written.collect();
+    assert_eq!(written[..2], ["app-59"; 2], "the start and the end of its sync come first");
+    assert!(names.iter().all(|name| written.contains(&name.as_str())), "{written:?}");
 }

@@ -37,7 +37,9 @@ impl Errand {
     /// An event does not count.
     pub(crate) fn is_write(&self) -> bool {
         match self {
-            Self::Request(_, Request::Get(_) | Request::List(_) | Request::InspectImage(_)) => false,
+            Self::Request(_, Request::Get(_) | Request::List(_) | Request::Glance(_) | Request::InspectImage(_)) => {
+                false
+            }
             Self::Request(..) => !self.is_event(),
             Self::Job(_, job) => match &**job {
                 Job::Perform(_, effect) => {

@@ -86,7 +86,7 @@ impl Server {
             Request::Get(address) => {
                 return self.get(&address).map(|it| self.parsed(it)).ok_or_else(|| not_found(&address));
             }
-            Request::List(selection) => json!({
+            Request::List(selection) | Request::Glance(selection) => json!({
                 "metadata": {"resourceVersion": self.log.len().to_string()},
                 "items": self.select(&selection).collect::<Vec<_>>(),
             }),
@@ -258,6 +258,9 @@ fn is_held(object: &Value) -> bool {
 fn selects(selection: &Selection, address: &Address, object: &Value) -> bool {
     let holds = |term: &String| {
         let labels = &object["metadata"]["labels"];
+        if let Some((key, values)) = term.split_once(" in (") {
+            return values.trim_end_matches(')').split(',').any(|value| labels[key] == value);
+        }
         match (term.split_once("!="), term.split_once('='), term.strip_prefix('!')) {
             (Some((key, value)), ..) => labels[key] != value,
             (_, Some((key, value)), _) => labels[key] == value,
