@@ -123,12 +123,14 @@ impl Revisions {
     }
 
     pub(super) fn resolve_due(&mut self, plane: &Plane, desk: &mut Desk) {
-        while self.agenda.first().is_some_and(|(time, _)| *time <= desk.now)
+        let now = desk.now;
+        // The clock may have been set back.
+        while self.agenda.first().is_some_and(|(time, _)| *time <= now || *time > now + SPACING)
             && let Some((_, query)) = self.agenda.pop_first()
         {
             if let Some(poll) = self.polls.get_mut(&query).filter(|poll| poll.is_wanted()) {
                 let job = Job::Resolve(query.clone(), Arc::clone(&plane.repositories));
-                (poll.in_flight, poll.ready_at) = (Some(desk.start(Purpose::Resolve(query), job)), desk.now + SPACING);
+                (poll.in_flight, poll.ready_at) = (Some(desk.start(Purpose::Resolve(query), job)), now + SPACING);
             }
         }
     }

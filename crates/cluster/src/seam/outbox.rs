@@ -15,7 +15,7 @@ const MAX_UNFOLDED: usize = 256;
 const MAX_FOLDED_BRACKETS: usize = 128;
 /// While so many pods are being created, the API server is what holds runs up, and tidying takes little of its time.
 const PRESSING_PODS: usize = 8;
-/// Chores and events give way only until so many wait.
+/// Tidying and events give way only until so many wait.
 const MAX_PUT_OFF: usize = 4096;
 
 /// Each lane has a limit of its own, so that a flood in one does not hold up another. The most urgent come first.
@@ -28,10 +28,12 @@ pub(crate) enum Lane {
     /// The writes of sets to their apps.
     Apps,
     Pods,
-    /// Tidying up, which nothing waits for.
+    /// Deletions and the like, which no new step waits for.
     Chores,
     Signals,
     Registry,
+    /// What is left to do for a step whose end is stored.
+    Tidying,
     Events,
 }
 
@@ -40,7 +42,7 @@ impl Lane {
         match self {
             Self::Control | Self::Status | Self::Apps | Self::Pods => 32,
             Self::Signals | Self::Registry => 16,
-            Self::Chores => 8,
+            Self::Chores | Self::Tidying => 8,
             Self::Events => 4,
         }
     }
@@ -48,7 +50,7 @@ impl Lane {
     /// Whether a request is sent until the server gives an answer. In the other lanes a failure is news, or the request
     /// may not be wanted any more by then.
     fn persists(self) -> bool {
-        matches!(self, Self::Control | Self::Chores)
+        matches!(self, Self::Control | Self::Chores | Self::Tidying)
     }
 }
 
@@ -174,7 +176,7 @@ impl<T> Outbox<T> {
         let (mut pods, mut others) = (0, 0);
         for (lane, queue) in &mut self.lanes {
             let is_pressed = match lane {
-                Lane::Chores => pods >= PRESSING_PODS,
+                Lane::Tidying => pods >= PRESSING_PODS,
                 Lane::Events => others > 0,
                 _ => false,
             };
@@ -230,11 +232,13 @@ mod tests {
     }
 
     #[test]
-    fn tidying_gives_way_to_new_pods_until_too_much_is_put_off() {
-        for (chores, sent) in [(100, 1), (2 * MAX_PUT_OFF, Lane::Chores.width())] {
+    fn only_tidying_gives_way_to_new_pods_and_only_until_too_much_is_put_off() {
+        for (lane, count, sent) in
+            [(Lane::Tidying, 100, 1), (Lane::Tidying, 2 * MAX_PUT_OFF, 8), (Lane::Chores, 100, 8)]
+        {
             let mut outbox = Outbox::new();
             (0..PRESSING_PODS).for_each(|_| outbox.send(Lane::Pods, (), read()));
-            (0..chores).for_each(|_| outbox.send(Lane::Chores, (), read()));
+            (0..count).for_each(|_| outbox.send(lane, (), read()));
             assert_eq!(outbox.release(NOW).requests.len(), PRESSING_PODS + sent);
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tiphys_api::workflow::Workflow;
 use tiphys_store::persistence::Task;
+use tiphys_workflow::pod::PodConfig;
 
 use super::commons::Commons;
 use super::config::{Config, Settings};
@@ -90,6 +91,7 @@ pub(super) struct Context<'a> {
     pub(super) now: Timestamp,
     pub(super) settings: &'a Settings,
     pub(super) config: &'a Arc<Config>,
+    pub(super) pod_config: &'a mut Arc<PodConfig>,
     pub(super) shelf: &'a mut Shelf,
     pub(super) commons: &'a mut Commons,
     pub(super) estimates: &'a mut Estimates,

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::context::Key;
 
 const MAX_STARTING: usize = 32;
-/// One that is slow to start, such as for a registry that hangs, no longer counts after this.
+/// One that is slow to start, such as for an admission webhook that hangs, no longer counts after this.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Default)]
@@ -29,7 +29,8 @@ impl Intake {
         is_called
     }
 
-    pub(super) fn has_started(&mut self, key: &Key) {
+    /// It has started, or never will.
+    pub(super) fn leave(&mut self, key: &Key) {
         self.starting.remove(key);
     }
 

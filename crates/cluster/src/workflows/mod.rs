@@ -46,6 +46,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tiphys_api::names::label;
+use tiphys_workflow::pod::PodConfig;
 
 use self::archiving::{Archivist, Desk};
 use self::census::Census;
@@ -94,6 +95,8 @@ const SOURCES: [Source; 9] = [
 pub struct Workflows {
     settings: Settings,
     config: Arc<Config>,
+    /// The last that was made, which the next run can nearly always share.
+    pod_config: Arc<PodConfig>,
     /// The UID and version of the ConfigMap, while it exists.
     config_map: Option<(String, u64)>,
     shelf: Shelf,
@@ -122,6 +125,7 @@ impl Workflows {
             commons: Commons::new(&settings),
             settings,
             config: Arc::new(config),
+            pod_config: Arc::default(),
             config_map: None,
             shelf: Shelf::default(),
             estimates: Estimates::default(),
@@ -278,6 +282,7 @@ impl Workflows {
             now,
             settings: &self.settings,
             config: &self.config,
+            pod_config: &mut self.pod_config,
             shelf: &mut self.shelf,
             commons: &mut self.commons,
             estimates: &mut self.estimates,
@@ -325,11 +330,12 @@ impl Workflows {
         let turn = self.with_workflow(key, now, |tracked, cx| {
             let alarm = tracked.advance(cx);
             if !tracked.is_starting() {
-                cx.intake.has_started(key);
+                cx.intake.leave(key);
             }
             (std::mem::replace(&mut tracked.alarm, alarm), alarm, tracked.is_spent())
         });
-        let Some((old_alarm, alarm, is_spent)) = turn else { return };
+        // It may have been deleted while it was in line.
+        let Some((old_alarm, alarm, is_spent)) = turn else { return self.intake.leave(key) };
         if let Some(time) = old_alarm {
             self.alarms.remove(&(time, key.clone()));
         }

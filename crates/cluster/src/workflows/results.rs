@@ -15,14 +15,10 @@ struct Kept {
 }
 
 impl Kept {
-    fn delete(&mut self, cx: &mut Context<'_>, node_id: &str) {
+    fn delete(&mut self, cx: &mut Context<'_>, lane: Lane, node_id: &str) {
         if !std::mem::replace(&mut self.is_doomed, true) {
             let (address, uid) = (cx.address(Kind::RESULT, node_id), self.object.uid().to_owned());
-            cx.send(
-                Lane::Chores,
-                Purpose::Stage(Errand::DeleteResult),
-                Request::Delete { address, uid, version: None },
-            );
+            cx.send(lane, Purpose::Stage(Errand::DeleteResult), Request::Delete { address, uid, version: None });
         }
     }
 }
@@ -103,11 +99,14 @@ impl Results {
     /// Returns whether the node's result is of this pod, which it is until the watch has seen it go.
     pub(super) fn delete_if_of(&mut self, cx: &mut Context<'_>, node_id: &str, pod_uid: &str) -> bool {
         let kept = self.kept.get_mut(node_id).filter(|it| it.object.annotation(annotation::POD_UID) == Some(pod_uid));
-        kept.map(|kept| kept.delete(cx, node_id)).is_some()
+        kept.map(|kept| kept.delete(cx, Lane::Chores, node_id)).is_some()
     }
 
     pub(super) fn delete_all_but(&mut self, cx: &mut Context<'_>, is_spared: impl Fn(&str) -> bool) {
-        self.kept.iter_mut().filter(|(node, _)| !is_spared(node)).for_each(|(node, kept)| kept.delete(cx, node));
+        self.kept
+            .iter_mut()
+            .filter(|(node, _)| !is_spared(node))
+            .for_each(|(node, kept)| kept.delete(cx, Lane::Tidying, node));
     }
 
     fn keep(&mut self, object: &Object) {

@@ -43,7 +43,11 @@ struct Snapshots {
 
 impl Snapshots {
     fn take(cx: &mut Context<'_>, repository: ArtifactLocation) -> Self {
-        let pod_config = Arc::new(cx.config.for_pods(cx.settings, repository));
+        let wanted = cx.config.for_pods(cx.settings, repository);
+        if **cx.pod_config != wanted {
+            *cx.pod_config = Arc::new(wanted);
+        }
+        let pod_config = Arc::clone(cx.pod_config);
         Self { config: Arc::clone(cx.config), view: cx.shelf.view(&cx.key.namespace), pod_config }
     }
 
@@ -257,7 +261,7 @@ impl Running {
         cx.commons.ask(cx.key, self.progress.decided, decision.asks, cx.config);
         if decision.head_changed || frees_locks || !decision.changed_nodes.is_empty() {
             let taken = self.writing.as_ref().map_or(self.progress.stored, |(through, _)| *through);
-            if std::mem::replace(&mut self.progress.changed, self.progress.decided) <= taken {
+            if std::mem::replace(&mut self.progress.changed, self.progress.decided) <= taken || self.run.is_finished() {
                 self.changed_at = cx.now;
             }
         }

@@ -190,7 +190,7 @@ impl Tracked {
         let pods = &self.facts.pods;
         match &self.stage {
             Stage::Admitting(_) => true,
-            Stage::Running(running) => running.is_writing() || (pods.is_ordering() && pods.iter().next().is_none()),
+            Stage::Running(running) => running.is_writing() || (pods.is_creating() && pods.iter().next().is_none()),
             _ => false,
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tiphys_api::names::label;
 use tiphys_cluster::seam::Kind;
 
-use crate::world::{NAMESPACE, World, chain, in_rough_weather, message, node, spec};
+use crate::world::{NAMESPACE, World, address, chain, in_rough_weather, message, node, spec};
 
 fn saying(words: &str) -> Value {
     let arguments = json!({"parameters": [{"name": "say", "value": words}]});
@@ -137,4 +137,17 @@ fn a_status_that_cannot_be_stored_ends_the_run_and_says_why() {
         message(&world.ends("w", "Error")).starts_with("workflow is longer than maximum allowed size: its 47 nodes")
     );
     world.tidies_up();
+}
+
+#[test]
+fn a_flood_that_is_deleted_before_it_starts_holds_up_nothing() {
+    let (mut world, names) = (World::calm(), (0..1000).map(|number| format!("w{number}")).collect::<Vec<_>>());
+    names.iter().for_each(|name| world.submit(name, &chain(&["ok"])));
+    world.until(|world| world.count(Kind::POD) > 0);
+    assert!(names.iter().filter(|name| world.workflow(name)["status"].is_null()).count() > 500, "most are in line");
+    names.iter().for_each(|name| world.model.server.delete(&address(name)));
+    world.submit("next", &chain(&["ok"]));
+    let began = world.model.server.now;
+    world.ends("next", "Succeeded");
+    assert!(world.model.server.now.duration_since(began).as_secs() < 15);
 }

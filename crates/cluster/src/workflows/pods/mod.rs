@@ -67,6 +67,8 @@ pub(super) struct Pods {
     /// The orders that are ready for their next request, in the engine's order.
     queue: VecDeque<String>,
     orders_in_flight: usize,
+    /// Those of them that wait for a registry.
+    look_ups: usize,
     /// Set from a refusal by a quota until a pod is created.
     next_offer_at: Option<Timestamp>,
     /// When the place that it has booked under `resourceRateLimit` may be used.
@@ -96,6 +98,11 @@ impl Pods {
 
     pub(super) fn is_ordering(&self) -> bool {
         self.orders_in_flight > 0
+    }
+
+    /// Whether an order waits for the API server.
+    pub(super) fn is_creating(&self) -> bool {
+        self.orders_in_flight > self.look_ups
     }
 
     pub(super) fn backlog(&self) -> usize {
@@ -233,6 +240,7 @@ impl Pods {
             self.booked_for.take_if(|_| step == order::Step::Create);
             slot.is_ordering = true;
             self.orders_in_flight += 1;
+            self.look_ups += usize::from(matches!(step, order::Step::LookUp { .. }));
             cx.send(lane, Purpose::Pod(node, Errand::Order(step)), request);
         }
         None
@@ -283,6 +291,7 @@ impl Pods {
 
     fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, has_result: bool) {
         self.orders_in_flight -= 1;
+        self.look_ups -= usize::from(matches!(step, order::Step::LookUp { .. }));
         match &reply {
             Err(error) if error.failure == Failure::OverQuota => self.next_offer_at = Some(cx.now + QUOTA_PACE),
             Ok(_) if step == order::Step::Create => self.next_offer_at = None,

@@ -141,7 +141,7 @@ impl Slot {
                 self.is_dismissed = true;
                 let mut patch = json!({"metadata": {"uid": pod.uid(), "labels": {label::COMPLETED: "true"}}});
                 gc.mark(cx, pod.as_pod(), &mut patch);
-                return cx.send(Lane::Chores, chore("label a finished pod"), Request::Patch(address, patch));
+                return cx.send(Lane::Tidying, chore("label a finished pod"), Request::Patch(address, patch));
             }
             _ if pod.is_being_deleted() => return,
             Standing::Abandoned => return,

@@ -112,7 +112,8 @@ impl Evaluation {
         let program = Program::at("Jsonnet", path).ok_or_else(|| fault!(Internal, "{} is gone", path.display()))?;
         let home = machine.folder()?;
         let mut call = machine.call(&program, home.path());
-        call.command.args(arguments);
+        // The allocator would map 1 GiB at its start, which may be before the limit on memory is set.
+        call.command.args(arguments).env("MIMALLOC_ARENA_RESERVE", "32MiB");
         call.output_for(&serde_json::to_vec(&task).map_err(std::io::Error::from)?).await?;
         let output = home.path().join(OUTPUT_FILE);
         if tokio::fs::metadata(&output).await?.len() > MAX_BYTES as u64 {
