@@ -8,6 +8,16 @@ use crate::costs::assert_within;
 
 const APPS: usize = 60;
 
+/// With their names. Each has a folder of one repository.
+fn synced_apps() -> (Site, Vec<String>) {
+    let (mut site, names) = (Site::calm(), (0..APPS).map(|number| format!("app-{number}")).collect::<Vec<_>>());
+    names.iter().for_each(|name| _ = site.git().commit(name, [config_map(name, "1")]));
+    names.iter().for_each(|name| site.create(name, &automated()));
+    names.iter().for_each(|name| site.until_synced(name));
+    site.wait(5);
+    (site, names)
+}
+
 /// Takes the effects so far, and gives the numbers of writes and of all others.
 fn take_effects(site: &mut Site) -> (usize, usize) {
     let effects = std::mem::take(&mut site.model.jobs.effects);
@@ -17,11 +27,7 @@ fn take_effects(site: &mut Site) -> (usize, usize) {
 
 #[test]
 fn a_first_sync_and_a_refresh_of_all_cost_a_few_requests_an_app() {
-    let (mut site, names) = (Site::calm(), (0..APPS).map(|number| format!("app-{number}")).collect::<Vec<_>>());
-    names.iter().for_each(|name| _ = site.git().commit(name, [config_map(name, "1")]));
-    names.iter().for_each(|name| site.create(name, &automated()));
-    names.iter().for_each(|name| site.until_synced(name));
-    site.wait(5);
+    let (mut site, names) = synced_apps();
     assert_within(&mut site.model.requests, &[("create AppProject", 1), ("patch Application", 3 * APPS)]);
     let (writes, reads) = take_effects(&mut site);
     assert_eq!((writes, site.git().renders), (APPS, APPS));
@@ -41,11 +47,7 @@ fn a_first_sync_and_a_refresh_of_all_cost_a_few_requests_an_app() {
 
 #[test]
 fn a_refreshed_app_is_synced_before_the_others_of_its_repository_are_written() {
-    let (mut site, names) = (Site::calm(), (0..APPS).map(|number| format!("app-{number}")).collect::<Vec<_>>());
-    names.iter().for_each(|name| _ = site.git().commit(name, [config_map(name, "1")]));
-    names.iter().for_each(|name| site.create(name, &automated()));
-    names.iter().for_each(|name| site.until_synced(name));
-    site.wait(5);
+    let (mut site, names) = synced_apps();
     site.model.requests.clear();
 
     site.git().commit("app-59", [config_map("app-59", "2")]);
