@@ -25,3 +25,7 @@ mod starting;
 mod stragglers;
 mod telemetry;
 mod world;
+
+/// The model keeps every object as JSON, so a simulation is mostly allocation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
