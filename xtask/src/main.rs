@@ -66,7 +66,7 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench(args) => bench::run(&args),
         Task::Dist { tag } => {
-            dist::write(&cargo::build_tiphys(Profile::Release)?, &cargo::build_launcher(Profile::Release)?, &tag)
+            image::build_programs().and_then(|(tiphys, launcher)| dist::write(&tiphys, &launcher, &tag))
         }
         Task::BenchReport(args) => bench::report(&args),
         Task::BenchTrial { order } => bench::play(&order),

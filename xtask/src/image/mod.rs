@@ -9,7 +9,7 @@ mod product;
 mod stand_ins;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::archive::{Compression, Image};
 pub(crate) use self::archive::{gzip, sha256};
@@ -20,8 +20,16 @@ use crate::cargo::{self, Profile};
 
 pub(crate) const TAG: &str = "localhost/tiphys:dev";
 
+/// Tiphys and the launcher, for the image of a release.
+pub(crate) fn build_programs() -> Result<(PathBuf, PathBuf)> {
+    if !cfg!(target_os = "linux") {
+        return Err("the image is made of this machine's libraries, so it must be built on Linux".into());
+    }
+    Ok((cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?))
+}
+
 pub(crate) fn write_release(tag: &str) -> Result<()> {
-    let (tiphys, launcher) = (cargo::build_tiphys(Profile::Release)?, cargo::build_launcher(Profile::Release)?);
+    let (tiphys, launcher) = build_programs()?;
     let path = cargo::target_folder().join("tiphys-image.tar");
     fs::write(&path, of_release(&tiphys, &launcher, tag)?)?;
     println!("{}", path.canonicalize()?.display());
@@ -29,9 +37,6 @@ pub(crate) fn write_release(tag: &str) -> Result<()> {
 }
 
 pub(crate) fn of_release(tiphys: &Path, launcher: &Path, tag: &str) -> Result<Vec<u8>> {
-    if !cfg!(target_os = "linux") {
-        return Err("the image is made of this machine's libraries, so it must be built on Linux".into());
-    }
     product::image(tiphys, launcher, tag, Renderers::Included)?.into_archive(Compression::Gzip)
 }
 
