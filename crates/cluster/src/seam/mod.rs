@@ -19,8 +19,9 @@ pub use self::job::{Detail, Job, JobId, Report, Sighting, Survey};
 pub(crate) use self::object::version;
 pub use self::object::{Object, merge_diff};
 pub(crate) use self::outbox::{Lane, Outbox};
+pub(crate) use self::request::STRAGGLING;
 pub use self::request::{Address, ApiError, Failure, ImageQuery, Kind, Reply, Request, RequestId, Selection};
-pub(crate) use self::tempo::Tempo;
+pub(crate) use self::tempo::{Tempo, is_within};
 use crate::telemetry::{Observation, Sample};
 
 /// Decides, and does nothing itself. All its durable state is in the cluster, so it may be dropped at any moment.

@@ -137,7 +137,7 @@ impl Object {
         self.read("items").unwrap_or_default()
     }
 
-    fn text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.fields.iter().find(|(it, _)| it == name).map(|(_, text)| text.get())
     }
 }

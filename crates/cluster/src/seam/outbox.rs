@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{Backoff, Job, JobId, Plan, Reply, Request, RequestId, earliest};
+use super::{Backoff, Job, JobId, Plan, Reply, Request, RequestId, earliest, is_within};
 use crate::telemetry::Observation;
 
 /// Events are the one thing that may be dropped, and this many may wait.
@@ -15,6 +15,8 @@ const MAX_UNFOLDED: usize = 256;
 const MAX_FOLDED_BRACKETS: usize = 128;
 /// While so many pods are being created, the API server is what holds runs up, and tidying takes little of its time.
 const PRESSING_PODS: usize = 8;
+/// Pods are created in bursts, and each keeps the API server busy until it runs.
+const PRESSURE_LASTS: SignedDuration = SignedDuration::from_secs(10);
 /// Tidying and events give way only until so many wait.
 const MAX_PUT_OFF: usize = 4096;
 
@@ -94,6 +96,7 @@ pub(crate) struct Outbox<T> {
     unstarted: BTreeMap<(Timestamp, JobId), Job>,
     jobs: HashMap<JobId, T>,
     observations: Vec<Observation>,
+    pressed_at: Option<Timestamp>,
     serial: u64,
 }
 
@@ -101,7 +104,7 @@ impl<T> Outbox<T> {
     pub(crate) fn new() -> Self {
         let (unstarted, jobs) = (BTreeMap::new(), HashMap::new());
         let (lanes, in_flight, paused) = (BTreeMap::new(), HashMap::new(), BTreeMap::new());
-        Self { lanes, in_flight, paused, unstarted, jobs, observations: Vec::new(), serial: 0 }
+        Self { lanes, in_flight, paused, unstarted, jobs, observations: Vec::new(), pressed_at: None, serial: 0 }
     }
 
     /// For a second outbox of one controller, whose ids must differ from the first's.
@@ -173,10 +176,10 @@ impl<T> Outbox<T> {
             self.queue(letter.lane).waiting.push_back(letter);
         }
         let mut requests = Vec::new();
-        let (mut pods, mut others) = (0, 0);
+        let mut others = 0;
         for (lane, queue) in &mut self.lanes {
             let is_pressed = match lane {
-                Lane::Tidying => pods >= PRESSING_PODS,
+                Lane::Tidying => self.pressed_at.is_some_and(|time| is_within(time, PRESSURE_LASTS, now)),
                 Lane::Events => others > 0,
                 _ => false,
             };
@@ -192,7 +195,9 @@ impl<T> Outbox<T> {
                 queue.in_flight += 1;
                 self.in_flight.insert(id, letter);
             }
-            pods += if *lane == Lane::Pods { queue.in_flight } else { 0 };
+            if *lane == Lane::Pods && queue.in_flight >= PRESSING_PODS {
+                self.pressed_at = Some(now);
+            }
             others += queue.in_flight;
         }
         let mut jobs = Vec::new();
@@ -241,6 +246,18 @@ mod tests {
             (0..count).for_each(|_| outbox.send(lane, (), read()));
             assert_eq!(outbox.release(NOW).requests.len(), PRESSING_PODS + sent);
         }
+    }
+
+    #[test]
+    fn tidying_gives_way_between_bursts_of_pods_too() {
+        let mut outbox = Outbox::new();
+        (0..PRESSING_PODS).for_each(|_| outbox.send(Lane::Pods, (), read()));
+        for (id, _) in outbox.release(NOW).requests {
+            outbox.settle(id, &Ok(Object::default()), NOW);
+        }
+        (0..100).for_each(|_| outbox.send(Lane::Tidying, (), read()));
+        assert_eq!(outbox.release(NOW + PRESSURE_LASTS / 2).requests.len(), 1);
+        assert_eq!(outbox.release(NOW + PRESSURE_LASTS).requests.len(), Lane::Tidying.width() - 1);
     }
 
     #[test]

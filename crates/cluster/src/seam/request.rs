@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use jiff::SignedDuration;
 use serde_json::Value;
 use tiphys_api::names::API_VERSION as ARGO;
 use tiphys_gitops::effect::Refusal;
 
 use super::Object;
 
+/// For how long a request that timed out, or that an earlier leader sent, may still arrive. It is the length of a lease.
+pub(crate) const STRAGGLING: SignedDuration = SignedDuration::from_secs(15);
 const DOUBTED_DENIALS: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

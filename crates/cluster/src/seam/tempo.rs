@@ -25,9 +25,19 @@ impl Tempo {
         self.took = now.duration_since(self.began_at);
     }
 
+    /// Whether the last write was slow enough to lengthen the gap.
+    pub(crate) fn is_slow(&self) -> bool {
+        self.gap() > Self::SHORTEST
+    }
+
     pub(crate) fn gap(&self) -> SignedDuration {
         self.took.saturating_mul(FACTOR).clamp(Self::SHORTEST, LONGEST)
     }
+}
+
+/// Whether a pause that began at `start` is still on. Setting the clock back ends it, rather than making it long.
+pub(crate) fn is_within(start: Timestamp, pause: SignedDuration, now: Timestamp) -> bool {
+    (SignedDuration::ZERO..pause).contains(&now.duration_since(start))
 }
 
 #[cfg(test)]

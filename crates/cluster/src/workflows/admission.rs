@@ -18,7 +18,6 @@ use super::custody::Custody;
 use super::ending::{Closing, Ended};
 use super::facts::Facts;
 use super::fetching::Fetching;
-use super::pods::Standing;
 use super::policy;
 use super::record::{self, ENDED, Record};
 use super::references;
@@ -26,35 +25,23 @@ use super::repository;
 use super::rounds::Question;
 use super::running::Running;
 use super::shelf::Fetched;
+use super::stocktaking::Stocktaking;
 use super::tracked::{Next, Stage};
-use crate::seam::{Address, Failure, Kind, Object, Reply, Request, Selection};
+use crate::seam::{Address, Failure, Kind, Object, Reply};
 
 /// The most templates and ConfigMaps that are read for one workflow. Any more are taken from the watches.
 const MAX_READS: usize = 500;
 /// How many of a spec's problems its message lists.
 const MAX_LISTED_PROBLEMS: usize = 10;
-const MAX_LABEL_BYTES: usize = 63;
 /// How long a workflow with locks waits for the earlier ones to be admitted.
 const ORDER_PATIENCE: SignedDuration = SignedDuration::from_secs(10);
-
-/// The order matters: a pod that is found gone has made all its reports by the time that the results are listed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Census {
-    Pods,
-    /// After a retry, the pods of what is to run again must be gone first.
-    Sweep,
-    Results,
-    Done,
-}
 
 pub(super) struct Admission {
     workflow: Workflow,
     /// `None` once it has been handed on.
     record: Option<Record>,
     was_retried: bool,
-    census: Census,
-    /// Unanswered requests of the census.
-    counting: usize,
+    stocktaking: Stocktaking,
     unread: Vec<Address>,
     /// Unanswered reads.
     reading: usize,
@@ -112,11 +99,10 @@ impl Admission {
         let unknown = unknown.iter().filter(|_| is_new);
         Stage::Admitting(Box::new(Self {
             warnings: unknown.map(|path| format!("unknown field {path} has no effect")).collect(),
+            stocktaking: Stocktaking::new(object.version(), is_new, was_retried),
             workflow,
             record: Some(record),
             was_retried,
-            census: Census::Pods,
-            counting: 0,
             unread,
             reading: 0,
             asked: BTreeSet::new(),
@@ -134,7 +120,7 @@ impl Admission {
         if cx.is_winding_down {
             return Next::Stay(None);
         }
-        let alarm = self.take_census(cx, facts);
+        let alarm = self.record.as_ref().and_then(|record| self.stocktaking.advance(cx, record, facts));
         if self.is_unsettled() {
             let defaults = cx.config.defaults.iter().map(|defaults| defaults.spec.to_json());
             self.unread.extend(defaults.flat_map(|spec| references::in_json(&spec, &cx.key.namespace)));
@@ -151,7 +137,7 @@ impl Admission {
             // Only now, since the reference may come from a template.
             self.repository_places(cx).1.into_iter().for_each(|address| self.read(cx, address));
         }
-        if self.reading > 0 || self.counting > 0 || self.census != Census::Done {
+        if self.reading > 0 || !self.stocktaking.is_done() {
             return Next::Stay(alarm);
         }
         if let Some(until) = self.yield_to_earlier(cx) {
@@ -166,18 +152,7 @@ impl Admission {
             self.was_read(cx, address, reply);
             return Next::Stay(None);
         }
-        self.counting -= 1;
-        match (errand, reply) {
-            (Errand::ListPods, Ok(list)) => {
-                list.items().iter().filter(|pod| cx.key.owns(pod)).for_each(|pod| facts.pods.learn(pod));
-                self.census = Census::Sweep;
-            }
-            (Errand::ListResults, Ok(list)) => self.results_listed(cx, facts, &list),
-            (Errand::DeleteResult, Err(error)) if matches!(error.failure, Failure::NotFound | Failure::Conflict) => {}
-            (_, Err(error)) => return Next::Reload(error),
-            (_, Ok(_)) => {}
-        }
-        Next::Stay(None)
+        self.stocktaking.answered(cx, facts, &errand, reply).map_or_else(Next::Reload, |()| Next::Stay(None))
     }
 
     pub(super) fn abort(self, why: String) -> Stage {
@@ -203,61 +178,6 @@ impl Admission {
         let has_locks = own.synchronization.is_some() || template.is_some_and(|it| it.synchronization.is_some());
         let until = *self.yields_until.get_or_insert(cx.now + ORDER_PATIENCE);
         (has_locks && until > cx.now).then_some(until)
-    }
-
-    fn take_census(&mut self, cx: &mut Context<'_>, facts: &mut Facts) -> Option<Timestamp> {
-        let record = self.record.as_ref().filter(|_| self.counting == 0)?;
-        if self.census == Census::Sweep && self.was_retried {
-            let standing = |node: &str| if record.has_finished(node) { Standing::Recorded } else { Standing::Unwanted };
-            let alarm = facts.tend_idly(cx, &standing);
-            if facts.pods.iter().any(|(node, _)| !record.has_finished(node)) {
-                return alarm;
-            }
-        }
-        let mut labels = vec![format!("{}={}", label::WORKFLOW, cx.key.name)];
-        let (errand, kind) = match self.census {
-            // No workflow of a name that is not a label value has ever had a pod.
-            _ if cx.key.name.len() > MAX_LABEL_BYTES => {
-                self.census = Census::Done;
-                return None;
-            }
-            Census::Pods if !is_new(&self.workflow) || self.was_retried => {
-                labels.push(format!("{}!=true", label::COMPLETED));
-                (Errand::ListPods, Kind::POD)
-            }
-            // It should have none, so the list that it shares stays short.
-            Census::Pods => {
-                (self.census, self.counting) = (Census::Results, 1);
-                cx.ask_with_others(Errand::ListResults, Question::Results(cx.key.namespace.clone()));
-                return None;
-            }
-            Census::Sweep => {
-                self.census = Census::Results;
-                (Errand::ListResults, Kind::RESULT)
-            }
-            Census::Results | Census::Done => return None,
-        };
-        self.counting += 1;
-        cx.ask(errand, Request::List(Selection { kind, namespace: cx.key.namespace.to_string(), labels, name: None }));
-        None
-    }
-
-    /// A result from before a retry, or of an earlier workflow of this name, would keep its step from running.
-    fn results_listed(&mut self, cx: &mut Context<'_>, facts: &mut Facts, list: &Object) {
-        self.census = Census::Done;
-        if self.was_retried {
-            facts.results.forget_through(list.version());
-        }
-        let name = &*cx.key.name;
-        for result in list.items().into_iter().filter(|result| result.label(label::WORKFLOW) == Some(name)) {
-            if cx.key.owns(&result) && !self.was_retried {
-                facts.results.learn(&result);
-            } else {
-                let (address, uid) = (cx.address(Kind::RESULT, result.name()), result.uid().to_owned());
-                self.counting += 1;
-                cx.ask(Errand::DeleteResult, Request::Delete { address, uid, version: None });
-            }
-        }
     }
 
     fn read(&mut self, cx: &mut Context<'_>, address: Address) {

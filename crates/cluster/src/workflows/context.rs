@@ -77,8 +77,10 @@ pub(super) enum Errand {
     Load,
     Read(Address),
     Baseline,
-    ListPods,
+    ListPods(pods::Relists),
     ListResults,
+    /// Is the Workflow still at the version that is being admitted?
+    Recheck,
     DeleteResult,
     Write,
     /// A layer of nodes, with the write that is to follow it.
@@ -91,7 +93,7 @@ pub(super) struct Context<'a> {
     pub(super) now: Timestamp,
     pub(super) settings: &'a Settings,
     pub(super) config: &'a Arc<Config>,
-    pub(super) pod_config: &'a mut Arc<PodConfig>,
+    pub(super) pod_config: &'a mut Option<Arc<PodConfig>>,
     pub(super) shelf: &'a mut Shelf,
     pub(super) commons: &'a mut Commons,
     pub(super) estimates: &'a mut Estimates,

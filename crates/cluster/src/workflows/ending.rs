@@ -13,11 +13,10 @@ use super::notices;
 use super::pods::Standing;
 use super::record::{self, Amendment, ENDED, Record};
 use super::tracked::{Next, Stage};
-use crate::seam::{Failure, Kind, Object, Reply, earliest};
+use crate::seam::{Failure, Kind, Object, Reply, STRAGGLING, earliest};
 
-/// Results are the fence against running a step twice. They outlive the workflow by the length of a lease, for which a
-/// deposed leader might still be creating pods.
-const RESULTS_GRACE: SignedDuration = SignedDuration::from_secs(15);
+/// Results are the fence against running a step twice. They outlive the workflow while a pod may still come.
+const RESULTS_GRACE: SignedDuration = STRAGGLING;
 /// How long after its end a new leader makes sure that a workflow's claims and budget have gone.
 const SECOND_LOOK: SignedDuration = SignedDuration::from_mins(30);
 const MAX_MESSAGE_BYTES: usize = 8192;
@@ -148,7 +147,7 @@ impl Ended {
         }
         if self.is_tidy() {
             // A pod that is still ending would make its result again.
-            facts.results.delete_all_but(cx, |node| facts.pods.get(node).is_some());
+            facts.results.delete_all_but(cx, |node| facts.pods.get(node).is_some_and(|pod| !pod.has_ended()));
         }
         Next::Stay(alarm)
     }

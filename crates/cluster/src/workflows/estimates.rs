@@ -2,7 +2,7 @@
 //!
 //! It is read while the workflow runs, so a slow or absent database holds nothing up.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,9 +12,9 @@ use tiphys_api::workflow::{Workflow, WorkflowPhase};
 use tiphys_store::persistence::{LabelTest, Query, Task};
 use tiphys_workflow::run::Baseline;
 
-use super::context::{Context, Errand, Purpose};
+use super::context::{Context, Errand, Key, Purpose};
 use super::record::Record;
-use crate::seam::{Change, Kind, Lane, Object, Request};
+use crate::seam::{Kind, Lane, Object, Request};
 
 /// The most telling first.
 const LINEAGE_LABELS: [&str; 3] = [label::CRON_WORKFLOW, label::WORKFLOW_TEMPLATE, label::CLUSTER_WORKFLOW_TEMPLATE];
@@ -23,39 +23,38 @@ const MAX_WEIGHT: usize = 200_000;
 
 /// A namespace, and a label with its value.
 type Lineage = (String, &'static str, String);
+/// The creation time, name and UID of a live workflow that has succeeded.
+type Success = (Timestamp, Arc<str>, Arc<str>);
 
 #[derive(Default)]
 pub(super) struct Estimates {
-    /// The creation time, name and UID of each live workflow that has succeeded.
-    succeeded: BTreeMap<Lineage, BTreeSet<(Option<Timestamp>, String, String)>>,
+    succeeded: BTreeMap<Lineage, BTreeSet<Success>>,
     /// By UID.
     baselines: HashMap<String, Arc<Baseline>>,
     weight: usize,
 }
 
 impl Estimates {
-    /// Takes a change from the watch of finished workflows.
-    pub(super) fn changed(&mut self, change: &Change) {
-        match change {
-            Change::Applied(workflow) | Change::Deleted(workflow) => {
-                let created = workflow.metadata.creation_timestamp.as_ref().map(|time| time.0);
-                let entry = (created, workflow.name().to_owned(), workflow.uid().to_owned());
-                let counts = matches!(change, Change::Applied(_))
-                    && workflow.label(label::PHASE) == Some(WorkflowPhase::Succeeded.as_str());
-                self.weight -= self.baselines.remove(workflow.uid()).map_or(0, |it| it.weight());
-                for lineage in lineages(&workflow.metadata) {
-                    let runs = self.succeeded.entry(lineage.clone()).or_default();
-                    _ = if counts { runs.insert(entry.clone()) } else { runs.remove(&entry) };
-                    if runs.is_empty() {
-                        self.succeeded.remove(&lineage);
-                    }
-                }
+    /// Takes a workflow that has come into the watch of finished ones, or has left it.
+    pub(super) fn note(&mut self, key: &Key, workflow: &Object, is_there: bool) {
+        let created = workflow.metadata.creation_timestamp.as_ref().map_or(Timestamp::MIN, |time| time.0);
+        let entry = (created, Arc::clone(&key.name), Arc::clone(&key.uid));
+        let counts = is_there && workflow.label(label::PHASE) == Some(WorkflowPhase::Succeeded.as_str());
+        self.weight -= self.baselines.remove(workflow.uid()).map_or(0, |it| it.weight());
+        for lineage in lineages(&workflow.metadata) {
+            let runs = self.succeeded.entry(lineage.clone()).or_default();
+            _ = if counts { runs.insert(entry.clone()) } else { runs.remove(&entry) };
+            if runs.is_empty() {
+                self.succeeded.remove(&lineage);
             }
-            Change::Listed(uids) => self.succeeded.retain(|_, runs| {
-                runs.retain(|(_, _, uid)| uids.contains(uid));
-                !runs.is_empty()
-            }),
         }
+    }
+
+    pub(super) fn keep_only(&mut self, listed: &HashSet<String>) {
+        self.succeeded.retain(|_, runs| {
+            runs.retain(|(_, _, uid)| listed.contains(&**uid));
+            !runs.is_empty()
+        });
     }
 
     pub(super) fn learn(&mut self, workflow: &Object) -> Arc<Baseline> {
@@ -76,10 +75,10 @@ impl Estimates {
 /// The baseline, if it is at hand. Otherwise it is asked for, and the reply is to [`Errand::Baseline`].
 pub(super) fn seek(cx: &mut Context<'_>, workflow: &ObjectMeta) -> Option<Arc<Baseline>> {
     let lineage = lineages(workflow).next().filter(|_| !cx.settings.switches.skips_estimates)?;
-    let live = cx.estimates.succeeded.get(&lineage).and_then(|runs| runs.iter().rfind(|run| run.2 != *cx.key.uid));
+    let live = cx.estimates.succeeded.get(&lineage).and_then(|runs| runs.iter().rfind(|run| run.2 != cx.key.uid));
     if let Some((_, name, uid)) = live {
         let (known, request) =
-            (cx.estimates.baselines.get(uid).cloned(), Request::Get(cx.address(Kind::WORKFLOW, name)));
+            (cx.estimates.baselines.get(&**uid).cloned(), Request::Get(cx.address(Kind::WORKFLOW, name)));
         if known.is_none() {
             cx.send(Lane::Control, Purpose::Stage(Errand::Baseline), request);
         }

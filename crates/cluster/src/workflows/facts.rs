@@ -56,7 +56,7 @@ impl Facts {
         let news = self.pods.take_news().into_iter();
         let mut events: Vec<_> = news.filter_map(|(id, news)| self.pod_event(is_http(&id), id, news)).collect();
         // Results come second, so that the answer to a request prevails over the loss of its pod.
-        events.extend(self.results.take_unread().map(|(report, is_final)| {
+        events.extend(self.results.take_unread(&self.pods).into_iter().map(|(report, is_final)| {
             let node_id = report.metadata.name.clone().unwrap_or_default();
             match (is_http(&node_id), is_final) {
                 (true, true) => Event::HttpAnswered { node_id, result: Box::new(report.result) },
@@ -71,14 +71,14 @@ impl Facts {
 
     /// The engine knows nothing of the pod behind an HTTP or plugin template, so only a delay is told, or a failure as the answer.
     fn pod_event(&self, is_http: bool, node_id: String, news: News) -> Option<Event> {
-        let pod = || self.pods.get(&node_id).map(pods::SeenPod::as_pod);
+        let pod = || self.pods.get(&node_id).map(pods::SeenPod::to_pod);
         // The step has run in a pod that is gone, and a request that came late has made this one, which `init` stopped.
         let is_fenced_out =
             |pod: &pods::SeenPod| pod.phase() == "Failed" && self.results.is_final_for_other_than(&node_id, pod.uid());
         if !is_http {
             return Some(match news {
                 News::Changed if self.pods.get(&node_id).is_some_and(is_fenced_out) => Event::PodDeleted { node_id },
-                News::Changed => Event::PodChanged(Box::new(pod()?.clone())),
+                News::Changed => Event::PodChanged(Box::new(pod()?)),
                 News::Deleted => Event::PodDeleted { node_id },
                 News::Delayed(message) => Event::PodDelayed { node_id, message },
                 News::Refused(message) => Event::PodRefused { node_id, message },
@@ -86,7 +86,7 @@ impl Facts {
         }
         let message = match news {
             News::Changed => {
-                let assessment = pod::assess(pod()?, &Expectation::default());
+                let assessment = pod::assess(&pod()?, &Expectation::default());
                 if assessment.phase == NodePhase::Pending && !assessment.message.is_empty() {
                     return Some(Event::PodDelayed { node_id, message: assessment.message });
                 }

@@ -36,6 +36,7 @@ mod results;
 mod rounds;
 mod running;
 mod shelf;
+mod stocktaking;
 mod stowing;
 mod tracked;
 mod unbuilt;
@@ -95,8 +96,8 @@ const SOURCES: [Source; 9] = [
 pub struct Workflows {
     settings: Settings,
     config: Arc<Config>,
-    /// The last that was made, which the next run can nearly always share.
-    pod_config: Arc<PodConfig>,
+    /// The last that was made from `config`, which the next run can nearly always share.
+    pod_config: Option<Arc<PodConfig>>,
     /// The UID and version of the ConfigMap, while it exists.
     config_map: Option<(String, u64)>,
     shelf: Shelf,
@@ -125,7 +126,7 @@ impl Workflows {
             commons: Commons::new(&settings),
             settings,
             config: Arc::new(config),
-            pod_config: Arc::default(),
+            pod_config: None,
             config_map: None,
             shelf: Shelf::default(),
             estimates: Estimates::default(),
@@ -213,6 +214,7 @@ impl Workflows {
         match Config::parse(config_map) {
             Ok(config) => {
                 let previous = std::mem::replace(&mut self.config, Arc::new(config));
+                self.pod_config = None;
                 tracing::info!(version = config_map.version(), "loaded {}", self.settings.config_map);
 
                 self.outbox.observe(Observation::Configured(self.config.metrics.clone()));
@@ -241,6 +243,29 @@ impl Workflows {
         };
         if let (Some(kind), Change::Deleted(object)) = (kind, change) {
             self.outbox.observe(Observation::Gone(kind.at(object.namespace(), object.name())));
+        }
+    }
+
+    fn finished_changed(&mut self, change: &Change, now: Timestamp) {
+        match change {
+            Change::Applied(workflow) => {
+                // All that remember the workflow share these texts.
+                let key = Key::of(workflow);
+                self.estimates.note(&key, workflow, true);
+                self.upkeep.finished(&key, workflow);
+                if ending::may_be_untidy(workflow, now) {
+                    self.tracked.entry(key.clone()).or_default();
+                    self.touched.insert(key);
+                }
+            }
+            Change::Deleted(workflow) => {
+                self.estimates.note(&Key::of(workflow), workflow, false);
+                self.upkeep.finished_left(workflow);
+            }
+            Change::Listed(uids) => {
+                self.estimates.keep_only(uids);
+                self.upkeep.finished_listed(uids);
+            }
         }
     }
 
@@ -356,16 +381,10 @@ impl Controller for Workflows {
     fn changed(&mut self, watch: usize, change: Change, now: Timestamp) {
         self.count(watch, &change);
         let Some(&source) = SOURCES.get(watch) else {
-            if Upkeep::is_of_finished(watch - SOURCES.len()) {
-                self.estimates.changed(&change);
-                if let Change::Applied(workflow) = &change
-                    && ending::may_be_untidy(workflow, now)
-                {
-                    self.tracked.entry(Key::of(workflow)).or_default();
-                    self.touched.insert(Key::of(workflow));
-                }
-            }
-            return self.upkeep.changed(watch - SOURCES.len(), &change);
+            return match watch - SOURCES.len() {
+                watch if Upkeep::is_of_finished(watch) => self.finished_changed(&change, now),
+                watch => self.upkeep.changed(watch, &change),
+            };
         };
         if matches!(change, Change::Listed(_)) && self.unlisted.remove(&source) && self.unlisted.is_empty() {
             tracing::info!("the controller is ready");

@@ -6,12 +6,15 @@ use tiphys_api::names::{annotation, label};
 use tiphys_api::workflow::WorkflowTaskResult;
 
 use super::context::{Context, Errand, Purpose};
+use super::pods::Pods;
 use crate::seam::{Change, Kind, Lane, Object, Request};
 
 struct Kept {
     /// As text, which is its smallest form.
     object: Object,
     is_doomed: bool,
+    /// It was read after its pod had gone.
+    is_orphan: bool,
 }
 
 impl Kept {
@@ -30,8 +33,12 @@ pub(super) struct Results {
     unread: BTreeSet<String>,
     /// The watch has told of everything up to this version, deletions included.
     watched_through: u64,
-    /// Everything up to this version is from before a retry.
-    void_through: u64,
+    /// A list has shown everything up to this version, so what the watch still brings of that is out of date.
+    listed_through: u64,
+    /// The UIDs of those from before a retry, until the watch has seen them go.
+    void: BTreeSet<String>,
+    /// Once tidying has begun, those that it has yet to delete.
+    untidied: Option<BTreeSet<String>>,
 }
 
 impl Results {
@@ -39,13 +46,14 @@ impl Results {
         match change {
             Change::Applied(object) => {
                 self.watched_through = self.watched_through.max(object.version());
-                self.keep(object);
+                if object.version() > self.listed_through {
+                    self.keep(object);
+                }
             }
             Change::Deleted(object) => {
                 self.watched_through = self.watched_through.max(object.version());
-                if self.kept.get(object.name()).is_some_and(|kept| kept.object.uid() == object.uid()) {
-                    self.kept.remove(object.name());
-                }
+                self.void.remove(object.uid());
+                self.remove(object.name(), object.uid());
             }
             // One that is later than all of the list was read since, and the watch has yet to come to it.
             Change::Listed(uids) => self.kept.retain(|_, kept| {
@@ -56,14 +64,38 @@ impl Results {
 
     /// Takes in a result that was read rather than watched.
     pub(super) fn learn(&mut self, object: &Object) {
-        if object.version() > self.watched_through || self.kept.contains_key(object.name()) {
+        if object.version() > self.watched_through.max(self.listed_through) || self.kept.contains_key(object.name()) {
             self.keep(object);
         }
     }
 
-    pub(super) fn forget_through(&mut self, version: u64) {
-        self.void_through = version;
-        self.kept.clear();
+    /// The same, of one that was read after the pod of this UID had gone, or whichever pod had the node's name.
+    pub(super) fn learn_orphan(&mut self, object: &Object, pod_uid: Option<&str>) {
+        self.learn(object);
+        let kept = self.kept.get_mut(object.name()).filter(|kept| kept.object.uid() == object.uid());
+        kept.into_iter().for_each(|kept| kept.is_orphan |= pod_uid.is_none_or(|uid| may_be_of(object, uid)));
+    }
+
+    /// Takes in all that there were at this version.
+    pub(super) fn listed(&mut self, version: u64, results: &[&Object]) {
+        if self.watched_through > version {
+            return results.iter().for_each(|result| self.learn(result));
+        }
+        let uids: BTreeSet<_> = results.iter().map(|result| result.uid()).collect();
+        self.kept.retain(|_, kept| kept.object.version() > version || uids.contains(kept.object.uid()));
+        results.iter().for_each(|result| self.keep(result));
+        self.listed_through = version;
+    }
+
+    /// It was not found, and the watch may have missed that.
+    pub(super) fn forget(&mut self, node_id: &str) {
+        self.kept.remove(node_id);
+    }
+
+    /// No run will hear of it, whatever is still written to it.
+    pub(super) fn annul(&mut self, node_id: &str, uid: &str) {
+        self.void.insert(uid.to_owned());
+        self.remove(node_id, uid);
     }
 
     pub(super) fn has(&self, node_id: &str) -> bool {
@@ -91,9 +123,16 @@ impl Results {
     }
 
     /// Those that changed since the last call, and whether each is its executor's last.
-    pub(super) fn take_unread(&mut self) -> impl Iterator<Item = (WorkflowTaskResult, bool)> {
-        let unread = std::mem::take(&mut self.unread).into_iter().filter_map(|node| self.kept.get(&node));
-        unread.map(|kept| (kept.object.salvage(), is_final(&kept.object)))
+    ///
+    /// The engine takes a step that has begun and has no pod for lost. So an early report waits until its pod is known, or
+    /// is known to have gone: an earlier leader's request may have made that pod a moment ago.
+    pub(super) fn take_unread(&mut self, pods: &Pods) -> Vec<(WorkflowTaskResult, bool)> {
+        let is_early = |node: &str, Kept { object, is_orphan, .. }: &Kept| {
+            !is_final(object) && !is_orphan && !pods.get(node).is_some_and(|pod| may_be_of(object, pod.uid()))
+        };
+        let ready = self.unread.extract_if(.., |node| !self.kept.get(node).is_some_and(|kept| is_early(node, kept)));
+        let ready = ready.filter_map(|node| self.kept.get(&node));
+        ready.map(|kept| (kept.object.salvage(), is_final(&kept.object))).collect()
     }
 
     /// Returns whether the node's result is of this pod, which it is until the watch has seen it go.
@@ -103,19 +142,32 @@ impl Results {
     }
 
     pub(super) fn delete_all_but(&mut self, cx: &mut Context<'_>, is_spared: impl Fn(&str) -> bool) {
-        self.kept
-            .iter_mut()
-            .filter(|(node, _)| !is_spared(node))
-            .for_each(|(node, kept)| kept.delete(cx, Lane::Tidying, node));
+        let untidied = self.untidied.get_or_insert_with(|| self.kept.keys().cloned().collect());
+        for node in untidied.extract_if(.., |node| !is_spared(node)) {
+            self.kept.get_mut(&node).into_iter().for_each(|kept| kept.delete(cx, Lane::Tidying, &node));
+        }
     }
 
     fn keep(&mut self, object: &Object) {
         let known = self.kept.get(object.name()).map_or(0, |kept| kept.object.version());
-        if object.version() > known.max(self.void_through) {
-            self.kept.insert(object.name().to_owned(), Box::new(Kept { object: object.clone(), is_doomed: false }));
+        if object.version() > known && !self.void.contains(object.uid()) {
+            let kept = Kept { object: object.clone(), is_doomed: false, is_orphan: false };
+            self.kept.insert(object.name().to_owned(), Box::new(kept));
             self.unread.insert(object.name().to_owned());
+            self.untidied.iter_mut().for_each(|untidied| _ = untidied.insert(object.name().to_owned()));
         }
     }
+
+    fn remove(&mut self, node_id: &str, uid: &str) {
+        if self.kept.get(node_id).is_some_and(|kept| kept.object.uid() == uid) {
+            self.kept.remove(node_id);
+        }
+    }
+}
+
+/// Argo's executor does not name its pod.
+fn may_be_of(result: &Object, pod_uid: &str) -> bool {
+    result.annotation(annotation::POD_UID).is_none_or(|uid| uid == pod_uid)
 }
 
 fn is_final(result: &Object) -> bool {

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use tiphys_api::names::label;
 
 use super::context::{Key, Purpose, Ticket};
-use crate::seam::{Address, Kind, Lane, Outbox, Request, Selection};
+use crate::seam::{Address, Kind, Lane, Outbox, Request, Selection, is_within};
 
 /// The first to ask a question does not wait. Those who follow within this time are answered together.
 const PACE: SignedDuration = SignedDuration::from_millis(100);
@@ -42,7 +42,7 @@ impl Question {
 #[derive(Default)]
 struct Round {
     askers: Vec<Ticket>,
-    due: Option<Timestamp>,
+    sent_at: Option<Timestamp>,
 }
 
 /// Those that are waited for, or were asked within the last [`PACE`].
@@ -57,8 +57,7 @@ impl Rounds {
     /// Sends those that are due, and returns when the next is.
     pub(super) fn send(&mut self, outbox: &mut Outbox<Option<Ticket>>, now: Timestamp) -> Option<Timestamp> {
         self.0.retain(|question, round| {
-            // The clock may have been set back.
-            if round.due.is_some_and(|time| now < time && time <= now + PACE) {
+            if round.sent_at.is_some_and(|time| is_within(time, PACE, now)) {
                 return true;
             }
             let was_asked = !round.askers.is_empty();
@@ -68,9 +67,9 @@ impl Rounds {
                 let ticket = Ticket { key: Key::default(), stage: 0, purpose: Purpose::Shared(askers) };
                 outbox.send(Lane::Control, Some(ticket), request);
             }
-            round.due = Some(now + PACE);
+            round.sent_at = Some(now);
             was_asked
         });
-        self.0.values().filter(|round| !round.askers.is_empty()).filter_map(|round| round.due).min()
+        self.0.values().filter(|round| !round.askers.is_empty()).filter_map(|round| Some(round.sent_at? + PACE)).min()
     }
 }

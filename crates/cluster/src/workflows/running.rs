@@ -43,11 +43,9 @@ struct Snapshots {
 
 impl Snapshots {
     fn take(cx: &mut Context<'_>, repository: ArtifactLocation) -> Self {
-        let wanted = cx.config.for_pods(cx.settings, repository);
-        if **cx.pod_config != wanted {
-            *cx.pod_config = Arc::new(wanted);
-        }
-        let pod_config = Arc::clone(cx.pod_config);
+        cx.pod_config.take_if(|last| last.artifact_repository != repository);
+        let make = || Arc::new(cx.config.for_pods(cx.settings, repository));
+        let pod_config = Arc::clone(cx.pod_config.get_or_insert_with(make));
         Self { config: Arc::clone(cx.config), view: cx.shelf.view(&cx.key.namespace), pod_config }
     }
 

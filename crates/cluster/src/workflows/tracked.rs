@@ -64,8 +64,7 @@ fn is_leaving_its_pods(workflow: &Object) -> bool {
     workflow.is_being_deleted() && workflow.metadata.finalizers.iter().flatten().any(|name| name == "orphan")
 }
 
-/// No controller has written it yet.
-fn is_new(workflow: &Object) -> bool {
+fn is_unwritten_by_controllers(workflow: &Object) -> bool {
     workflow.label(label::PHASE).is_none() && workflow.label(label::COMPLETED) != Some("true")
 }
 
@@ -226,7 +225,9 @@ impl Tracked {
                 Next::Stay(None)
             }
             Stage::Sighted(object) if is_leaving_its_pods(object) => Next::Become(Stage::Gone),
-            Stage::Sighted(object) if is_new(object) && !cx.intake.lets_in(cx.key, object.version()) => {
+            Stage::Sighted(object)
+                if is_unwritten_by_controllers(object) && !cx.intake.lets_in(cx.key, object.version()) =>
+            {
                 Next::Stay(None)
             }
             Stage::Sighted(object) => {

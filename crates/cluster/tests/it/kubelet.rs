@@ -91,12 +91,11 @@ impl Kubelet {
 
     fn start(&mut self, server: &mut Server, step: &Step<'_>) {
         *self.runs.entry(text(&step.pod["metadata"]["annotations"][annotation::NODE_NAME])).or_default() += 1;
-        let mut containers = step.pod["spec"]["containers"].as_array().unwrap().clone();
-        containers.extend(step.does("injected").then(|| json!({"name": "proxy"})));
+        let containers = step.pod["spec"]["containers"].as_array().unwrap();
         let running = |it: &Value| json!({"name": it["name"], "ready": true, "state": {"running": {}}});
         let statuses: Vec<_> = containers.iter().map(running).collect();
         let status = json!({"phase": "Running", "podIP": "10.0.0.1", "containerStatuses": statuses});
-        server.amend(step.address, &json!({"spec": {"containers": containers}, "status": status})).unwrap();
+        step.set_status(server, &status);
     }
 
     fn report(&mut self, server: &mut Server, step: &Step<'_>) {
@@ -177,6 +176,14 @@ impl<'p> Step<'p> {
 
     fn set_status(&self, server: &mut Server, status: &Value) {
         server.amend(self.address, &json!({"status": status})).unwrap();
+    }
+}
+
+/// As an admission webhook would, to an object that is being created.
+pub(crate) fn inject(object: &mut Value) {
+    let containers = object.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
+    if let Some(containers) = containers.filter(|all| all.iter().any(|it| it["args"][0] == "injected")) {
+        containers.push(json!({"name": "proxy"}));
     }
 }
 

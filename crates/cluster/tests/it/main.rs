@@ -21,6 +21,7 @@ mod policy;
 mod registry;
 mod sets;
 mod simulator;
+mod stale_watches;
 mod starting;
 mod stragglers;
 mod telemetry;

@@ -1,15 +1,13 @@
 //! A request that timed out, or whose sender has died, arrives after all. By then its first twin has been and gone.
 
 use serde_json::json;
-use tiphys_cluster::seam::{Failure, Kind, Request};
+use tiphys_api::json::Json;
+use tiphys_api::workflow::Workflow;
+use tiphys_cluster::seam::{ApiError, Failure, Kind};
+use tiphys_workflow::retry::{Options, rewind};
 
 use crate::kubelet::has_ended;
-use crate::world::{NAMESPACE, World, chain, node, spec};
-
-fn creation(world: &World, kind: Kind) -> Request {
-    let creates = |request: &&Request| matches!(request, Request::Create(address, _) if address.kind == kind);
-    world.model.requests.iter().find(creates).unwrap().clone()
-}
+use crate::world::{NAMESPACE, World, address, chain, node, spec};
 
 fn until_the_pod_has_ended(world: &mut World) {
     world.until(|world| has_ended(&world.model.server.all(Kind::POD)[0].1));
@@ -24,7 +22,7 @@ fn a_second_pod_that_is_fenced_out_does_not_undo_the_success_of_the_first() {
     until_the_pod_has_ended(&mut world);
     let (pod, _) = world.model.server.all(Kind::POD).remove(0);
     world.model.server.delete(&pod);
-    world.model.server.serve(creation(&world, Kind::POD)).unwrap();
+    world.model.server.serve(world.creation(Kind::POD)).unwrap();
     until_the_pod_has_ended(&mut world);
     world.restart();
     assert_eq!(node(&world.ends("w", "Succeeded"), "s0")["outputs"]["result"], "it");
@@ -40,7 +38,7 @@ fn a_scheduled_time_does_not_start_again_though_no_history_is_kept() {
     world.create(Kind::CRON, "job", json!({"spec": cron}));
     world.until(|world| world.model.server.get(&Kind::CRON.at(NAMESPACE, "job")).unwrap()["status"]["succeeded"] == 1);
     (0..40).for_each(|_| world.tick());
-    let refusal = world.model.server.serve(creation(&world, Kind::WORKFLOW)).err();
+    let refusal = world.model.server.serve(world.creation(Kind::WORKFLOW)).err();
     assert_eq!(refusal.map(|error| error.failure), Some(Failure::AlreadyExists));
     world.until(|world| world.count(Kind::WORKFLOW) == 0);
 }
@@ -51,6 +49,24 @@ fn a_budget_that_comes_after_its_workflow_has_ended_is_deleted() {
     world.submit("w", "{podDisruptionBudget: {minAvailable: 9}, templates: [{name: main, suspend: {duration: 1s}}]}");
     world.ends("w", "Succeeded");
     world.until(|world| world.count(Kind::BUDGET) == 0);
-    world.model.server.serve(creation(&world, Kind::BUDGET)).unwrap();
+    world.model.server.serve(world.creation(Kind::BUDGET)).unwrap();
     world.tidies_up();
+}
+
+#[test]
+fn a_retry_keeps_the_fence_up_while_a_pod_may_still_come() {
+    let mut world = World::calm();
+    let timeout = Err(ApiError::of_status(0, "", "timed out"));
+    world.model.server.admission =
+        Some(Box::new(move |_, it, _| if it.kind == Kind::POD { timeout.clone() } else { Ok(()) }));
+    world.submit("w", &chain(&["fail"]));
+    world.until_node("w", "s0", "message", "timed out");
+    world.model.server.admission = None;
+    let mut workflow = Workflow::from_json(world.ends("w", "Failed")).unwrap();
+    rewind(&mut workflow, Options::default()).unwrap();
+    world.kubelet.healed = true;
+    world.model.server.write(&address("w"), workflow.to_json()).unwrap();
+    (0..8).for_each(|_| world.tick());
+    assert_eq!((world.count(Kind::RESULT), world.kubelet.runs.values().sum()), (1, 1));
+    world.ends("w", "Succeeded");
 }

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tiphys_api::manifest;
 use tiphys_api::names::label;
-use tiphys_cluster::seam::{Address, Kind};
+use tiphys_cluster::seam::{Address, Kind, Request};
 use tiphys_cluster::workflows::{Config, Settings, Stowing, Workflows};
 
 use crate::kubelet::{Kubelet, has_ended};
@@ -98,6 +98,12 @@ impl World {
 
     pub(crate) fn count(&self, kind: Kind) -> usize {
         self.model.server.all(kind).len()
+    }
+
+    /// The first request for an object of this kind.
+    pub(crate) fn creation(&self, kind: Kind) -> Request {
+        let creates = |request: &&Request| matches!(request, Request::Create(address, _) if address.kind == kind);
+        self.model.requests.iter().find(creates).unwrap().clone()
     }
 
     /// The messages of the events with this reason.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tiphys_api::k8s::{ObjectMeta, ObjectReference, OwnerReference};
@@ -15,8 +16,8 @@ const DEFAULT_FAILURES_KEPT: usize = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Child {
-    pub name: String,
-    pub uid: String,
+    pub name: Arc<str>,
+    pub uid: Arc<str>,
     pub phase: WorkflowPhase,
     pub finished_at: Option<Timestamp>,
 }
@@ -80,15 +81,15 @@ pub(super) fn note_as_active(cron: &mut CronWorkflow, child: &Child) {
         api_version: Some(API_VERSION.to_owned()),
         kind: Some(Workflow::KIND.to_owned()),
         namespace: cron.metadata.namespace.clone(),
-        name: Some(child.name.clone()),
-        uid: Some(child.uid.clone()),
+        name: Some(child.name.to_string()),
+        uid: Some(child.uid.to_string()),
         ..ObjectReference::default()
     });
 }
 
 /// Makes `status.active` the unfinished ones. Each that leaves it by finishing is counted.
 pub(super) fn count(cron: &mut CronWorkflow, children: &[Child]) {
-    let phases: HashMap<_, _> = children.iter().map(|child| (child.uid.as_str(), child.phase)).collect();
+    let phases: HashMap<_, _> = children.iter().map(|child| (&*child.uid, child.phase)).collect();
     let (status, mut listed) = (&mut cron.status, HashSet::new());
     status.active.retain(|active| {
         let Some((&uid, phase)) = active.uid.as_deref().and_then(|uid| phases.get_key_value(uid)) else { return false };
@@ -100,7 +101,7 @@ pub(super) fn count(cron: &mut CronWorkflow, children: &[Child]) {
         }
         false
     });
-    for child in children.iter().filter(|child| !child.phase.is_completed() && !listed.contains(child.uid.as_str())) {
+    for child in children.iter().filter(|child| !child.phase.is_completed() && !listed.contains(&*child.uid)) {
         note_as_active(cron, child);
     }
 }

@@ -48,7 +48,7 @@ pub fn decide(situation: &Situation<'_>) -> Step {
     let mut draft = Draft { cron: stored.clone(), remarks: Vec::new(), now: situation.now };
     if let Some(time) = marks::time(stored, STARTING) {
         let name = child::name_at(stored, time);
-        let Some(child) = children.iter().find(|child| child.name == name) else { return start(situation, time) };
+        let Some(child) = children.iter().find(|child| *child.name == name) else { return start(situation, time) };
         draft.note_start(child, time);
     }
     child::count(&mut draft.cron, children);

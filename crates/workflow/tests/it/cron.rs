@@ -69,7 +69,12 @@ impl Scheduler {
                     let replaced = self.children.iter_mut().filter(|child| replaces.contains(child));
                     replaced.for_each(|child| child.phase = WorkflowPhase::Failed);
                     let name = workflow.name().to_owned();
-                    self.children.push(Child { uid: name.clone(), name, phase: self.outcome, finished_at: Some(now) });
+                    self.children.push(Child {
+                        uid: name.as_str().into(),
+                        name: name.into(),
+                        phase: self.outcome,
+                        finished_at: Some(now),
+                    });
                     self.started.push((now, *workflow));
                 }
                 Step::Wait { until, surplus } => {

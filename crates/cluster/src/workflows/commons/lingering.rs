@@ -3,12 +3,12 @@
 //! They are read from the pods, so a new leader that never saw the workflow finds them too.
 
 use jiff::{SignedDuration, Timestamp};
-use tiphys_api::k8s::Pod;
 use tiphys_workflow::locks::{self, Holdings};
 use tiphys_workflow::run::LOCKS_ANNOTATION;
 
 use super::super::context::Context;
 use super::super::facts::Facts;
+use super::super::pods::SeenPod;
 use super::ledger::read_status;
 
 /// A pod on a node that has died never ends, and that of an orphan is heard of no more.
@@ -20,8 +20,8 @@ pub(in crate::workflows) fn linger(cx: &mut Context<'_>, facts: &Facts) -> Optio
         return None;
     }
     let give_up_at = cx.commons.ledger.over_since(cx.key, cx.now) + PATIENCE;
-    let of_pod = |pod: &Pod| {
-        let status = read_status(serde_json::from_str(pod.metadata.annotations.as_ref()?.get(LOCKS_ANNOTATION)?).ok()?);
+    let of_pod = |pod: &SeenPod| {
+        let status = read_status(serde_json::from_str(pod.annotation(LOCKS_ANNOTATION)?).ok()?);
         Some(locks::holdings(&status, &cx.key.namespace, &cx.key.name))
     };
     let pods = facts.pods.at_work(&facts.results).filter(|_| give_up_at > cx.now);

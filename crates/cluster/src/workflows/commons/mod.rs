@@ -161,9 +161,8 @@ impl Commons {
             alarm = earliest(alarm, self.sharing.advance(&mut self.ledger, home, &mut self.outbox, now));
             alarm = earliest(alarm, self.bulletins.advance(&mut self.ledger, changed, now));
         }
-        let (plan, woken) = (self.outbox.release(now), self.ledger.take_woken());
-        let wake_at = earliest(earliest(plan.wake_at, alarm), (!woken.is_empty()).then_some(now));
-        (Plan { wake_at, ..plan }, woken)
+        let plan = self.outbox.release(now);
+        (Plan { wake_at: earliest(plan.wake_at, alarm), ..plan }, self.ledger.take_woken())
     }
 
     fn queue(&mut self, claim: Claim, config: &Config) {

@@ -17,7 +17,7 @@ use self::slot::{Presence, Slot};
 use super::context::{Context, Purpose};
 use super::results::Results;
 use super::upkeep::PodPolicy;
-use crate::seam::{Change, Failure, Object, Reply};
+use crate::seam::{Change, Failure, Object, Reply, STRAGGLING, is_within};
 
 /// How many pods one workflow may be creating at once, so that a wide one leaves room for the others.
 const MAX_ORDERS_IN_FLIGHT: usize = 16;
@@ -45,7 +45,7 @@ pub(super) enum News {
 }
 
 pub(super) enum Errand {
-    Order(order::Step),
+    Order(order::Step, Relists),
     /// Is the pod of this UID still there?
     Confirm(String),
     /// What did the deleted pod of this UID last report?
@@ -54,13 +54,20 @@ pub(super) enum Errand {
     Chore(&'static str),
 }
 
+/// How often the watch had listed anew when a request went out. A pod that came and went in such a gap is never heard of.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Relists(u32);
+
 /// By node id.
 #[derive(Default)]
 pub(super) struct Pods {
     pub(super) gc: PodPolicy,
+    pub(super) relists: Relists,
     slots: BTreeMap<String, Slot>,
     /// Node ids by pod name.
     names: HashMap<String, String>,
+    /// Those whose pod had not ended when it was last seen.
+    unended: BTreeSet<String>,
     news: BTreeMap<String, News>,
     to_review: BTreeSet<String>,
     alarms: BTreeSet<(Timestamp, String)>,
@@ -73,17 +80,21 @@ pub(super) struct Pods {
     next_offer_at: Option<Timestamp>,
     /// When the place that it has booked under `resourceRateLimit` may be used.
     booked_for: Option<Timestamp>,
-    /// The watch has told of everything up to this version, deletions included.
-    watched_through: u64,
+    /// When a request to create a pod last got no clear answer.
+    unanswered_at: Option<Timestamp>,
+    /// The watch or a list has told of everything up to this version, deletions included.
+    known_through: u64,
+    /// That of the last list. What the watch still brings from before it is out of date.
+    listed_through: u64,
 }
 
 impl Pods {
     pub(super) fn get(&self, node_id: &str) -> Option<&SeenPod> {
-        self.slots.get(node_id)?.pod.as_ref()
+        self.slots.get(node_id)?.pod.as_deref()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &SeenPod)> {
-        self.slots.iter().filter_map(|(node, slot)| Some((node.as_str(), slot.pod.as_ref()?)))
+        self.slots.iter().filter_map(|(node, slot)| Some((node.as_str(), slot.pod.as_deref()?)))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -91,9 +102,8 @@ impl Pods {
     }
 
     /// Those whose step may still be running.
-    pub(super) fn at_work(&self, results: &Results) -> impl Iterator<Item = &Pod> {
-        let open = self.iter().filter(|(node, pod)| !pod.has_ended() && !results.is_final_for(node, pod.uid()));
-        open.map(|(_, pod)| pod.as_pod())
+    pub(super) fn at_work(&self, results: &Results) -> impl Iterator<Item = &SeenPod> {
+        self.unended.iter().filter_map(|node| self.get(node).filter(|pod| !results.is_final_for(node, pod.uid())))
     }
 
     pub(super) fn is_ordering(&self) -> bool {
@@ -103,6 +113,11 @@ impl Pods {
     /// Whether an order waits for the API server.
     pub(super) fn is_creating(&self) -> bool {
         self.orders_in_flight > self.look_ups
+    }
+
+    /// Until when a pod may yet come of a request that was given up.
+    pub(super) fn straggling_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.unanswered_at.filter(|&time| is_within(time, STRAGGLING, now)).map(|time| time + STRAGGLING)
     }
 
     pub(super) fn backlog(&self) -> usize {
@@ -124,11 +139,13 @@ impl Pods {
     pub(super) fn changed(&mut self, change: &Change) {
         match change {
             Change::Applied(object) => {
-                self.watched_through = self.watched_through.max(object.version());
-                self.keep(object);
+                self.known_through = self.known_through.max(object.version());
+                if object.version() > self.listed_through {
+                    self.keep(object);
+                }
             }
             Change::Deleted(object) => {
-                self.watched_through = self.watched_through.max(object.version());
+                self.known_through = self.known_through.max(object.version());
                 let Some(node) = seen::node_id(object) else { return };
                 if let Some(slot) = self.slots.get_mut(&node).filter(|slot| slot.holds(object.uid())) {
                     slot.presence = Presence::Deleted;
@@ -136,6 +153,7 @@ impl Pods {
                 }
             }
             Change::Listed(uids) => {
+                self.relists.0 = self.relists.0.wrapping_add(1);
                 for (node, slot) in &mut self.slots {
                     // It may also be newer than the list.
                     if slot.presence == Presence::There && !slot.pod.as_ref().is_some_and(|it| uids.contains(it.uid()))
@@ -148,11 +166,20 @@ impl Pods {
         }
     }
 
-    /// Takes in a pod that was created or read rather than watched, unless the watch may already have seen it go.
-    pub(super) fn learn(&mut self, object: &Object) {
-        if object.version() > self.watched_through {
-            self.keep(object);
+    /// Takes in all that there were at this version. Any other may be from before a retry that another leader took up.
+    pub(super) fn listed(&mut self, version: u64, pods: &[&Object], asked: Relists) {
+        if self.known_through > version {
+            return;
         }
+        let uids: BTreeSet<_> = pods.iter().map(|pod| pod.uid()).collect();
+        for (node, slot) in &mut self.slots {
+            if slot.pod.as_ref().is_some_and(|pod| !uids.contains(pod.uid()) && pod.version() <= version) {
+                slot.empty();
+                self.to_review.insert(node.clone());
+            }
+        }
+        pods.iter().for_each(|pod| self.keep_read(pod, asked));
+        (self.known_through, self.listed_through) = (version, version);
     }
 
     pub(super) fn order(&mut self, node_id: String, pod: Pod) {
@@ -216,6 +243,7 @@ impl Pods {
             if slot.is_vacant() {
                 self.names.remove(&slot.name);
                 self.slots.remove(&node);
+                self.unended.remove(&node);
             }
         }
         self.alarms.first().map(|&(time, _)| time)
@@ -236,12 +264,12 @@ impl Pods {
             // One that is still waiting for a reply comes back to the queue with it.
             let Some(slot) = self.slots.get_mut(&node).filter(|slot| !slot.is_ordering) else { continue };
             let Some(order) = &mut slot.order else { continue };
-            let (lane, step, request) = order.next(cx, results.has(&node));
+            let (lane, step, request) = order.next(cx, &node, results.has(&node));
             self.booked_for.take_if(|_| step == order::Step::Create);
             slot.is_ordering = true;
             self.orders_in_flight += 1;
             self.look_ups += usize::from(matches!(step, order::Step::LookUp { .. }));
-            cx.send(lane, Purpose::Pod(node, Errand::Order(step)), request);
+            cx.send(lane, Purpose::Pod(node, Errand::Order(step, self.relists)), request);
         }
         None
     }
@@ -256,7 +284,14 @@ impl Pods {
     ) {
         self.review(node.to_owned());
         match errand {
-            Errand::Order(step) => self.order_answered(cx, node, step, reply, results.has(node)),
+            Errand::Order(step, asked) => {
+                match (&step, &reply) {
+                    (order::Step::ReadResult, Ok(result)) if cx.key.owns(result) => results.learn_orphan(result, None),
+                    (order::Step::ReadResult, Err(error)) if error.failure == Failure::NotFound => results.forget(node),
+                    _ => {}
+                }
+                self.order_answered(cx, node, step, reply, asked);
+            }
             Errand::Confirm(uid) => {
                 let Some(slot) = self.slots.get_mut(node).filter(|slot| slot.holds(&uid)) else { return };
                 if slot.confirmed(cx, &reply) {
@@ -264,7 +299,10 @@ impl Pods {
                 }
             }
             Errand::ReadResult(uid) => {
-                reply.iter().filter(|result| cx.key.owns(result)).for_each(|result| results.learn(result));
+                reply
+                    .iter()
+                    .filter(|result| cx.key.owns(result))
+                    .for_each(|result| results.learn_orphan(result, Some(&uid)));
                 if let Some(slot) = self.slots.get_mut(node).filter(|slot| slot.holds(&uid)) {
                     slot.presence = Presence::Gone;
                 }
@@ -289,28 +327,33 @@ impl Pods {
         Some(time).filter(|&time| time > cx.now)
     }
 
-    fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, has_result: bool) {
+    fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, asked: Relists) {
         self.orders_in_flight -= 1;
         self.look_ups -= usize::from(matches!(step, order::Step::LookUp { .. }));
         match &reply {
             Err(error) if error.failure == Failure::OverQuota => self.next_offer_at = Some(cx.now + QUOTA_PACE),
+            Err(error) if error.failure == Failure::Unavailable && step == order::Step::Create => {
+                self.unanswered_at = Some(cx.now);
+            }
             Ok(_) if step == order::Step::Create => self.next_offer_at = None,
             _ => {}
         }
         let Some(slot) = self.slots.get_mut(node) else { return };
         slot.is_ordering = false;
         let outcome = match (&mut slot.order, reply) {
-            (Some(order), reply) => order.answered(cx, step, reply, has_result),
+            (Some(order), reply) => order.answered(cx, step, reply),
             (None, Ok(pod)) if step == order::Step::Create => Outcome::Exists(Box::new(pod)),
             (None, _) => return,
         };
         let outcome = match (outcome, &mut slot.order) {
-            (Outcome::Exists(pod), Some(order)) if pod.version() <= self.watched_through => order.delay(cx, None),
+            (Outcome::Exists(pod), Some(order)) if pod.version() <= self.known_through => order.delay(cx, None),
             (outcome, _) => outcome,
         };
         let news = match outcome {
             Outcome::Continue => return self.queue.push_front(node.to_owned()),
-            Outcome::Exists(pod) => return self.learn(&pod),
+            Outcome::Exists(pod) if pod.version() > self.known_through => return self.keep_read(&pod, asked),
+            // The watch may already have seen it go.
+            Outcome::Exists(_) => return,
             Outcome::Delayed { until, why } => {
                 slot.resume_at = Some(until);
                 why.map(News::Delayed)
@@ -321,11 +364,25 @@ impl Pods {
         self.news.extend(news.map(|news| (node.to_owned(), news)));
     }
 
+    /// Takes in a pod that was created or read rather than watched.
+    fn keep_read(&mut self, object: &Object, asked: Relists) {
+        self.keep(object);
+        let Some(node) = seen::node_id(object).filter(|_| asked != self.relists) else { return };
+        if let Some(slot) =
+            self.slots.get_mut(&node).filter(|it| it.holds(object.uid()) && it.presence == Presence::There)
+        {
+            slot.presence = Presence::Unlisted;
+            self.review(node);
+        }
+    }
+
     fn keep(&mut self, object: &Object) {
         let Some(node) = seen::node_id(object) else { return };
         let slot = self.slots.entry(node.clone()).or_insert_with(|| Slot::named(object.name()));
         if slot.pod.as_ref().is_none_or(|known| known.version() < object.version()) {
-            slot.fill(SeenPod::of(object));
+            let pod = SeenPod::of(object);
+            _ = if pod.has_ended() { self.unended.remove(&node) } else { self.unended.insert(node.clone()) };
+            slot.fill(pod);
             self.names.insert(object.name().to_owned(), node.clone());
             self.news.insert(node.clone(), News::Changed);
             self.review(node);

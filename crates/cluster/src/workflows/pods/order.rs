@@ -20,7 +20,12 @@ pub(in crate::workflows) enum Step {
     },
     Create,
     /// Read the pod that may have the name.
-    Inspect,
+    Inspect {
+        /// Only a result from before the read shows that a pod which is not found has been there.
+        has_result: bool,
+    },
+    /// Read the last report of the pod that has been and gone.
+    ReadResult,
     /// Delete the pod of this UID, which is from before a retry.
     Evict(String),
 }
@@ -55,13 +60,14 @@ impl Order {
     }
 
     /// A node that has a result gets no new pod.
-    pub(super) fn next(&mut self, cx: &Context<'_>, has_result: bool) -> (Lane, Step, Request) {
+    pub(super) fn next(&mut self, cx: &Context<'_>, node_id: &str, has_result: bool) -> (Lane, Step, Request) {
         let address = cx.address(Kind::POD, self.name());
-        match self.detour.take().or(has_result.then_some(Step::Inspect)) {
+        match self.detour.take().or(has_result.then_some(Step::Inspect { has_result })) {
             Some(Step::Evict(uid)) => {
                 (Lane::Pods, Step::Evict(uid.clone()), Request::Delete { address, uid, version: None })
             }
-            Some(step) => (Lane::Pods, step, Request::Get(address)),
+            Some(Step::ReadResult) => (Lane::Pods, Step::ReadResult, Request::Get(cx.address(Kind::RESULT, node_id))),
+            Some(_) => (Lane::Pods, Step::Inspect { has_result }, Request::Get(address)),
             None => match self.unknown_image(cx) {
                 Some(query) => {
                     (Lane::Registry, Step::LookUp { image: query.image.clone() }, Request::InspectImage(query))
@@ -71,7 +77,7 @@ impl Order {
         }
     }
 
-    pub(super) fn answered(&mut self, cx: &Context<'_>, step: Step, reply: Reply, has_result: bool) -> Outcome {
+    pub(super) fn answered(&mut self, cx: &Context<'_>, step: Step, reply: Reply) -> Outcome {
         match (step, reply) {
             (Step::LookUp { image }, Ok(config)) => {
                 let words = |field| words(config.field(field).unwrap_or_default());
@@ -87,16 +93,19 @@ impl Order {
                 if may_pass { self.delay(cx, Some(why)) } else { Outcome::Refused(why) }
             }
             (Step::Create, Ok(pod)) => Outcome::Exists(Box::new(pod)),
-            (Step::Inspect, Ok(pod)) => self.found(cx, pod, has_result),
+            (Step::Inspect { has_result }, Ok(pod)) => self.found(cx, pod, has_result),
+            (Step::ReadResult, Ok(result)) if cx.key.owns(&result) => Outcome::Spent,
+            (Step::ReadResult, Ok(_)) => self.delay(cx, None),
             (Step::Evict(_), Ok(_)) => Outcome::Continue,
             (_, Err(error)) if error.failure == Failure::Forbidden && error.may_pass(self.denials) => {
                 self.denials += 1;
                 self.delay(cx, Some(error.message))
             }
             (step, Err(ApiError { failure, message })) => match (step, failure) {
-                (Step::Create, Failure::AlreadyExists) => self.take_detour(Step::Inspect),
-                (Step::Inspect, Failure::NotFound) if has_result => Outcome::Spent,
-                (Step::Inspect | Step::Evict(_), Failure::NotFound) | (_, Failure::Conflict) => self.delay(cx, None),
+                (Step::Create, Failure::AlreadyExists) => self.take_detour(Step::Inspect { has_result: false }),
+                (Step::Inspect { has_result: true }, Failure::NotFound) => self.take_detour(Step::ReadResult),
+                (Step::Inspect { .. } | Step::ReadResult | Step::Evict(_), Failure::NotFound)
+                | (_, Failure::Conflict) => self.delay(cx, None),
                 (_, Failure::OverQuota | Failure::Unavailable) => self.delay(cx, Some(message)),
                 _ => Outcome::Refused(message),
             },
@@ -112,7 +121,7 @@ impl Order {
         if !cx.key.owns(&pod) {
             self.delay(cx, Some(format!("a pod named {} exists, and is not this workflow's", pod.name())))
         } else if is_completed && has_result {
-            Outcome::Spent
+            self.take_detour(Step::ReadResult)
         } else if pod.is_being_deleted() && !has_result {
             self.delay(cx, Some(format!("waiting for the earlier pod {} to be deleted", pod.name())))
         } else if is_completed {

@@ -1,7 +1,10 @@
 //! The little of a pod that is kept.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
-use tiphys_api::k8s::{Container, ContainerState, ContainerStatus, Pod, PodSpec, ResourceRequirements};
+use serde::de::IgnoredAny;
+use tiphys_api::k8s::{Container, ObjectMeta, Pod, PodSpec, ResourceRequirements};
 use tiphys_api::names::{annotation, container, path};
 use tiphys_workflow::pod;
 
@@ -23,8 +26,8 @@ struct BriefSpec {
     node_name: Option<String>,
     termination_grace_period_seconds: Option<i64>,
     resources: Option<ResourceRequirements>,
-    init_containers: Vec<BriefContainer>,
-    containers: Vec<BriefContainer>,
+    init_containers: Box<[BriefContainer]>,
+    containers: Box<[BriefContainer]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,61 +38,102 @@ struct BriefContainer {
     resources: Option<ResourceRequirements>,
 }
 
-impl From<BriefContainer> for Container {
-    fn from(BriefContainer { name, mut command, resources }: BriefContainer) -> Self {
-        command.truncate(1);
-        Self { name, command: Some(command), resources, ..Self::default() }
+impl BriefContainer {
+    fn to_container(&self) -> Container {
+        let (name, command) = (self.name.clone(), Some(self.command.clone()));
+        Container { name, command, resources: self.resources.clone(), ..Container::default() }
     }
 }
 
-/// Its metadata and status, and a brief of its spec.
-pub(in crate::workflows) struct SeenPod(Box<Pod>);
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BriefStatus {
+    phase: String,
+    container_statuses: Box<[BriefContainerStatus]>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BriefContainerStatus {
+    name: String,
+    state: Option<State>,
+}
+
+#[derive(Deserialize)]
+struct State {
+    running: Option<IgnoredAny>,
+    terminated: Option<Termination>,
+}
+
+#[derive(Deserialize)]
+struct Termination {
+    reason: Option<String>,
+}
+
+/// As a typed [`Pod`], the same would take five times the memory.
+pub(in crate::workflows) struct SeenPod {
+    metadata: ObjectMeta,
+    spec: BriefSpec,
+    status: BriefStatus,
+    whole_status: Box<str>,
+}
 
 impl SeenPod {
     pub(super) fn of(object: &Object) -> Self {
-        let (spec, status) = (object.read::<BriefSpec>("spec").unwrap_or_default(), object.read("status"));
-        let containers = |briefs: Vec<BriefContainer>| briefs.into_iter().map(Container::from).collect();
-        let spec = PodSpec {
-            node_name: spec.node_name,
-            termination_grace_period_seconds: spec.termination_grace_period_seconds,
-            resources: spec.resources,
-            init_containers: Some(containers(spec.init_containers)),
-            containers: containers(spec.containers),
-            ..PodSpec::default()
-        };
-        Self(Box::new(Pod { metadata: object.metadata.clone(), spec: Some(spec), status }))
+        let mut spec = object.read::<BriefSpec>("spec").unwrap_or_default();
+        spec.init_containers.iter_mut().chain(&mut spec.containers).for_each(|it| it.command.truncate(1));
+        let (status, whole_status) = (object.read("status").unwrap_or_default(), object.text("status"));
+        Self { metadata: object.metadata.clone(), spec, status, whole_status: whole_status.unwrap_or_default().into() }
     }
 
-    pub(in crate::workflows) fn as_pod(&self) -> &Pod {
-        &self.0
+    /// Its metadata and status, and a brief of its spec.
+    pub(in crate::workflows) fn to_pod(&self) -> Pod {
+        let containers = |briefs: &[BriefContainer]| briefs.iter().map(BriefContainer::to_container).collect();
+        let spec = PodSpec {
+            node_name: self.spec.node_name.clone(),
+            termination_grace_period_seconds: self.spec.termination_grace_period_seconds,
+            resources: self.spec.resources.clone(),
+            init_containers: Some(containers(&self.spec.init_containers)),
+            containers: containers(&self.spec.containers),
+            ..PodSpec::default()
+        };
+        Pod { metadata: self.metadata.clone(), spec: Some(spec), status: serde_json::from_str(&self.whole_status).ok() }
     }
 
     pub(in crate::workflows) fn name(&self) -> &str {
-        self.0.metadata.name.as_deref().unwrap_or_default()
+        self.metadata.name.as_deref().unwrap_or_default()
     }
 
     pub(in crate::workflows) fn uid(&self) -> &str {
-        self.0.metadata.uid.as_deref().unwrap_or_default()
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub(in crate::workflows) fn labels(&self) -> BTreeMap<String, String> {
+        self.metadata.labels.clone().unwrap_or_default()
+    }
+
+    pub(in crate::workflows) fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 
     pub(super) fn version(&self) -> u64 {
-        version(&self.0.metadata)
+        version(&self.metadata)
     }
 
     pub(super) fn is_being_deleted(&self) -> bool {
-        self.0.metadata.deletion_timestamp.is_some()
+        self.metadata.deletion_timestamp.is_some()
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    pub(in crate::workflows) fn has_ended(&self) -> bool {
         matches!(self.phase(), "Succeeded" | "Failed")
     }
 
     pub(in crate::workflows) fn phase(&self) -> &str {
-        self.0.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
+        &self.status.phase
     }
 
     pub(super) fn grace_seconds(&self) -> i64 {
-        self.0.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds).unwrap_or(DEFAULT_GRACE_SECONDS)
+        self.spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS)
     }
 
     pub(super) fn running_containers(&self) -> impl Iterator<Item = &str> {
@@ -128,7 +172,7 @@ impl SeenPod {
 
     /// Its other finalizers, if it has that of Argo's controller, which nobody else would remove.
     pub(super) fn finalizers_without_argos(&self) -> Option<Vec<&String>> {
-        let all = self.0.metadata.finalizers.as_ref().filter(|all| all.iter().any(|it| it == ARGO_FINALIZER))?;
+        let all = self.metadata.finalizers.as_ref().filter(|all| all.iter().any(|it| it == ARGO_FINALIZER))?;
         Some(all.iter().filter(|it| *it != ARGO_FINALIZER).collect())
     }
 
@@ -141,17 +185,12 @@ impl SeenPod {
     }
 
     fn program(&self, name: &str) -> &str {
-        let mut containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
-        containers.find(|it| it.name == name).and_then(|it| it.command.as_ref()?.first()).map_or("", String::as_str)
+        let container = self.spec.containers.iter().find(|it| it.name == name);
+        container.and_then(|it| it.command.first()).map_or("", String::as_str)
     }
 
-    fn annotation(&self, key: &str) -> Option<&str> {
-        self.0.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-    }
-
-    fn states(&self) -> impl Iterator<Item = (&str, &ContainerState)> {
-        let statuses = self.0.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-        statuses.filter_map(|ContainerStatus { name, state, .. }| Some((name.as_str(), state.as_ref()?)))
+    fn states(&self) -> impl Iterator<Item = (&str, &State)> {
+        self.status.container_statuses.iter().filter_map(|it| Some((it.name.as_str(), it.state.as_ref()?)))
     }
 }
 

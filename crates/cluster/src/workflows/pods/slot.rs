@@ -32,7 +32,7 @@ pub(super) struct Slot {
     pub(super) is_ordering: bool,
     /// When a delayed order goes on.
     pub(super) resume_at: Option<Timestamp>,
-    pub(super) pod: Option<SeenPod>,
+    pub(super) pod: Option<Box<SeenPod>>,
     pub(super) presence: Presence,
     /// The engine has asked for its end.
     pub(super) is_stopped: bool,
@@ -66,7 +66,7 @@ impl Slot {
         if self.pod.as_ref().is_some_and(|old| old.uid() != pod.uid()) {
             self.empty();
         }
-        (self.pod, self.order, self.resume_at) = (Some(pod), None, None);
+        (self.pod, self.order, self.resume_at) = (Some(Box::new(pod)), None, None);
     }
 
     /// Takes the answer to whether its pod is still there, and returns it. Without one, it is asked again.
@@ -140,7 +140,7 @@ impl Slot {
             Standing::Recorded if pod.has_ended() => {
                 self.is_dismissed = true;
                 let mut patch = json!({"metadata": {"uid": pod.uid(), "labels": {label::COMPLETED: "true"}}});
-                gc.mark(cx, pod.as_pod(), &mut patch);
+                gc.mark(cx, pod, &mut patch);
                 return cx.send(Lane::Tidying, chore("label a finished pod"), Request::Patch(address, patch));
             }
             _ if pod.is_being_deleted() => return,
@@ -172,7 +172,7 @@ impl Slot {
         }
     }
 
-    fn empty(&mut self) {
+    pub(super) fn empty(&mut self) {
         *self = Self { name: std::mem::take(&mut self.name), is_ordering: self.is_ordering, ..Self::default() };
     }
 }

@@ -1,6 +1,6 @@
 //! The CronWorkflows and their workflows, as the watches show them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -23,15 +23,18 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    pub(super) fn of(workflow: &Object, is_among_finished: bool) -> Self {
-        let (name, uid, outline) = (workflow.name().to_owned(), workflow.uid().to_owned(), Outline::of(workflow));
+    pub(super) fn of(workflow: &Object) -> Self {
+        Self { is_among_finished: false, ..Self::of_finished(Key::of(workflow), workflow, &Outline::of(workflow)) }
+    }
+
+    pub(super) fn of_finished(Key { uid, name, .. }: Key, workflow: &Object, outline: &Outline) -> Self {
         let child = Child { name, uid, phase: outline.phase(), finished_at: outline.finished_at };
-        Self { child, version: workflow.version(), is_among_finished }
+        Self { child, version: workflow.version(), is_among_finished: true }
     }
 }
 
 /// The workflows of one CronWorkflow, by UID.
-pub(super) type Family = BTreeMap<Box<str>, Box<Sighting>>;
+pub(super) type Family = BTreeMap<Arc<str>, Box<Sighting>>;
 
 /// The UID of the CronWorkflow that controls a workflow.
 pub(super) fn owner(workflow: &Object) -> Option<&str> {
@@ -75,35 +78,29 @@ impl Crons {
         }
     }
 
-    pub(super) fn child_changed(&mut self, change: &Change, is_among_finished: bool) {
-        let workflow = match change {
-            Change::Applied(workflow) | Change::Deleted(workflow) => workflow,
-            Change::Listed(uids) => {
-                for family in self.families.values_mut() {
-                    family.retain(|uid, seen| seen.is_among_finished != is_among_finished || uids.contains(&**uid));
-                }
-                self.families.retain(|_, family| !family.is_empty());
-                return self.touched.extend(self.scheduled.keys().cloned());
-            }
-        };
+    pub(super) fn children_listed(&mut self, uids: &HashSet<String>, is_among_finished: bool) {
+        for family in self.families.values_mut() {
+            family.retain(|uid, seen| seen.is_among_finished != is_among_finished || uids.contains(&**uid));
+        }
+        self.families.retain(|_, family| !family.is_empty());
+        self.touched.extend(self.scheduled.keys().cloned());
+    }
+
+    /// With no sighting, the workflow has left its watch.
+    pub(super) fn note_child(&mut self, workflow: &Object, sighting: impl FnOnce() -> Option<Sighting>) {
         let Some(owner) = owner(workflow).map(Arc::<str>::from) else { return };
         let family = self.families.entry(Arc::clone(&owner)).or_default();
         if family.get(workflow.uid()).is_some_and(|seen| seen.version >= workflow.version()) {
             return;
         }
-        if let Change::Applied(_) = change {
-            let old = family.insert(workflow.uid().into(), Box::new(Sighting::of(workflow, is_among_finished)));
-            // The steps of a run are no news to its schedule.
-            if !is_among_finished && old.is_some_and(|old| old.child == family[workflow.uid()].child) {
-                return;
-            }
-        } else {
-            family.remove(workflow.uid());
-            if family.is_empty() {
-                self.families.remove(&owner);
-            }
+        let (old, new) = (family.remove(workflow.uid()), sighting());
+        // The steps of a run are no news to its schedule.
+        let is_same = old.zip(new.as_ref()).is_some_and(|(old, new)| !new.is_among_finished && old.child == new.child);
+        family.extend(new.map(|new| (Arc::clone(&new.child.uid), Box::new(new))));
+        if family.is_empty() {
+            self.families.remove(&owner);
         }
-        self.touched.insert(owner);
+        self.touched.extend((!is_same).then_some(owner));
     }
 
     /// A template or a default that one of them lacked may have come.

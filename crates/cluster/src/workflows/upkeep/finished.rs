@@ -1,6 +1,6 @@
 //! The finished workflows, a few fields of each, and the one way in which any of them is deleted.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -11,14 +11,13 @@ use tiphys_api::workflow::WorkflowPhase;
 use super::super::archiving;
 use super::super::context::Key;
 use super::{Desk, Errand, crons};
-use crate::seam::{Change, Failure, Lane, Object, Reply, Request};
+use crate::seam::{Failure, Lane, Object, Reply, Request, STRAGGLING};
 
 /// The other chores share the lane, and must not queue behind thousands of these.
 const MAX_IN_FLIGHT: usize = 4;
 const UNCOUNTED_PAUSE: SignedDuration = SignedDuration::from_secs(1);
-/// A scheduled workflow's name is the fence against starting its time twice. It stays taken for the length of a lease,
-/// since a request to create it that timed out, or that an earlier leader sent, may still arrive.
-const NAME_GRACE: SignedDuration = SignedDuration::from_secs(15);
+/// A scheduled workflow's name is the fence against starting its time twice. It stays taken while a twin may still come.
+const NAME_GRACE: SignedDuration = STRAGGLING;
 pub(super) const REFUSAL_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 /// In the order of the limits of `retentionPolicy`.
 const PHASES: [WorkflowPhase; 3] = [WorkflowPhase::Succeeded, WorkflowPhase::Failed, WorkflowPhase::Error];
@@ -99,17 +98,10 @@ impl Ledger {
         self.entries.values().map(|entry| entry.phase)
     }
 
-    pub(super) fn changed(&mut self, change: &Change) -> Option<Outline> {
-        match change {
-            Change::Applied(workflow) => return Some(self.enter(workflow)),
-            Change::Deleted(workflow) => self.remove(workflow.uid()),
-            Change::Listed(uids) => {
-                let gone: Vec<_> = self.entries.keys().filter(|uid| !uids.contains(&***uid)).cloned().collect();
-                gone.iter().for_each(|uid| self.remove(uid));
-                self.is_listed = true;
-            }
-        }
-        None
+    pub(super) fn keep_only(&mut self, listed: &HashSet<String>) {
+        let gone: Vec<_> = self.entries.keys().filter(|uid| !listed.contains(&***uid)).cloned().collect();
+        gone.iter().for_each(|uid| self.remove(uid));
+        self.is_listed = true;
     }
 
     /// How and when a workflow finished, if it has.
@@ -180,10 +172,9 @@ impl Ledger {
         }
     }
 
-    fn enter(&mut self, workflow: &Object) -> Outline {
-        self.remove(workflow.uid());
-        let (outline, key) = (Outline::of(workflow), Key::of(workflow));
-        let Some(rank) = rank(outline.phase()) else { return outline };
+    pub(super) fn enter(&mut self, key: &Key, workflow: &Object, outline: &Outline) {
+        self.remove(&key.uid);
+        let Some(rank) = rank(outline.phase()) else { return };
         let created_at = workflow.metadata.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0);
         let entry = Entry {
             key: key.clone(),
@@ -199,10 +190,9 @@ impl Ledger {
         self.retained[rank].extend((!entry.is_spared).then(|| (created_at, Arc::clone(&key.uid))));
         self.entries.insert(Arc::clone(&key.uid), Box::new(entry));
         outline.expiry(workflow).into_iter().for_each(|time| self.condemn(&key.uid, time));
-        outline
     }
 
-    fn remove(&mut self, uid: &str) {
+    pub(super) fn remove(&mut self, uid: &str) {
         let Some((uid, entry)) = self.entries.remove_entry(uid) else { return };
         entry.due.into_iter().for_each(|due| _ = self.agenda.remove(&(due, Arc::clone(&uid))));
         rank(entry.phase).into_iter().for_each(|rank| _ = self.retained[rank].remove(&(entry.created_at, uid.clone())));

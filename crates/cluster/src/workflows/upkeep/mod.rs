@@ -8,14 +8,16 @@ mod guard;
 mod pods;
 mod scheduled;
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use tiphys_api::names::label;
 use tiphys_api::workflow::WorkflowPhase;
 use tiphys_workflow::pod::{CLEAN_UP_LABEL, COLLECTOR};
 
 use self::artifacts::Collections;
-use self::crons::Crons;
-use self::finished::Ledger;
+use self::crons::{Crons, Sighting};
+use self::finished::{Ledger, Outline};
 pub(super) use self::guard::Guard;
 pub(super) use self::pods::PodPolicy;
 use self::pods::Sweeper;
@@ -23,7 +25,7 @@ use super::config::{Config, Settings};
 use super::context::{COMPONENT, Key, Purpose, Ticket};
 use super::shelf::Shelf;
 use crate::events::Notice;
-use crate::seam::{Address, Change, Kind, Lane, Outbox, Reply, Report, Request, Selection, Watch, earliest};
+use crate::seam::{Address, Change, Kind, Lane, Object, Outbox, Reply, Report, Request, Selection, Watch, earliest};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -115,29 +117,44 @@ impl Upkeep {
         self.ledger.phases().collect()
     }
 
+    /// For all watches but that of the finished workflows.
     pub(super) fn changed(&mut self, watch: usize, change: &Change) {
         match (SOURCES.get(watch), change) {
             (Some(Source::Crons), _) => self.crons.changed(change),
-            (Some(Source::Finished), _) => {
-                let outline = self.ledger.changed(change);
-                self.crons.child_changed(change, true);
-                if let (Change::Applied(workflow), Some(outline)) = (change, outline) {
-                    self.sweeper.review(workflow.uid());
-                    self.collections.sighted(workflow, &outline);
-                }
-            }
             (Some(Source::Pods), Change::Applied(pod) | Change::Deleted(pod))
                 if pod.label(CLEAN_UP_LABEL) == Some(COLLECTOR) =>
             {
                 Key::of_owner(pod).into_iter().for_each(|key| self.collections.wake(key));
             }
             (Some(Source::Pods), _) => self.sweeper.changed(change),
-            (None, _) => {}
+            (Some(Source::Finished) | None, _) => {}
         }
     }
 
+    pub(super) fn finished(&mut self, key: &Key, workflow: &Object) {
+        let outline = Outline::of(workflow);
+        self.ledger.enter(key, workflow, &outline);
+        self.crons.note_child(workflow, || Some(Sighting::of_finished(key.clone(), workflow, &outline)));
+        self.sweeper.review(&key.uid);
+        self.collections.sighted(workflow, &outline);
+    }
+
+    pub(super) fn finished_left(&mut self, workflow: &Object) {
+        self.ledger.remove(workflow.uid());
+        self.crons.note_child(workflow, || None);
+    }
+
+    pub(super) fn finished_listed(&mut self, uids: &HashSet<String>) {
+        self.ledger.keep_only(uids);
+        self.crons.children_listed(uids, true);
+    }
+
     pub(super) fn unfinished_changed(&mut self, change: &Change) {
-        self.crons.child_changed(change, false);
+        match change {
+            Change::Applied(workflow) => self.crons.note_child(workflow, || Some(Sighting::of(workflow))),
+            Change::Deleted(workflow) => self.crons.note_child(workflow, || None),
+            Change::Listed(uids) => self.crons.children_listed(uids, false),
+        }
     }
 
     pub(super) fn library_changed(&mut self) {

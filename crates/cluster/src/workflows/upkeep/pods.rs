@@ -7,12 +7,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tiphys_api::duration;
 use tiphys_api::json::Json;
-use tiphys_api::k8s::Pod;
 use tiphys_api::workflow::{PodGc, PodGcStrategy, WorkflowPhase, WorkflowSpec};
 use tiphys_gitops::selector;
 use tiphys_workflow::pod::CLEAN_UP_LABEL;
 
 use super::super::context::{Context, Key};
+use super::super::pods::SeenPod;
 use super::finished::{Ledger, REFUSAL_PAUSE};
 use super::{Desk, Errand};
 use crate::seam::{Change, Failure, Kind, Lane, Object, Reply, Request};
@@ -46,17 +46,15 @@ impl PodPolicy {
     }
 
     /// Adds to the patch that labels a pod as completed, if the pod may have to go.
-    pub(in crate::workflows) fn mark(&self, cx: &Context<'_>, pod: &Pod, patch: &mut Value) {
+    pub(in crate::workflows) fn mark(&self, cx: &Context<'_>, pod: &SeenPod, patch: &mut Value) {
         let Some(gc @ PodGc { strategy: Some(strategy), .. }) = self.0.as_deref() else { return };
-        let labels = pod.metadata.labels.clone().unwrap_or_default();
-        if gc.label_selector.as_ref().is_some_and(|wanted| !selector::matches(wanted, &labels)) {
+        if gc.label_selector.as_ref().is_some_and(|wanted| !selector::matches(wanted, &pod.labels())) {
             return;
         }
         let delay = duration::parse_go(&gc.delete_delay_duration).ok().filter(|delay| !delay.is_negative());
         let delay = delay.unwrap_or(cx.config.clean_up.pod_delay);
-        let has_succeeded = pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Succeeded"));
         let after = match strategy {
-            PodGcStrategy::OnPodSuccess if !has_succeeded => return,
+            PodGcStrategy::OnPodSuccess if pod.phase() != "Succeeded" => return,
             PodGcStrategy::OnPodSuccess | PodGcStrategy::OnPodCompletion => later(cx.now, delay).to_string(),
             PodGcStrategy::OnWorkflowCompletion | PodGcStrategy::OnWorkflowSuccess => duration::format(delay),
         };

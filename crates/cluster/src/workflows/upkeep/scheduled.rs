@@ -138,7 +138,7 @@ impl Scheduled {
             }
             (Errand::Confirm(uid), reply) if failure.is_none_or(|it| it == Failure::NotFound) => {
                 let found = reply.ok().filter(|it| it.uid() == uid && crons::owner(it) == Some(&self.key.uid));
-                self.read.insert(uid, found.map(|workflow| Sighting::of(&workflow, false)));
+                self.read.insert(uid, found.map(|workflow| Sighting::of(&workflow)));
             }
             (Errand::Terminate(uid), _)
                 if failure.is_none_or(|it| matches!(it, Failure::NotFound | Failure::Conflict)) =>
@@ -154,7 +154,7 @@ impl Scheduled {
             (Errand::Create(_) | Errand::Adopt, Ok(workflow)) if crons::owner(&workflow) == Some(&self.key.uid) => {
                 desk.outbox.observe(catalog::CRON_RUNS.one(&[]).about(self.address()));
                 tracing::info!(cron = %self.key, workflow = workflow.name(), "started a workflow");
-                self.read.insert(workflow.uid().to_owned(), Some(Sighting::of(&workflow, false)));
+                self.read.insert(workflow.uid().to_owned(), Some(Sighting::of(&workflow)));
             }
             (Errand::Create(_) | Errand::Adopt, Ok(other)) => {
                 self.refuse(desk, &format!("a workflow named {} exists, and is not this CronWorkflow's", other.name()));
@@ -224,7 +224,7 @@ impl Scheduled {
     }
 
     fn start(&mut self, desk: &mut Desk<'_>, workflow: &Workflow, mut replaces: Vec<Child>) {
-        replaces.retain(|child| !self.terminated.contains(&child.uid));
+        replaces.retain(|child| !self.terminated.contains(&*child.uid));
         if replaces.is_empty() {
             let address = Kind::WORKFLOW.at(&self.key.namespace, workflow.name());
             self.ask(desk, Errand::Create(address.clone()), Request::Create(address, workflow.to_json()));
@@ -233,7 +233,7 @@ impl Scheduled {
             let patch =
                 json!({"metadata": {"uid": uid}, "spec": {"shutdown": ShutdownStrategy::Terminate.to_string()}});
             let request = Request::Patch(Kind::WORKFLOW.at(&self.key.namespace, &name), patch);
-            self.ask(desk, Errand::Terminate(uid), request);
+            self.ask(desk, Errand::Terminate(uid.to_string()), request);
         }
     }
 

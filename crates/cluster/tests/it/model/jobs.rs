@@ -16,7 +16,7 @@ pub(crate) struct Jobs {
     pub(crate) database: Database,
     /// Every effect that was sent, reads included.
     pub(crate) effects: Vec<Effect>,
-    /// Kinds that may not be listed, and kinds whose lists do not come for now.
+    /// Kinds that may not be listed, and kinds whose watches stand still for now.
     pub(crate) forbidden: BTreeSet<Kind>,
     pub(crate) stalled: BTreeSet<Kind>,
 }

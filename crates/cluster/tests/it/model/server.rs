@@ -145,6 +145,7 @@ impl Server {
         let metadata =
             json!({"name": address.name, "namespace": address.namespace, "uid": uid, "creationTimestamp": time});
         merge(&mut object["metadata"], &metadata);
+        crate::kubelet::inject(&mut object);
         self.write(address, object)
     }
 

@@ -38,7 +38,8 @@ impl Link {
     /// Sends on their way the changes that are new in the log.
     pub(crate) fn feed(&mut self, outside: &mut Outside<'_>) {
         for watch in 0..self.feeds.len() {
-            while self.feeds[watch].cursor < outside.server.log.len() {
+            let is_stalled = outside.jobs.stalled.contains(&self.feeds[watch].selection.kind);
+            while !is_stalled && self.feeds[watch].cursor < outside.server.log.len() {
                 let feed = &mut self.feeds[watch];
                 feed.cursor += 1;
                 let Some(change) = outside.server.change(feed.cursor - 1, &feed.selection) else { continue };

@@ -93,7 +93,7 @@ impl Host {
         let key = document::key(&object);
         let found = self.look_up(runs, &Batch::of(&key.name, object.clone(), &key.namespace)).await?;
         let library = found.get(&key.namespace).map(|found| found.resources().library).unwrap_or_default();
-        let child_key = |child: &Child| Key { name: child.name.clone(), uid: child.uid.clone(), ..key.clone() };
+        let child_key = |child: &Child| Key { name: child.name.to_string(), uid: child.uid.to_string(), ..key.clone() };
         for _ in 0..MAX_STEPS {
             self.refresh()?;
             let (cron, children) = (CronWorkflow::from_json_with_problems(object).0, children(roll, &key));
@@ -133,7 +133,7 @@ fn children(roll: &Roll<Listed>, cron: &Key) -> Vec<Child> {
     roll.scan(Some(&cron.namespace), None, |listed| {
         let summary = &listed.summary;
         if summary.owner.as_ref() == Some(&cron.uid) {
-            let Key { name, uid, .. } = summary.key.clone();
+            let (name, uid) = (summary.key.name.as_str().into(), summary.key.uid.as_str().into());
             children.push(Child { name, uid, phase: summary.phase, finished_at: summary.finished });
         }
         ControlFlow::Continue(())

@@ -125,7 +125,10 @@ impl Pod {
     fn absorb(&mut self, cx: &mut Context, me: FrameId, mut seen: Seen) -> Option<Ending> {
         if let Some(pod) = &seen.pod {
             self.exists(cx, me, &pod.metadata);
-            self.reports.pod_seen(pod);
+            // A request that came late has made it, and the order to stop went to the first.
+            if self.reports.pod_seen(pod) && self.is_stopping(cx) {
+                cx.stop_if_live(pod);
+            }
             self.meter = Meter::of(pod);
         }
         if seen.pod.take_if(|pod| restart::replaces(cx, &self.activation, pod)).is_some() {

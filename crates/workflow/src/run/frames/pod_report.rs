@@ -21,12 +21,12 @@ struct LastReport {
 }
 
 impl Reports {
-    pub(super) fn pod_seen(&mut self, pod: &Pod) {
-        if let (Some(uid), Some(spec)) = (&pod.metadata.uid, &pod.spec)
-            && self.pod.as_ref().is_none_or(|known| known.0 != *uid)
-        {
-            self.pod = Some(Box::new((uid.clone(), spec.containers.iter().map(|it| it.name.clone()).collect())));
-        }
+    /// Returns whether it has taken the place of another.
+    pub(super) fn pod_seen(&mut self, pod: &Pod) -> bool {
+        let (Some(uid), Some(spec)) = (&pod.metadata.uid, &pod.spec) else { return false };
+        let names = || spec.containers.iter().map(|it| it.name.clone()).collect();
+        self.pod.as_ref().is_none_or(|known| known.0 != *uid)
+            && self.pod.replace(Box::new((uid.clone(), names()))).is_some()
     }
 
     pub(super) fn result_seen(&mut self, result: &WorkflowTaskResult) {

@@ -15,7 +15,7 @@ use crate::run::boundary::Site;
 use crate::run::commons::{PLACE_HOLDER, Ruling};
 use crate::run::context::{Context, Stop};
 use crate::run::event::Effect;
-use crate::run::nodes::NodeIx;
+use crate::run::nodes::{NodeIx, is_finished};
 use crate::run::plan::Step;
 use crate::run::scheduler::{FrameId, Report, Signal};
 use crate::run::{metrics, spec};
@@ -208,10 +208,12 @@ impl Root {
             cx.stop_if_live(&pod);
         }
         // `retry` reopens nodes that the run may not get back to, and Argo leaves some behind.
-        let unreached: Vec<_> =
-            cx.nodes.iter().filter(|(_, it)| !it.phase.is_fulfilled()).map(|(node, _)| node).collect();
+        let unreached: Vec<_> = cx.nodes.iter().filter(|(_, it)| !is_finished(it)).map(|(node, _)| node).collect();
         for node in unreached {
-            cx.nodes.finish(node, NodePhase::Failed, "the workflow ended before this did", cx.now);
+            if !cx.nodes[node].phase.is_fulfilled() {
+                cx.nodes.finish(node, NodePhase::Failed, "the workflow ended before this did", cx.now);
+            }
+            cx.nodes.edit(node).task_result_synced = None;
         }
         set_phase(cx, phase, message);
         let now = cx.now;

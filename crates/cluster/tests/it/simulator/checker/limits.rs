@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tiphys_cluster::seam::Kind;
 
-use super::{Reached, Verdict, Write, annotation, has_ended, is_being_deleted, label, owner, require, text, uid};
+use super::{
+    Reached, Verdict, Write, annotation, has_ended, is_being_deleted, is_completed, label, owner, require, text, uid,
+};
 
 #[derive(Default)]
 pub(super) struct Limits {
@@ -17,6 +19,10 @@ pub(super) struct Limits {
     /// The UIDs of the workflows that one of two leaders has acted on. Each of the two grants by itself.
     contested: BTreeSet<String>,
     deleted: BTreeSet<String>,
+    /// The UIDs of the workflows that a user has stopped and that have ended since, and of the pods that came even later.
+    /// Nothing can recall a request that timed out.
+    stopped: BTreeSet<String>,
+    late: BTreeSet<String>,
     /// The apps whose sync a rollout has asked for.
     rolling: BTreeSet<String>,
 }
@@ -29,7 +35,9 @@ struct Step {
 impl Limits {
     pub(super) fn follow(&mut self, write: &Write<'_>, reached: &mut Reached) -> Verdict {
         let (object, number) = (write.object(), |value: &Value| text(value).parse::<usize>().ok());
+        self.note_lateness(write, reached);
         match write.kind {
+            Kind::POD if self.late.contains(uid(object)) => {}
             Kind::CONFIG_MAP => {
                 self.semaphore = self.semaphore.max(number(&object["data"]["s"]).unwrap_or(0));
                 self.parallelism = self.parallelism.max(number(&object["data"]["parallelism"]));
@@ -50,6 +58,18 @@ impl Limits {
             _ => {}
         }
         Ok(())
+    }
+
+    fn note_lateness(&mut self, write: &Write<'_>, reached: &mut Reached) {
+        let object = write.object();
+        if write.kind == Kind::WORKFLOW && is_completed(object) && object["spec"]["shutdown"].is_string() {
+            self.stopped.insert(uid(object).to_owned());
+        } else if write.kind == Kind::WORKFLOW && write.controller().is_some() {
+            self.stopped.remove(uid(object));
+        } else if write.kind == Kind::POD && write.old.is_null() && self.stopped.contains(text(&owner(object)["uid"])) {
+            reached.push("pod came after its workflow was stopped");
+            self.late.insert(uid(object).to_owned());
+        }
     }
 
     fn started(&self, pod: &Value, reached: &mut Reached) -> Verdict {

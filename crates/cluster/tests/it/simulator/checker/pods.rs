@@ -16,7 +16,7 @@ pub(super) fn follow(write: &Write<'_>, reached: &mut Reached) -> Verdict {
     let pod = write.new;
     let containers =
         ["initContainers", "containers"].into_iter().filter_map(|list| pod["spec"][list].as_array()).flatten();
-    let amounts = Vec::from_iter(containers.flat_map(memory));
+    let amounts = Vec::from_iter(containers.filter(|it| it["name"] != "proxy").flat_map(memory));
     let is_whole =
         amounts.len() == 6 && amounts.iter().all(|amount| *amount == amounts[0] && !["", BROKEN].contains(amount));
     require(is_whole, || format!("a pod is not from one good config: {} has {amounts:?}", write.name))?;

@@ -18,6 +18,10 @@ pub(super) struct Steps(BTreeMap<String, Run>);
 struct Run {
     /// The names of the nodes whose command has started, and has not been taken back by a retry.
     started: BTreeSet<String>,
+    /// From a retry until a controller takes it up.
+    is_reopened: bool,
+    /// The nodes that got a pod meanwhile. It was asked for before the retry, which may yet take it back.
+    overtaken: BTreeSet<String>,
     /// What each has last reported.
     progress: BTreeMap<String, Value>,
     /// It has lost a pod that had begun, or has been retried.
@@ -53,11 +57,17 @@ impl Run {
         if write.makes(|pod| pod["status"]["initContainerStatuses"].is_array()) {
             reached.push("second pod of a step fenced out");
         }
+        let node = annotation(write.new, NODE_NAME).unwrap_or_default();
+        if write.old.is_null() && self.is_reopened {
+            reached.push("pod came after its workflow's retry");
+            self.overtaken.insert(node.to_owned());
+        } else if write.old.is_null() && self.overtaken.remove(node) {
+            self.started.remove(node);
+        }
         if !write.starts_a_step() {
             return Ok(());
         }
         reached.push("step ran");
-        let node = annotation(write.new, NODE_NAME).unwrap_or_default();
         require(self.started.insert(node.to_owned()), || format!("a step runs twice: {node}"))
     }
 
@@ -66,10 +76,11 @@ impl Run {
             if is_completed(write.old) && !is_completed(write.new) {
                 let is_kept = |name: &String| nodes(write.new).any(|node| node["name"] == *name && is_finished(node));
                 self.started.retain(is_kept);
-                self.is_disturbed = true;
+                (self.is_disturbed, self.is_reopened) = (true, true);
             }
             return Ok(());
         }
+        self.is_reopened = false;
         let (old, new) = (&write.old["status"], &write.new["status"]);
         require(!is_completed(write.old) || old == new, || format!("a finished workflow changes: {}", write.name))?;
         require(!text(&new["message"]).contains("the controller failed"), || format!("a panic over {}", write.name))?;
@@ -125,9 +136,16 @@ fn node_changed(old: &Value, new: &Value, reached: &mut Reached) -> Verdict {
     }
     if is_finished(old) {
         let mut fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(|node| node.keys());
-        // A node lists its successors. A group's progress is a sum, in which a daemon ends after the group does, and
-        // `argo resume` leaves the progress of a suspension to the controller.
-        let is_derived = |field: &str| field == "children" || (field == "progress" && old["type"] != "Pod");
+        // A node lists its successors. A group has sums, in which a daemon ends after the group does, and `argo resume`
+        // leaves the progress of a suspension to the controller.
+        let is_derived = |field: &str| match field {
+            "children" => true,
+            "progress" => old["type"] != "Pod",
+            "resourcesDuration" => {
+                old["type"] != "Pod" && old[field]["memory"].as_u64() <= new[field]["memory"].as_u64()
+            }
+            _ => false,
+        };
         let changed = fields.find(|field| old[field] != new[field] && !is_derived(field));
         return changed.map_or(Ok(()), |field| {
             Err(format!("a finished node changes: {field} of {}, from {} to {}", old["name"], old[field], new[field]))

@@ -159,9 +159,21 @@ fn refresh(simulation: &mut Simulation) -> Option<String> {
 }
 
 fn sync(simulation: &mut Simulation) -> Option<String> {
+    sync_one(simulation, |_| true)
+}
+
+/// As in Argo CD, a sync by hand has no retries, and automation does not repeat a revision that has failed.
+pub(super) fn sync_again(simulation: &mut Simulation) {
+    sync_one(simulation, |app| {
+        let last = &app["status"]["operationState"];
+        app["status"]["conditions"][0]["type"] == "SyncError" && last["operation"]["initiatedBy"]["username"] == "me"
+    });
+}
+
+fn sync_one(simulation: &mut Simulation, is_chosen: impl Fn(&Value) -> bool) -> Option<String> {
     let is_idle = |app: &Value| app["operation"].is_null() && app["metadata"]["deletionTimestamp"].is_null();
-    let (address, _) =
-        pick(simulation, Kind::APPLICATION, |address, app| address.name.starts_with("solo") && is_idle(app))?;
+    let fits = |address: &Address, app: &Value| address.name.starts_with("solo") && is_idle(app) && is_chosen(app);
+    let (address, _) = pick(simulation, Kind::APPLICATION, fits)?;
     let operation = json!({"sync": {"prune": true}, "initiatedBy": {"username": "me"}});
     simulation.server.patch(&address, &json!({"operation": operation})).ok().map(|_| address.name)
 }

@@ -50,6 +50,7 @@ pub(super) fn do_what_is_waited_for(simulation: &mut Simulation) {
     workflows::resume(simulation);
     workflows::end_schedule(simulation);
     apps::approve_deletion(simulation);
+    apps::sync_again(simulation);
 }
 
 fn put_config_map(simulation: &mut Simulation, address: &Address, data: &Value) {
