@@ -14,6 +14,7 @@ pub mod glob;
 pub mod health;
 pub mod history;
 pub mod hook;
+pub mod leftovers;
 pub mod links;
 pub mod lua;
 mod managers;

@@ -12,13 +12,13 @@ use tiphys_gitops::repository::without_password;
 
 use super::desk::{AppId, Desk, Purpose, Stir};
 use crate::plane::Plane;
-use crate::seam::{Job, JobId};
+use crate::seam::{Job, JobId, is_within};
 
 /// The least time between two askings of one question. A storm of refreshes is then no storm for the git server.
 const SPACING: SignedDuration = SignedDuration::from_millis(250);
 
 type Resolved = Result<String, SourceError>;
-/// The questions that are to be asked, by when they may be.
+/// The questions that are to be asked, by when they last were.
 type Agenda = BTreeSet<(Timestamp, RevisionQuery)>;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ struct Poll {
     in_flight: Option<JobId>,
     /// An answer from an earlier job will not do.
     wanted_since: JobId,
-    ready_at: Timestamp,
+    asked_at: Timestamp,
 }
 
 impl Poll {
@@ -46,7 +46,7 @@ impl Poll {
 
     fn want(&mut self, query: &RevisionQuery, since: JobId, agenda: &mut Agenda) {
         self.wanted_since = self.wanted_since.max(since);
-        agenda.extend(self.is_wanted().then(|| (self.ready_at, query.clone())));
+        agenda.extend(self.is_wanted().then(|| (self.asked_at, query.clone())));
     }
 }
 
@@ -124,19 +124,18 @@ impl Revisions {
 
     pub(super) fn resolve_due(&mut self, plane: &Plane, desk: &mut Desk) {
         let now = desk.now;
-        // The clock may have been set back.
-        while self.agenda.first().is_some_and(|(time, _)| *time <= now || *time > now + SPACING)
+        while self.agenda.first().is_some_and(|&(time, _)| !is_within(time, SPACING, now))
             && let Some((_, query)) = self.agenda.pop_first()
         {
             if let Some(poll) = self.polls.get_mut(&query).filter(|poll| poll.is_wanted()) {
                 let job = Job::Resolve(query.clone(), Arc::clone(&plane.repositories));
-                (poll.in_flight, poll.ready_at) = (Some(desk.start(Purpose::Resolve(query), job)), now + SPACING);
+                (poll.in_flight, poll.asked_at) = (Some(desk.start(Purpose::Resolve(query), job)), now);
             }
         }
     }
 
     pub(super) fn wake_at(&self) -> Option<Timestamp> {
-        self.timers.values().chain(self.agenda.first().map(|(time, _)| time)).copied().min()
+        self.timers.values().copied().chain(self.agenda.first().map(|&(time, _)| time + SPACING)).min()
     }
 
     fn set_timer(&mut self, repo_url: &str, plane: &Plane, now: Timestamp) {

@@ -22,7 +22,8 @@ pub(super) struct Record {
     /// Why it cannot be read whole.
     pub(super) flaw: Option<String>,
     metadata: Pen<()>,
-    status: Pen<ApplicationSetStatus>,
+    /// With the version that it is laid on.
+    status: Pen<(ApplicationSetStatus, u64)>,
     status_version: u64,
     /// A write has failed and may have landed, so the next cannot be a difference.
     is_status_in_doubt: bool,
@@ -108,6 +109,7 @@ impl Record {
         if object.version() >= self.status_version {
             let status = json!({"status": object.field("status").unwrap_or_default()});
             self.set.status = ApplicationSet::from_json_with_problems(status).0.status;
+            self.status_version = object.version();
         }
         is_redefined
     }
@@ -148,7 +150,7 @@ impl Record {
             let fields = ["applicationStatus", "conditions", "health", "resources", "resourcesCount"];
             patch = fields.into_iter().map(|field| (field, new[field].clone())).collect();
         }
-        (self.status.writing, self.status.ready_at) = (Some(status), turn.now + STATUS_PACE);
+        (self.status.writing, self.status.ready_at) = (Some((status, self.status_version)), turn.now + STATUS_PACE);
         turn.send(
             Errand::Status,
             Request::PatchStatus(self.address(), json!({"metadata": {"uid": turn.uid}, "status": patch})),
@@ -167,7 +169,10 @@ impl Record {
     pub(super) fn status_answered(&mut self, reply: Reply, now: Timestamp) {
         let address = self.address();
         self.is_status_in_doubt = reply.is_err();
-        if let Some((status, object)) = self.status.answered(reply, &address, now) {
+        // The watch may have been quicker, and then knows better.
+        if let Some(((status, laid_on), object)) = self.status.answered(reply, &address, now)
+            && (self.status_version == laid_on || self.status_version < object.version())
+        {
             (self.set.status, self.status_version) = (status, object.version());
         }
     }

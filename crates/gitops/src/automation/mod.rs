@@ -113,7 +113,7 @@ fn drifted(app: &Application) -> impl Iterator<Item = &ResourceStatus> {
         .filter(|resource| is_managed(resource) && resource.status != Some(SyncStatusCode::Synced))
 }
 
-pub(crate) fn revisions(app: &Application) -> &[String] {
+pub fn revisions(app: &Application) -> &[String] {
     let sync = &app.status.sync;
     if app.spec.has_multiple_sources() { &sync.revisions } else { std::slice::from_ref(&sync.revision) }
 }

@@ -98,6 +98,7 @@ impl Deletion {
             self.paused_until = None;
             self.link.forget();
             self.hooks.start_over();
+            self.sweep = Sweep::default();
         }
         let mut pass = Pass { facts: *facts, link: &mut self.link, now };
         // The cache may not show yet what has only just been created.

@@ -8,8 +8,9 @@ use tiphys_api::cd::names::annotation::HELM_RESOURCE_POLICY;
 use tiphys_api::cd::{Application, HookDeletePolicy, HookType, PropagationPolicy, Removal};
 
 use super::{Delay, asked_at, is_confirmed};
+use crate::discovery::join_api_version;
 use crate::effect::{Address, Pass, Refusal};
-use crate::resource::Resource;
+use crate::resource::{Resource, ResourceKey};
 use crate::sync::Wait;
 use crate::tracking::Purpose;
 use crate::{hook, marks};
@@ -17,12 +18,14 @@ use crate::{hook, marks};
 #[derive(Default)]
 pub(super) struct Sweep {
     uids: BTreeSet<String>,
+    sought: BTreeSet<Address>,
 }
 
 impl Sweep {
     pub(super) fn cascade(&mut self, objects: &[Resource], pass: &mut Pass) -> Result<(), Delay> {
         let app = pass.facts.context.app;
-        let mut owned = self.owned(objects, pass)?;
+        let objects = [objects, &self.unseen(objects, pass)?].concat();
+        let mut owned = self.owned(&objects, pass)?;
         release(&owned, |live| removal(app, live) == Removal::Keep, pass)?;
         owned.retain(|(_, live)| removal(app, live) != Removal::Keep);
         let unconfirmed =
@@ -42,6 +45,27 @@ impl Sweep {
         release(&hooks, stays, pass)?;
         hooks.retain(|(_, live)| !stays(live));
         delete(hooks, PropagationPolicy::Background, pass)
+    }
+
+    /// What the app's status names and the cache lacks is read, since somebody else may have created it a moment ago.
+    fn unseen(&mut self, seen: &[Resource], pass: &mut Pass) -> Result<Vec<Resource>, Delay> {
+        let seen: BTreeSet<_> = seen.iter().map(Resource::key).collect();
+        let (mut found, mut is_known) = (Vec::new(), true);
+        for named in &pass.facts.context.app.status.resources {
+            let key = ResourceKey::new(&named.group, &named.kind, &named.namespace, &named.name);
+            if seen.contains(&key) {
+                continue;
+            }
+            let located = pass.locate(&join_api_version(&named.group, &named.version), &key, Timestamp::MIN);
+            let Some(address) = if_possible(located, &mut is_known)?.filter(|it| pass.permit(it).is_ok()) else {
+                continue;
+            };
+            if self.sought.insert(address.clone()) && !pass.has_heard_of(&address) {
+                pass.doubt(&address);
+            }
+            found.extend(if_possible(pass.watch(&address), &mut is_known)?.flatten());
+        }
+        if is_known { Ok(found) } else { Err(Wait::Writes.into()) }
     }
 
     /// Those that are still there and proven to be the app's, in their newest state.
@@ -78,6 +102,14 @@ fn settled<T>(progress: Poll<Result<T, Refusal>>, all_are: &mut bool) -> Result<
             *all_are = false;
             Ok(None)
         }
+    }
+}
+
+/// A refusal that will not pass is no reason to keep the app.
+fn if_possible<T>(progress: Poll<Result<T, Refusal>>, all_are: &mut bool) -> Result<Option<T>, Delay> {
+    match progress {
+        Poll::Ready(Err(refusal)) if !refusal.is_transient() => Ok(None),
+        progress => settled(progress, all_are),
     }
 }
 

@@ -11,17 +11,20 @@ mod deleting;
 mod effects;
 mod examiner;
 mod operating;
+mod releasing;
 mod storing;
 mod turn;
 
 use jiff::Timestamp;
 use tiphys_api::cd::names::{annotation, condition};
 use tiphys_api::cd::{Application, ApplicationCondition, RefreshType};
+use tiphys_gitops::automation;
 use tiphys_gitops::effect::Answer;
 
 use self::deleting::Deleting;
 use self::examiner::Examiner;
 use self::operating::{Conclusion, Operating};
+use self::releasing::Releasing;
 pub(super) use self::turn::Turn;
 use super::assessment::Assessment;
 use super::cache::{ClusterId, Interest};
@@ -46,6 +49,7 @@ pub(super) struct Tracked {
     assessment: Option<Assessment>,
     refresh: Refresh,
     activity: Activity,
+    releasing: Option<Box<Releasing>>,
     /// Its turn has panicked. It rests until it or the rules change.
     is_halted: bool,
     /// The version that the apps which depend on it last saw it settled at.
@@ -83,6 +87,7 @@ impl Tracked {
             assessment: None,
             refresh: Refresh::None,
             activity: Activity::Idle,
+            releasing: None,
             is_halted: false,
             told: None,
         };
@@ -134,6 +139,14 @@ impl Tracked {
         if old.spec.all_sources() != new.spec.all_sources() {
             self.examiner.resolve_anew(desk);
         }
+        // Another leader may know of a later commit, which we must not take back.
+        let revisions = automation::revisions(new);
+        if revisions != automation::revisions(&old)
+            && self.examiner.latest.as_ref().is_some_and(|it| it.revisions != revisions)
+        {
+            self.assessment = None;
+            self.examiner.resolve_anew(desk);
+        }
         desk.wake([self.id], if is_redefined { Stir::Rules } else { Stir::Nudge });
         self.note_requests(desk);
     }
@@ -177,7 +190,10 @@ impl Tracked {
         match &mut self.activity {
             Activity::Operating(it) => it.effects.settle(job).map(|id| it.run.answered(id, answer, now)),
             Activity::Deleting(it) => it.effects.settle(job).map(|id| it.deletion.answered(id, answer, now)),
-            Activity::Idle | Activity::Concluding(_) => None,
+            Activity::Idle | Activity::Concluding(_) => self
+                .releasing
+                .as_mut()
+                .and_then(|it| it.effects.settle(job).map(|id| it.leftovers.answered(id, answer, now))),
         };
     }
 

@@ -16,7 +16,6 @@ use crate::apps::revisions::Revisions;
 use crate::apps::roster::{Name, Roster};
 use crate::apps::standing::{Placement, Standing};
 use crate::plane::Plane;
-use crate::seam::earliest;
 
 /// A project or Secret that was made just before the app comes by another watch, so an app waits this long for it.
 const GRACE: SignedDuration = SignedDuration::from_secs(1);
@@ -69,7 +68,7 @@ impl Tracked {
             deleting.advance(&self.record.app, &self.standing, &self.examiner, turn);
             wake_at = deleting.wake_at;
         }
-        earliest(earliest(wake_at, self.store(turn)), self.examiner.wake_at())
+        [wake_at, self.release_hooks(turn), self.store(turn), self.examiner.wake_at()].into_iter().flatten().min()
     }
 
     fn stand_down(&mut self, turn: &mut Turn<'_>) {
@@ -124,7 +123,7 @@ impl Tracked {
                 self.is_gone && self.record.app.status.operation_state.as_ref() != Some(operating.run.state());
             return if is_unstored { Some(turn.desk.now) } else { operating.wake_at };
         }
-        let conclusion = operating.conclude(turn);
+        let conclusion = operating.conclude(&self.record, turn);
         // A sync resolves for itself. Automation must not undo it for a commit that is older.
         match &self.examiner.latest {
             Some(latest) if latest.revisions == conclusion.revisions() => self.examiner.stir(Stir::Poll, turn.desk),

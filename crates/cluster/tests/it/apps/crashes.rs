@@ -116,3 +116,29 @@ fn a_hook_loses_its_finalizer_when_its_app_vanishes_during_the_sync() {
         assert_eq!(site.live("a"), None);
     });
 }
+
+#[test]
+fn a_hook_that_no_sync_will_come_back_for_loses_its_finalizer() {
+    let mut site = Site::calm();
+    site.git().commit("shop", [hook("migrate", "PreSync", Some("Succeeded")), config_map("a", "1")]);
+    site.create("shop", &automated());
+    site.until_synced("shop");
+    let pod = Kind::POD.at(TARGET, "migrate");
+    site.model.server.patch(&pod, &json!({"metadata": {"finalizers": [finalizer::HOOK, "theirs"]}})).unwrap();
+    site.until(|site| site.model.server.get(&pod).unwrap()["metadata"]["finalizers"] == json!(["theirs"]));
+}
+
+#[test]
+fn an_app_takes_along_an_object_that_its_watch_has_yet_to_show() {
+    let mut site = Site::calm();
+    site.deploy("shop");
+    site.git().commit("shop", [config_map("shop", "1"), config_map("new", "1")]);
+    site.edit("shop", &json!({"metadata": {"finalizers": [finalizer::RESOURCES]}, "spec": {"syncPolicy": null}}));
+    site.refresh("shop");
+    site.model.jobs.stalled.insert(Kind::CONFIG_MAP);
+    let by_another_leader = with(config_map("new", "1"), "argocd.argoproj.io/tracking-id", "shop:/ConfigMap:web/new");
+    site.model.server.create(&Kind::CONFIG_MAP.at(TARGET, "new"), by_another_leader).unwrap();
+    site.model.server.ask_to_delete(&address("shop"), &Value::Null).unwrap();
+    site.until(|site| site.app("shop").is_null());
+    assert_eq!([site.live("shop"), site.live("new")], [None, None]);
+}

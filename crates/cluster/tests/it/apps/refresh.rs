@@ -103,3 +103,15 @@ fn one_poll_serves_every_app_of_a_repository_and_at_rest_nothing_is_written() {
     assert!(names.iter().all(|name| site.is_synced(name)));
     assert_eq!((site.live("app-7"), site.events("OperationStarted").len()), (Some("2"), 41));
 }
+
+#[test]
+fn a_later_commit_that_another_leader_has_found_is_not_taken_back() {
+    let mut site = Site::calm();
+    site.deploy("shop");
+    site.wait(5);
+    let (later, written) = (site.git().commit("other", []), site.model.server.log.len());
+    site.edit("shop", &json!({"status": {"sync": {"revision": later}}}));
+    site.wait(5);
+    let mut versions = site.model.server.log[written..].iter().filter_map(|entry| entry.new.as_ref());
+    assert!(versions.all(|app| app["status"]["sync"]["revision"] == later));
+}

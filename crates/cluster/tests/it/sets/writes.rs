@@ -173,3 +173,19 @@ fn an_app_that_has_just_lost_its_owner_is_not_deleted_on_the_word_of_a_lagging_w
     assert!(fleet.model.requests.iter().any(|request| matches!(request, tiphys_cluster::seam::Request::Delete { .. })));
     assert_eq!(fleet.names(), ["a", "b"]);
 }
+
+#[test]
+fn a_late_write_of_the_status_is_undone_even_if_it_is_seen_before_the_reply_to_ours() {
+    for_each_seed(0..10, |seed| {
+        let mut fleet = Fleet::new(seed, Weather { request: 400, ..Weather::CALM });
+        fleet.create(&listing(&["a"]));
+        fleet.until_up_to_date(&["a"]);
+        fleet.pass(5);
+        fleet.edit_app("a", &json!({"status": {"sync": {"status": "Synced"}}}));
+        while fleet.set()["status"]["resources"][0]["status"] != "Synced" {
+            fleet.model.pass(jiff::SignedDuration::from_millis(1));
+        }
+        fleet.edit(&json!({"status": {"resourcesCount": null}}));
+        fleet.until_up_to_date(&["a"]);
+    });
+}
