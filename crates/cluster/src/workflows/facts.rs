@@ -43,6 +43,12 @@ impl Facts {
         alarm
     }
 
+    /// After a restore of etcd, the versions that were known may be higher than any to come.
+    pub(super) fn forget_all(&mut self) {
+        self.pods.forget_all();
+        self.results = Results::default();
+    }
+
     /// Makes everything news, for a run that has just been built.
     pub(super) fn retell(&mut self) {
         self.results.mark_all_unread();
@@ -53,8 +59,10 @@ impl Facts {
     pub(super) fn tell(&mut self, run: &mut Run) -> bool {
         let is_http =
             |id: &str| run.node(id).is_some_and(|node| matches!(node.type_, NodeType::Http | NodeType::Plugin));
-        let news = self.pods.take_news().into_iter();
-        let mut events: Vec<_> = news.filter_map(|(id, news)| self.pod_event(is_http(&id), id, news)).collect();
+        let news = self.pods.take_news();
+        news.keys().for_each(|node| self.results.reconsider(node));
+        let mut events: Vec<_> =
+            news.into_iter().filter_map(|(id, news)| self.pod_event(is_http(&id), id, news)).collect();
         // Results come second, so that the answer to a request prevails over the loss of its pod.
         events.extend(self.results.take_unread(&self.pods).into_iter().map(|(report, is_final)| {
             let node_id = report.metadata.name.clone().unwrap_or_default();

@@ -31,6 +31,8 @@ impl Kept {
 pub(super) struct Results {
     kept: BTreeMap<String, Box<Kept>>,
     unread: BTreeSet<String>,
+    /// Unread too, until there is news of their pods.
+    early: BTreeSet<String>,
     /// The watch has told of everything up to this version, deletions included.
     watched_through: u64,
     /// A list has shown everything up to this version, so what the watch still brings of that is out of date.
@@ -130,9 +132,20 @@ impl Results {
         let is_early = |node: &str, Kept { object, is_orphan, .. }: &Kept| {
             !is_final(object) && !is_orphan && !pods.get(node).is_some_and(|pod| may_be_of(object, pod.uid()))
         };
-        let ready = self.unread.extract_if(.., |node| !self.kept.get(node).is_some_and(|kept| is_early(node, kept)));
-        let ready = ready.filter_map(|node| self.kept.get(&node));
-        ready.map(|kept| (kept.object.salvage(), is_final(&kept.object))).collect()
+        let mut ready = Vec::new();
+        for node in std::mem::take(&mut self.unread) {
+            match self.kept.get(&node).map(Box::as_ref) {
+                Some(kept) if is_early(&node, kept) => _ = self.early.insert(node),
+                Some(Kept { object, .. }) => ready.push((object.salvage(), is_final(object))),
+                None => {}
+            }
+        }
+        ready
+    }
+
+    /// There is news of the node's pod.
+    pub(super) fn reconsider(&mut self, node_id: &str) {
+        self.unread.extend(self.early.take(node_id));
     }
 
     /// Returns whether the node's result is of this pod, which it is until the watch has seen it go.

@@ -107,6 +107,7 @@ impl Stocktaking {
             (&Errand::ListPods(asked), Ok(list)) => {
                 let pods = list.items();
                 facts.pods.listed(list.version(), &Vec::from_iter(pods.iter().filter(|it| cx.key.owns(it))), asked);
+                facts.pods.retell();
             }
             (Errand::ListResults, Ok(list)) => self.results_listed(cx, facts, &list),
             (Errand::Recheck, Ok(workflow)) if workflow.version() != self.version => {
@@ -126,8 +127,8 @@ impl Stocktaking {
 
     fn sweep_pods(&mut self, cx: &mut Context<'_>, record: &Record, facts: &mut Facts) -> Option<Timestamp> {
         let known = self.doomed_pods.len();
-        let unwanted = facts.pods.iter().filter(|(node, _)| !record.has_finished(node));
-        self.doomed_pods.extend(unwanted.map(|(_, pod)| pod.uid().to_owned()));
+        let changed = facts.pods.take_news().into_keys().filter(|node| !record.has_finished(node));
+        self.doomed_pods.extend(changed.filter_map(|node| Some(facts.pods.get(&node)?.uid().to_owned())));
         if self.doomed_pods.len() > known {
             self.recheck(cx);
             return None;

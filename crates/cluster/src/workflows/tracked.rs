@@ -249,7 +249,9 @@ impl Tracked {
         match reply {
             Ok(object) if object.uid() == &*cx.key.uid && object.label(label::CONTROLLER_INSTANCE_ID) == instance => {
                 // Even if it is older than the one we knew, as after a restore of etcd.
-                self.version = object.version();
+                if std::mem::replace(&mut self.version, object.version()) > object.version() {
+                    self.facts.forget_all();
+                }
                 Next::Become(Stage::Sighted(Box::new(object)))
             }
             Err(error) if error.failure != Failure::NotFound => Next::Reload(error),

@@ -8,17 +8,20 @@ use tiphys_api::cd::names::annotation::HELM_RESOURCE_POLICY;
 use tiphys_api::cd::{Application, HookDeletePolicy, HookType, PropagationPolicy, Removal};
 
 use super::{Delay, asked_at, is_confirmed};
+use crate::compare::Context;
 use crate::discovery::join_api_version;
 use crate::effect::{Address, Pass, Refusal};
 use crate::resource::{Resource, ResourceKey};
 use crate::sync::Wait;
 use crate::tracking::Purpose;
-use crate::{hook, marks};
+use crate::{hook, marks, project};
 
 #[derive(Default)]
 pub(super) struct Sweep {
     uids: BTreeSet<String>,
-    sought: BTreeSet<Address>,
+    /// Of the objects that only the status names: those that have been asked for, and those that may not be read.
+    sought: BTreeSet<ResourceKey>,
+    refused: BTreeSet<ResourceKey>,
 }
 
 impl Sweep {
@@ -49,21 +52,22 @@ impl Sweep {
 
     /// What the app's status names and the cache lacks is read, since somebody else may have created it a moment ago.
     fn unseen(&mut self, seen: &[Resource], pass: &mut Pass) -> Result<Vec<Resource>, Delay> {
-        let seen: BTreeSet<_> = seen.iter().map(Resource::key).collect();
+        let (context, seen) = (pass.facts.context, BTreeSet::from_iter(seen.iter().map(Resource::key)));
         let (mut found, mut is_known) = (Vec::new(), true);
-        for named in &pass.facts.context.app.status.resources {
+        for named in &context.app.status.resources {
             let key = ResourceKey::new(&named.group, &named.kind, &named.namespace, &named.name);
-            if seen.contains(&key) {
+            if seen.contains(&key) || self.refused.contains(&key) {
                 continue;
             }
-            let located = pass.locate(&join_api_version(&named.group, &named.version), &key, Timestamp::MIN);
-            let Some(address) = if_possible(located, &mut is_known)?.filter(|it| pass.permit(it).is_ok()) else {
-                continue;
-            };
-            if self.sought.insert(address.clone()) && !pass.has_heard_of(&address) {
+            let api_version = join_api_version(&named.group, &named.version);
+            let Some(address) = address_in_view(context, &api_version, &key) else { continue };
+            if self.sought.insert(key.clone()) && !pass.has_heard_of(&address) {
                 pass.doubt(&address);
             }
-            found.extend(if_possible(pass.watch(&address), &mut is_known)?.flatten());
+            match pass.look(&address) {
+                Poll::Ready(Err(refusal)) if !refusal.is_transient() => _ = self.refused.insert(key),
+                progress => found.extend(settled(progress, &mut is_known)?.flatten()),
+            }
         }
         if is_known { Ok(found) } else { Err(Wait::Writes.into()) }
     }
@@ -105,12 +109,14 @@ fn settled<T>(progress: Poll<Result<T, Refusal>>, all_are: &mut bool) -> Result<
     }
 }
 
-/// A refusal that will not pass is no reason to keep the app.
-fn if_possible<T>(progress: Poll<Result<T, Refusal>>, all_are: &mut bool) -> Result<Option<T>, Delay> {
-    match progress {
-        Poll::Ready(Err(refusal)) if !refusal.is_transient() => Ok(None),
-        progress => settled(progress, all_are),
-    }
+/// Only of what the app may manage now, and the cluster is known to serve.
+fn address_in_view(context: &Context<'_>, api_version: &str, key: &ResourceKey) -> Option<Address> {
+    let Context { cluster, discovery, settings, project, .. } = context;
+    let is_in_view = cluster.reaches(&key.namespace)
+        && !settings.excludes(&key.group, &key.kind, &cluster.server)
+        && !discovery.is_unavailable(api_version)
+        && project::check_resource(project, cluster, key).is_ok();
+    Address::new(discovery.find(api_version, &key.kind).filter(|_| is_in_view)?, key).ok()
 }
 
 /// A hook's finalizer is taken off what stays, and off what a namespace that is being deleted would wait for.

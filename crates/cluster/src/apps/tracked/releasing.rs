@@ -7,6 +7,7 @@ use tiphys_gitops::leftovers::Leftovers;
 use super::effects::Effects;
 use super::{Activity, Tracked, Turn};
 
+#[derive(Default)]
 pub(super) struct Releasing {
     pub(super) leftovers: Leftovers,
     pub(super) effects: Effects,
@@ -21,11 +22,14 @@ impl Tracked {
             &self.examiner.latest.as_ref().filter(|it| is_idle && Leftovers::may_be_in(&it.comparison))?.comparison;
         let placement = self.standing.admitted()?;
         let cache = turn.caches.get(&placement.cluster_id())?;
-        let new = || Box::new(Releasing { leftovers: Leftovers::new(now), effects: Effects::default() });
-        let releasing = self.releasing.insert(releasing.unwrap_or_else(new));
+        let releasing = self.releasing.insert(releasing.unwrap_or_default());
         let context = placement.context(app, turn.plane, cache.discovery());
         let facts = Facts { context: &context, health: &turn.plane.rules.checks, cache };
-        let decision = releasing.leftovers.decide(&facts, comparison, now);
+        let (decision, refusal) = releasing.leftovers.decide(&facts, comparison, now);
+        if let Some(error) = refusal {
+            let application = app.qualified_name();
+            tracing::warn!(application, %error, "cannot take the finalizer off a hook; trying again later");
+        }
         releasing.effects.send(decision.effects, placement, turn);
         decision.wake_at
     }

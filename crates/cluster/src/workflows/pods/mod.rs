@@ -1,28 +1,23 @@
 //! The pods of one workflow: which there are, which are to come, and what each needs next.
 
 mod order;
+mod ordering;
 mod seen;
 mod slot;
 mod stopping;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tiphys_api::k8s::Pod;
-use tiphys_workflow::locks::RATE_LIMITED;
 
-use self::order::{Order, Outcome};
+use self::order::Order;
 pub(super) use self::seen::SeenPod;
 use self::slot::{Presence, Slot};
-use super::context::{Context, Purpose};
+use super::context::Context;
 use super::results::Results;
 use super::upkeep::PodPolicy;
 use crate::seam::{Change, Failure, Object, Reply, STRAGGLING, is_within};
-
-/// How many pods one workflow may be creating at once, so that a wide one leaves room for the others.
-const MAX_ORDERS_IN_FLIGHT: usize = 16;
-/// While a quota refuses a workflow's pods, they are offered one at a time, this far apart.
-const QUOTA_PACE: SignedDuration = SignedDuration::from_millis(100);
 
 /// What the stored status says of a pod's node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +42,7 @@ pub(super) enum News {
 pub(super) enum Errand {
     Order(order::Step, Relists),
     /// Is the pod of this UID still there?
-    Confirm(String),
+    Confirm(String, Relists),
     /// What did the deleted pod of this UID last report?
     ReadResult(String),
     /// Its effect shows through the watch.
@@ -182,6 +177,12 @@ impl Pods {
         (self.known_through, self.listed_through) = (version, version);
     }
 
+    pub(super) fn forget_all(&mut self) {
+        self.slots.values_mut().for_each(Slot::empty);
+        self.review_all();
+        (self.known_through, self.listed_through) = (0, 0);
+    }
+
     pub(super) fn order(&mut self, node_id: String, pod: Pod) {
         let order = Order::new(pod);
         self.names.insert(order.name().to_owned(), node_id.clone());
@@ -235,7 +236,8 @@ impl Pods {
         }
         for node in std::mem::take(&mut self.to_review) {
             let Some(slot) = self.slots.get_mut(&node) else { continue };
-            self.news.extend(slot.tend(cx, &node, results, standing(&node), &self.gc).map(|news| (node.clone(), news)));
+            let news = slot.tend(cx, &node, results, standing(&node), &self.gc, self.relists);
+            self.news.extend(news.map(|news| (node.clone(), news)));
             if slot.resume_at.take_if(|time| *time <= cx.now).is_some() && slot.order.is_some() {
                 self.queue.push_back(node.clone());
             }
@@ -247,31 +249,6 @@ impl Pods {
             }
         }
         self.alarms.first().map(|&(time, _)| time)
-    }
-
-    /// Returns when to do so again.
-    pub(super) fn place_orders(&mut self, cx: &mut Context<'_>, results: &Results) -> Option<Timestamp> {
-        let width = match self.next_offer_at {
-            Some(time) if time > cx.now => return Some(time),
-            Some(_) => 1,
-            None => MAX_ORDERS_IN_FLIGHT,
-        };
-        while self.orders_in_flight < width && !self.queue.is_empty() {
-            if let Some(time) = self.keep_pace(cx) {
-                return Some(time);
-            }
-            let node = self.queue.pop_front()?;
-            // One that is still waiting for a reply comes back to the queue with it.
-            let Some(slot) = self.slots.get_mut(&node).filter(|slot| !slot.is_ordering) else { continue };
-            let Some(order) = &mut slot.order else { continue };
-            let (lane, step, request) = order.next(cx, &node, results.has(&node));
-            self.booked_for.take_if(|_| step == order::Step::Create);
-            slot.is_ordering = true;
-            self.orders_in_flight += 1;
-            self.look_ups += usize::from(matches!(step, order::Step::LookUp { .. }));
-            cx.send(lane, Purpose::Pod(node, Errand::Order(step, self.relists)), request);
-        }
-        None
     }
 
     pub(super) fn answered(
@@ -292,10 +269,10 @@ impl Pods {
                 }
                 self.order_answered(cx, node, step, reply, asked);
             }
-            Errand::Confirm(uid) => {
+            Errand::Confirm(uid, asked) => {
                 let Some(slot) = self.slots.get_mut(node).filter(|slot| slot.holds(&uid)) else { return };
                 if slot.confirmed(cx, &reply) {
-                    reply.iter().for_each(|pod| self.keep(pod));
+                    reply.iter().for_each(|pod| self.keep_read(pod, asked));
                 }
             }
             Errand::ReadResult(uid) => {
@@ -312,56 +289,6 @@ impl Pods {
                 error.into_iter().for_each(|error| tracing::warn!(workflow = %cx.key, node, %error, "cannot {what}"));
             }
         }
-    }
-
-    /// Returns when the next pod may be created, unless that is now.
-    fn keep_pace(&mut self, cx: &mut Context<'_>) -> Option<Timestamp> {
-        let rate = cx.config.commons.rate?;
-        let is_new = self.booked_for.is_none();
-        let time = *self.booked_for.get_or_insert_with(|| cx.commons.pace.book(rate, cx.now));
-        if is_new && time > cx.now {
-            for node in &self.queue {
-                self.news.entry(node.clone()).or_insert_with(|| News::Delayed(RATE_LIMITED.to_owned()));
-            }
-        }
-        Some(time).filter(|&time| time > cx.now)
-    }
-
-    fn order_answered(&mut self, cx: &Context<'_>, node: &str, step: order::Step, reply: Reply, asked: Relists) {
-        self.orders_in_flight -= 1;
-        self.look_ups -= usize::from(matches!(step, order::Step::LookUp { .. }));
-        match &reply {
-            Err(error) if error.failure == Failure::OverQuota => self.next_offer_at = Some(cx.now + QUOTA_PACE),
-            Err(error) if error.failure == Failure::Unavailable && step == order::Step::Create => {
-                self.unanswered_at = Some(cx.now);
-            }
-            Ok(_) if step == order::Step::Create => self.next_offer_at = None,
-            _ => {}
-        }
-        let Some(slot) = self.slots.get_mut(node) else { return };
-        slot.is_ordering = false;
-        let outcome = match (&mut slot.order, reply) {
-            (Some(order), reply) => order.answered(cx, step, reply),
-            (None, Ok(pod)) if step == order::Step::Create => Outcome::Exists(Box::new(pod)),
-            (None, _) => return,
-        };
-        let outcome = match (outcome, &mut slot.order) {
-            (Outcome::Exists(pod), Some(order)) if pod.version() <= self.known_through => order.delay(cx, None),
-            (outcome, _) => outcome,
-        };
-        let news = match outcome {
-            Outcome::Continue => return self.queue.push_front(node.to_owned()),
-            Outcome::Exists(pod) if pod.version() > self.known_through => return self.keep_read(&pod, asked),
-            // The watch may already have seen it go.
-            Outcome::Exists(_) => return,
-            Outcome::Delayed { until, why } => {
-                slot.resume_at = Some(until);
-                why.map(News::Delayed)
-            }
-            Outcome::Spent => slot.order.take().map(|_| News::Deleted),
-            Outcome::Refused(why) => slot.order.take().map(|_| News::Refused(why)),
-        };
-        self.news.extend(news.map(|news| (node.to_owned(), news)));
     }
 
     /// Takes in a pod that was created or read rather than watched.

@@ -10,7 +10,7 @@ use super::super::upkeep::PodPolicy;
 use super::order::Order;
 use super::seen::SeenPod;
 use super::stopping::{Measure, Stopping};
-use super::{Errand, News, Standing};
+use super::{Errand, News, Relists, Standing};
 use crate::seam::{Failure, Kind, Lane, Reply, Request, earliest};
 
 /// The engine takes a lost pod badly, so it is told only when that is certain, and after the pod's last report.
@@ -91,6 +91,7 @@ impl Slot {
         results: &Results,
         standing: Standing,
         gc: &PodPolicy,
+        relists: Relists,
     ) -> Option<News> {
         let Some(pod) = &self.pod else {
             if standing == Standing::Open && !self.is_stopped {
@@ -106,7 +107,7 @@ impl Slot {
         match self.presence {
             Presence::Unlisted => {
                 self.presence = Presence::Confirming;
-                read(Errand::Confirm(uid), Kind::POD, &self.name);
+                read(Errand::Confirm(uid, relists), Kind::POD, &self.name);
             }
             Presence::Deleted if standing == Standing::Open => {
                 self.presence = Presence::ReadingResult;

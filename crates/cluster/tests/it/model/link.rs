@@ -102,7 +102,10 @@ impl Link {
                 }
                 Happening::UnheardArrival(errand) => {
                     let write = errand.is_write().then(|| errand.to_string());
-                    if let (None, Some(write)) = (self.arrive(*errand, outside).refusal(), write) {
+                    outside.server.is_unheard = true;
+                    let refusal = self.arrive(*errand, outside).refusal();
+                    outside.server.is_unheard = false;
+                    if let (None, Some(write)) = (refusal, write) {
                         outside.server.note(self.author, "write took effect unanswered", write);
                     }
                 }

@@ -30,6 +30,8 @@ pub(crate) struct Entry {
     pub(crate) new: Option<Rc<Value>>,
     pub(crate) author: Author,
     pub(crate) time: Timestamp,
+    /// Its author had given the request up, or had died.
+    pub(crate) is_unheard: bool,
     /// `new` as controllers get it, which is made once for all of them.
     parsed: Object,
 }
@@ -56,6 +58,7 @@ pub(crate) struct Server {
     pub(crate) now: Timestamp,
     /// Of the writes that come next.
     pub(crate) author: Author,
+    pub(super) is_unheard: bool,
     pub(crate) admission: Option<Admission>,
     /// A field of a spec that patches lose, as under a CRD that lacks it.
     pub(crate) pruned: Option<&'static str>,
@@ -174,7 +177,15 @@ impl Server {
         } else {
             let old = self.objects.insert(address.clone(), Rc::clone(&new));
             let (address, new) = (address.clone(), Some(Rc::clone(&new)));
-            self.log.push(Entry { address, old, new, author: self.author, time: self.now, parsed });
+            self.log.push(Entry {
+                address,
+                old,
+                new,
+                author: self.author,
+                time: self.now,
+                is_unheard: self.is_unheard,
+                parsed,
+            });
         }
         Ok(new)
     }
@@ -182,7 +193,15 @@ impl Server {
     pub(crate) fn delete(&mut self, address: &Address) {
         if let Some(old) = self.objects.remove(address) {
             let (address, parsed) = (address.clone(), Object::default());
-            self.log.push(Entry { address, old: Some(old), new: None, author: self.author, time: self.now, parsed });
+            self.log.push(Entry {
+                address,
+                old: Some(old),
+                new: None,
+                author: self.author,
+                time: self.now,
+                is_unheard: self.is_unheard,
+                parsed,
+            });
         }
     }
 

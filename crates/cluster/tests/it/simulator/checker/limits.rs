@@ -66,7 +66,11 @@ impl Limits {
             self.stopped.insert(uid(object).to_owned());
         } else if write.kind == Kind::WORKFLOW && write.controller().is_some() {
             self.stopped.remove(uid(object));
-        } else if write.kind == Kind::POD && write.old.is_null() && self.stopped.contains(text(&owner(object)["uid"])) {
+        } else if write.kind == Kind::POD
+            && write.old.is_null()
+            && write.is_unheard
+            && self.stopped.contains(text(&owner(object)["uid"]))
+        {
             reached.push("pod came after its workflow was stopped");
             self.late.insert(uid(object).to_owned());
         }

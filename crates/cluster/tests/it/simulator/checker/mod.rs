@@ -69,6 +69,7 @@ struct Write<'a> {
     new: &'a Value,
     author: Author,
     time: Timestamp,
+    is_unheard: bool,
     /// Its author is a controller that has two leaders.
     is_contested: bool,
 }
@@ -104,6 +105,7 @@ impl<'a> Write<'a> {
             new: entry.new.as_deref().unwrap_or(&Value::Null),
             author: entry.author,
             time: entry.time,
+            is_unheard: entry.is_unheard,
             is_contested: matches!(entry.author, Author::Controller(name, _) if contested.contains(&name)),
         }
     }

@@ -18,9 +18,9 @@ pub(super) struct Steps(BTreeMap<String, Run>);
 struct Run {
     /// The names of the nodes whose command has started, and has not been taken back by a retry.
     started: BTreeSet<String>,
-    /// From a retry until a controller takes it up.
-    is_reopened: bool,
-    /// The nodes that got a pod meanwhile. It was asked for before the retry, which may yet take it back.
+    /// From its end until a controller takes a retry up.
+    is_over: bool,
+    /// The nodes that got a pod meanwhile, from a late request or a second leader. A retry may take that back too.
     overtaken: BTreeSet<String>,
     /// What each has last reported.
     progress: BTreeMap<String, Value>,
@@ -41,6 +41,13 @@ impl Steps {
                 self.run(text(&owner(object)["uid"])).progress.insert(node, object["progress"].clone());
                 Ok(())
             }
+            Kind::RESULT if write.new.is_null() && write.controller().is_some() => {
+                let (run, node) = (self.run(text(&owner(object)["uid"])), annotation(object, NODE_NAME));
+                node.filter(|node| run.overtaken.remove(*node))
+                    .into_iter()
+                    .for_each(|node| _ = run.started.remove(node));
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -58,11 +65,13 @@ impl Run {
             reached.push("second pod of a step fenced out");
         }
         let node = annotation(write.new, NODE_NAME).unwrap_or_default();
-        if write.old.is_null() && self.is_reopened {
-            reached.push("pod came after its workflow's retry");
+        if write.old.is_null()
+            && (write.is_unheard || write.is_contested)
+            && self.is_over
+            && !self.started.contains(node)
+        {
+            reached.push("pod came after its workflow's end");
             self.overtaken.insert(node.to_owned());
-        } else if write.old.is_null() && self.overtaken.remove(node) {
-            self.started.remove(node);
         }
         if !write.starts_a_step() {
             return Ok(());
@@ -76,11 +85,12 @@ impl Run {
             if is_completed(write.old) && !is_completed(write.new) {
                 let is_kept = |name: &String| nodes(write.new).any(|node| node["name"] == *name && is_finished(node));
                 self.started.retain(is_kept);
-                (self.is_disturbed, self.is_reopened) = (true, true);
+                self.is_disturbed = true;
             }
             return Ok(());
         }
-        self.is_reopened = false;
+        self.is_over = is_completed(write.new);
+        self.overtaken.retain(|_| self.is_over);
         let (old, new) = (&write.old["status"], &write.new["status"]);
         require(!is_completed(write.old) || old == new, || format!("a finished workflow changes: {}", write.name))?;
         require(!text(&new["message"]).contains("the controller failed"), || format!("a panic over {}", write.name))?;
@@ -142,7 +152,8 @@ fn node_changed(old: &Value, new: &Value, reached: &mut Reached) -> Verdict {
             "children" => true,
             "progress" => old["type"] != "Pod",
             "resourcesDuration" => {
-                old["type"] != "Pod" && old[field]["memory"].as_u64() <= new[field]["memory"].as_u64()
+                let mut sums = old[field].as_object().into_iter().flatten();
+                old["type"] != "Pod" && sums.all(|(resource, sum)| sum.as_u64() <= new[field][resource].as_u64())
             }
             _ => false,
         };
