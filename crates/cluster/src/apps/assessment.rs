@@ -48,10 +48,6 @@ impl Assessment {
         Self { conditions, findings: None }
     }
 
-    pub(super) fn is_progressing(&self) -> bool {
-        self.findings.as_ref().is_some_and(|findings| findings.health == HealthStatusCode::Progressing)
-    }
-
     /// `revisions` are as far resolved as they could be.
     pub(super) fn of(
         context: &Context<'_>,

@@ -25,11 +25,6 @@ impl Tempo {
         self.took = now.duration_since(self.began_at);
     }
 
-    /// Whether the last write was slow enough to lengthen the gap.
-    pub(crate) fn is_slow(&self) -> bool {
-        self.gap() > Self::SHORTEST
-    }
-
     pub(crate) fn gap(&self) -> SignedDuration {
         self.took.saturating_mul(FACTOR).clamp(Self::SHORTEST, LONGEST)
     }

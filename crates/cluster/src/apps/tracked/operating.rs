@@ -183,12 +183,9 @@ impl Operating {
         Some(Ok(()))
     }
 
-    pub(super) fn conclude(&mut self, record: &Record, turn: &mut Turn<'_>) -> Conclusion {
+    pub(super) fn conclude(&mut self, turn: &mut Turn<'_>) -> Conclusion {
         self.rendering.cancel(turn.desk);
-        Conclusion {
-            state: self.run.state().clone(),
-            store_at: turn.desk.now + CONCLUSION_PATIENCE.max(record.tempo.gap()),
-        }
+        Conclusion { state: self.run.state().clone(), store_at: turn.desk.now + CONCLUSION_PATIENCE }
     }
 }
 

@@ -10,7 +10,7 @@ use tiphys_gitops::deletion;
 use tiphys_gitops::sync::{self, Run};
 
 use super::{Activity, Refresh, Tracked, Turn};
-use crate::apps::assessment::{Assessment, set_condition};
+use crate::apps::assessment::set_condition;
 use crate::apps::record::{Dating, Fit, TOO_LARGE};
 use crate::apps::roster::{Name, Roster};
 
@@ -37,7 +37,7 @@ impl Tracked {
         let is_hurried = turn.is_winding_down || matches!(self.refresh, Refresh::Served(_));
         match &self.activity {
             Activity::Operating(it) if !is_hurried && now < it.store_at => return Some(it.store_at),
-            Activity::Concluding(it) if !is_hurried && now < it.store_at && self.may_soon_know_more() => {
+            Activity::Concluding(it) if !is_hurried && now < it.store_at && !self.examiner.is_current() => {
                 return Some(it.store_at);
             }
             _ => {}
@@ -61,12 +61,6 @@ impl Tracked {
             operating.store_at = now + self.record.tempo.gap();
         }
         wake_at
-    }
-
-    /// What a sync has just applied is often Healthy a moment later. On a busy API server that is worth a write.
-    fn may_soon_know_more(&self) -> bool {
-        let is_progressing = self.assessment.as_ref().is_some_and(Assessment::is_progressing);
-        !self.examiner.is_current() || (is_progressing && self.record.tempo.is_slow())
     }
 
     fn lay_over_assessment(&self, draft: &mut Application, turn: &Turn<'_>) -> Dating {

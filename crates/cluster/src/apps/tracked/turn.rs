@@ -123,7 +123,7 @@ impl Tracked {
                 self.is_gone && self.record.app.status.operation_state.as_ref() != Some(operating.run.state());
             return if is_unstored { Some(turn.desk.now) } else { operating.wake_at };
         }
-        let conclusion = operating.conclude(&self.record, turn);
+        let conclusion = operating.conclude(turn);
         // A sync resolves for itself. Automation must not undo it for a commit that is older.
         match &self.examiner.latest {
             Some(latest) if latest.revisions == conclusion.revisions() => self.examiner.stir(Stir::Poll, turn.desk),
