@@ -124,6 +124,8 @@ fn hold(scene: &Scene, order: &Order, images: &Path) -> Result<Option<String>> {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).arg("bench-trial").arg(serde_json::to_string(order)?);
     command.env("ARGOCD_RECONCILIATION_TIMEOUT", POLL_INTERVAL).stdin(Stdio::null());
+    // With Debian's etcd, that gate fails every watch that names no version, and Argo Workflows is left to poll.
+    command.env("CLUSTER_FEATURE_GATES", "WatchList=false");
 
     let tuning = order.requeue_time.as_ref().map(|time| format!(" ({time})")).unwrap_or_default();
     let name = format!("{} on {}{tuning}", order.workloads.join(", "), order.contender.title());
