@@ -6,6 +6,7 @@
 
 mod catalog;
 mod chart;
+mod drift;
 mod programs;
 mod report;
 mod results;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Args;
 use super::catalog::{self, Against, Ground, Peer, SCENES, Scene, Workload};
+use super::drift::Drift;
 use super::results::{Contender, Entry, Results, median};
 use super::rig::products::POLL_INTERVAL;
 use super::trial::Order;
@@ -37,7 +38,8 @@ pub(super) fn run(args: &Args, results: &mut Results) -> Result<Vec<String>> {
     let mut failures = Vec::new();
     for (scene, turns) in plan {
         let usual_rounds = if scene.ground == Ground::Machine { ROUNDS_WITHOUT_CLUSTER } else { 1 };
-        let mut rounds = BTreeMap::<_, Vec<Entry>>::new();
+        let (mut rounds, mut drift) = (BTreeMap::<_, Vec<Entry>>::new(), Drift::default());
+        drift.probe();
         // Contenders take turns, so that a busy spell of the machine falls on all of them.
         for turn in (0..args.rounds.map_or(usual_rounds, usize::from)).flat_map(|_| &turns) {
             let output = tempfile::NamedTempFile::new()?;
@@ -51,6 +53,7 @@ pub(super) fn run(args: &Args, results: &mut Results) -> Result<Vec<String>> {
                 output: output.path().to_owned(),
             };
             failures.extend(hold(scene, &order, images.path())?);
+            drift.probe();
             for line in std::fs::read_to_string(&output)?.lines() {
                 let entry: Entry = serde_json::from_str(line)?;
                 let alike = rounds.entry(entry.key()).or_default();
@@ -58,6 +61,12 @@ pub(super) fn run(args: &Args, results: &mut Results) -> Result<Vec<String>> {
                 results.put(median(alike.clone(), |entry| entry.measurement.wall())?);
             }
             args.json.as_deref().map_or(Ok(()), |path| results.write(path))?;
+        }
+        if let Some(ratio) = drift.excess() {
+            let name = &turns[0].workloads[0];
+            eprintln!(
+                "warning: the machine's speed varied {ratio:.1}-fold during `{name}`, so its ratios are in doubt"
+            );
         }
     }
     failures.dedup();
