@@ -70,7 +70,7 @@ struct Termination {
     reason: Option<String>,
 }
 
-/// As a typed [`Pod`], the same would take five times the memory.
+/// A typed [`Pod`] is large even when nearly empty, so one is made only for the engine.
 pub(in crate::workflows) struct SeenPod {
     metadata: ObjectMeta,
     spec: BriefSpec,
