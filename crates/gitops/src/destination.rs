@@ -9,6 +9,7 @@ use tiphys_api::cd::{ApplicationDestination, ClusterConfig};
 use tiphys_api::json::{DecodeError, Json};
 use tiphys_api::k8s;
 
+use crate::resource::ResourceKey;
 use crate::settings::Settings;
 
 #[derive(Clone, Default, PartialEq)]
@@ -125,6 +126,11 @@ impl Cluster {
     pub fn uses_own_identity(&self) -> bool {
         let ClusterConfig { username, password, bearer_token, .. } = &self.config;
         self.is_in_cluster() && username.is_empty() && password.is_empty() && bearer_token.is_empty()
+    }
+
+    /// Whether such an object is within reach, and of a kind that the settings do not exclude.
+    pub fn shows(&self, key: &ResourceKey, settings: &Settings) -> bool {
+        self.reaches(&key.namespace) && !settings.excludes(&key.group, &key.kind, &self.server)
     }
 
     /// Whether objects of a namespace may be managed. The empty one stands for cluster-scoped objects.

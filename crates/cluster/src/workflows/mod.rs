@@ -22,6 +22,7 @@ mod ending;
 mod estimates;
 mod facts;
 mod fetching;
+mod horizon;
 mod intake;
 mod notices;
 mod observing;

@@ -6,6 +6,7 @@ use tiphys_api::names::{annotation, label};
 use tiphys_api::workflow::WorkflowTaskResult;
 
 use super::context::{Context, Errand, Purpose};
+use super::horizon::Horizon;
 use super::pods::Pods;
 use crate::seam::{Change, Kind, Lane, Object, Request};
 
@@ -33,10 +34,7 @@ pub(super) struct Results {
     unread: BTreeSet<String>,
     /// Unread too, until there is news of their pods.
     early: BTreeSet<String>,
-    /// The watch has told of everything up to this version, deletions included.
-    watched_through: u64,
-    /// A list has shown everything up to this version, so what the watch still brings of that is out of date.
-    listed_through: u64,
+    horizon: Horizon,
     /// The UIDs of those from before a retry, until the watch has seen them go.
     void: BTreeSet<String>,
     /// Once tidying has begun, those that it has yet to delete.
@@ -47,26 +45,25 @@ impl Results {
     pub(super) fn changed(&mut self, change: &Change) {
         match change {
             Change::Applied(object) => {
-                self.watched_through = self.watched_through.max(object.version());
-                if object.version() > self.listed_through {
+                if self.horizon.watch(object) {
                     self.keep(object);
                 }
             }
             Change::Deleted(object) => {
-                self.watched_through = self.watched_through.max(object.version());
+                self.horizon.watch(object);
                 self.void.remove(object.uid());
                 self.remove(object.name(), object.uid());
             }
             // One that is later than all of the list was read since, and the watch has yet to come to it.
             Change::Listed(uids) => self.kept.retain(|_, kept| {
-                uids.contains(kept.object.uid()) || (kept.object.version() > self.watched_through && !kept.is_doomed)
+                uids.contains(kept.object.uid()) || !(self.horizon.has_watched(&kept.object) || kept.is_doomed)
             }),
         }
     }
 
     /// Takes in a result that was read rather than watched.
     pub(super) fn learn(&mut self, object: &Object) {
-        if object.version() > self.watched_through.max(self.listed_through) || self.kept.contains_key(object.name()) {
+        if !self.horizon.has_passed(object) || self.kept.contains_key(object.name()) {
             self.keep(object);
         }
     }
@@ -80,13 +77,12 @@ impl Results {
 
     /// Takes in all that there were at this version.
     pub(super) fn listed(&mut self, version: u64, results: &[&Object]) {
-        if self.watched_through > version {
+        if !self.horizon.list(version) {
             return results.iter().for_each(|result| self.learn(result));
         }
         let uids: BTreeSet<_> = results.iter().map(|result| result.uid()).collect();
         self.kept.retain(|_, kept| kept.object.version() > version || uids.contains(kept.object.uid()));
         results.iter().for_each(|result| self.keep(result));
-        self.listed_through = version;
     }
 
     /// It was not found, and the watch may have missed that.

@@ -49,7 +49,7 @@ fn a_suspended_workflow_starts_nothing_until_it_is_resumed() {
     world.until(|world| world.count(Kind::POD) == 1);
     world.edit("w", &json!({"spec": {"suspend": true}}));
     world.until_node("w", "s0", "phase", "Succeeded");
-    (0..40).for_each(|_| world.tick());
+    world.wait(10);
     assert_eq!(world.count(Kind::POD), 1);
     world.edit("w", &json!({"spec": {"suspend": null}}));
     world.ends("w", "Succeeded");
@@ -119,7 +119,7 @@ fn the_end_mark_of_another_workflow_is_no_retry() {
     world.submit("w", &chain(&["forever"]));
     world.until_node("w", "s0", "phase", "Running");
     world.edit("w", &json!({"metadata": {"annotations": {"tiphys.dev/ended": "another-uid"}}}));
-    (0..40).for_each(|_| world.tick());
+    world.wait(10);
     assert!(!world.model.requests.iter().any(|request| matches!(request, Request::Delete { .. })));
     world.assert_no_step_ran_twice();
 }

@@ -117,7 +117,7 @@ fn strict_believes_no_stored_spec_that_is_written_during_a_run_or_for_a_retry() 
     let edited = json!({"spec": {"nodeSelector": {"by": "later"}}});
     world.model.server.patch(&Kind::TEMPLATE.at(NAMESPACE, "t"), &edited).unwrap();
     world.restart();
-    (0..8).for_each(|_| world.tick());
+    world.wait(2);
     let forged = json!({"status": {"storedWorkflowTemplateSpec": {"nodeSelector": {"by": "user"}}}});
     world.edit("w", &forged);
     open_gate(&mut world, "w", "s0");
@@ -230,7 +230,7 @@ fn durations_are_estimated_from_the_last_success_of_the_template() {
 fn an_estimate_comes_from_the_archive_when_no_earlier_run_is_left() {
     let mut world = with_template("persistence: {sqlite: {path: /model.db}, archive: true}", &["gate"]);
     from_template(&mut world, "first", json!({}));
-    (0..200).for_each(|_| world.tick());
+    world.wait(50);
     open_gate(&mut world, "first", "s0");
     world.until(|world| world.workflow("first")["metadata"]["labels"][archiving::LABEL] == archiving::ARCHIVED);
     world.model.server.delete(&address("first"));

@@ -18,10 +18,6 @@ impl World {
         self.model.jobs.stalled.insert(kind);
     }
 
-    fn wait(&mut self, seconds: usize) {
-        (0..4 * seconds).for_each(|_| self.tick());
-    }
-
     /// With no time for the controller to hear of it.
     fn start_pod(&mut self, creation: Request) {
         self.model.server.serve(creation).unwrap();

@@ -37,7 +37,7 @@ fn a_scheduled_time_does_not_start_again_though_no_history_is_kept() {
         json!({"schedules": ["* * * * *"], "successfulJobsHistoryLimit": 0, "workflowSpec": spec(&chain(&["ok"]))});
     world.create(Kind::CRON, "job", json!({"spec": cron}));
     world.until(|world| world.model.server.get(&Kind::CRON.at(NAMESPACE, "job")).unwrap()["status"]["succeeded"] == 1);
-    (0..40).for_each(|_| world.tick());
+    world.wait(10);
     let refusal = world.model.server.serve(world.creation(Kind::WORKFLOW)).err();
     assert_eq!(refusal.map(|error| error.failure), Some(Failure::AlreadyExists));
     world.until(|world| world.count(Kind::WORKFLOW) == 0);
@@ -66,7 +66,7 @@ fn a_retry_keeps_the_fence_up_while_a_pod_may_still_come() {
     rewind(&mut workflow, Options::default()).unwrap();
     world.kubelet.healed = true;
     world.model.server.write(&address("w"), workflow.to_json()).unwrap();
-    (0..8).for_each(|_| world.tick());
+    world.wait(2);
     assert_eq!((world.count(Kind::RESULT), world.kubelet.runs.values().sum()), (1, 1));
     world.ends("w", "Succeeded");
 }

@@ -70,7 +70,7 @@ fn a_real_time_gauge_stops_with_its_workflow_and_goes_with_it() {
     assert!(!world.is_finished("w"));
     world.ends("w", "Succeeded");
     world.tidies_up();
-    (0..40).for_each(|_| world.tick());
+    world.wait(10);
     assert!(age(&mut world).is_some_and(|age| (9.0..11.0).contains(&age)));
     world.model.server.delete(&address("w"));
     world.until(|world| age(world).is_none());

@@ -118,6 +118,10 @@ impl World {
         self.model.pass(TICK);
     }
 
+    pub(crate) fn wait(&mut self, seconds: usize) {
+        (0..4 * seconds).for_each(|_| self.tick());
+    }
+
     /// Up to so many ticks, as the seed has it.
     pub(crate) fn dawdle(&mut self, most: usize) {
         (0..self.model.random.usize(..=most)).for_each(|_| self.tick());

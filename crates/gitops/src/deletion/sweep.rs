@@ -27,8 +27,8 @@ pub(super) struct Sweep {
 impl Sweep {
     pub(super) fn cascade(&mut self, objects: &[Resource], pass: &mut Pass) -> Result<(), Delay> {
         let app = pass.facts.context.app;
-        let objects = [objects, &self.unseen(objects, pass)?].concat();
-        let mut owned = self.owned(&objects, pass)?;
+        let unseen = self.unseen(objects, pass)?;
+        let mut owned = self.owned(objects.iter().chain(&unseen), pass)?;
         release(&owned, |live| removal(app, live) == Removal::Keep, pass)?;
         owned.retain(|(_, live)| removal(app, live) != Removal::Keep);
         let unconfirmed =
@@ -42,8 +42,8 @@ impl Sweep {
 
     /// The hooks have succeeded, or their step would not be done.
     pub(super) fn clean_up(&mut self, hook_type: HookType, objects: &[Resource], pass: &mut Pass) -> Result<(), Delay> {
-        let hooks = Vec::from_iter(objects.iter().filter(|live| marks::hook_types(live).contains(&hook_type)).cloned());
-        let mut hooks = self.owned(&hooks, pass)?;
+        let hooks = objects.iter().filter(|live| marks::hook_types(live).contains(&hook_type));
+        let mut hooks = self.owned(hooks, pass)?;
         let stays = |live: &Resource| !hook::has_policy(live, HookDeletePolicy::HookSucceeded);
         release(&hooks, stays, pass)?;
         hooks.retain(|(_, live)| !stays(live));
@@ -73,12 +73,16 @@ impl Sweep {
     }
 
     /// Those that are still there and proven to be the app's, in their newest state.
-    fn owned(&mut self, objects: &[Resource], pass: &mut Pass) -> Result<Vec<(Address, Resource)>, Delay> {
+    fn owned<'a>(
+        &mut self,
+        objects: impl Iterator<Item = &'a Resource>,
+        pass: &mut Pass,
+    ) -> Result<Vec<(Address, Resource)>, Delay> {
         let context = pass.facts.context;
         let is_owned = |live: &Resource| context.prove(live, Purpose::Remove).is_ok();
         let mut owned = BTreeMap::new();
         let mut is_known = true;
-        for object in objects.iter().filter(|object| is_owned(object)) {
+        for object in objects.filter(|object| is_owned(object)) {
             let located = pass.locate(object.api_version(), object.key(), Timestamp::MIN);
             let Some(address) = settled(located.map_ok(Some).map(unless_unserved), &mut is_known)?.flatten() else {
                 continue;
@@ -112,8 +116,7 @@ fn settled<T>(progress: Poll<Result<T, Refusal>>, all_are: &mut bool) -> Result<
 /// Only of what the app may manage now, and the cluster is known to serve.
 fn address_in_view(context: &Context<'_>, api_version: &str, key: &ResourceKey) -> Option<Address> {
     let Context { cluster, discovery, settings, project, .. } = context;
-    let is_in_view = cluster.reaches(&key.namespace)
-        && !settings.excludes(&key.group, &key.kind, &cluster.server)
+    let is_in_view = cluster.shows(key, settings)
         && !discovery.is_unavailable(api_version)
         && project::check_resource(project, cluster, key).is_ok();
     Address::new(discovery.find(api_version, &key.kind).filter(|_| is_in_view)?, key).ok()

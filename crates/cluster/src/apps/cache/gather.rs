@@ -107,9 +107,7 @@ impl Cache {
     fn kind_of(&self, key: &ResourceKey, api_version: &str) -> Option<ApiResource> {
         let (discovery, cluster) = (self.discovery(), &self.cluster);
         let kind = discovery.find(api_version, &key.kind).or_else(|| discovery.preferred(&key.group, &key.kind))?;
-        let is_in_view =
-            cluster.reaches(&key.namespace) && !self.rules.settings.excludes(&key.group, &key.kind, &cluster.server);
-        (is_in_view && Address::new(kind, key).is_ok()).then(|| kind.clone())
+        (cluster.shows(key, &self.rules.settings) && Address::new(kind, key).is_ok()).then(|| kind.clone())
     }
 
     fn is_blind_to(&self, key: &ResourceKey) -> bool {

@@ -15,6 +15,7 @@ use self::order::Order;
 pub(super) use self::seen::SeenPod;
 use self::slot::{Presence, Slot};
 use super::context::Context;
+use super::horizon::Horizon;
 use super::results::Results;
 use super::upkeep::PodPolicy;
 use crate::seam::{Change, Failure, Object, Reply, STRAGGLING, is_within};
@@ -77,10 +78,7 @@ pub(super) struct Pods {
     booked_for: Option<Timestamp>,
     /// When a request to create a pod last got no clear answer.
     unanswered_at: Option<Timestamp>,
-    /// The watch or a list has told of everything up to this version, deletions included.
-    known_through: u64,
-    /// That of the last list. What the watch still brings from before it is out of date.
-    listed_through: u64,
+    horizon: Horizon,
 }
 
 impl Pods {
@@ -134,13 +132,12 @@ impl Pods {
     pub(super) fn changed(&mut self, change: &Change) {
         match change {
             Change::Applied(object) => {
-                self.known_through = self.known_through.max(object.version());
-                if object.version() > self.listed_through {
+                if self.horizon.watch(object) {
                     self.keep(object);
                 }
             }
             Change::Deleted(object) => {
-                self.known_through = self.known_through.max(object.version());
+                self.horizon.watch(object);
                 let Some(node) = seen::node_id(object) else { return };
                 if let Some(slot) = self.slots.get_mut(&node).filter(|slot| slot.holds(object.uid())) {
                     slot.presence = Presence::Deleted;
@@ -163,7 +160,7 @@ impl Pods {
 
     /// Takes in all that there were at this version. Any other may be from before a retry that another leader took up.
     pub(super) fn listed(&mut self, version: u64, pods: &[&Object], asked: Relists) {
-        if self.known_through > version {
+        if !self.horizon.list(version) {
             return;
         }
         let uids: BTreeSet<_> = pods.iter().map(|pod| pod.uid()).collect();
@@ -174,13 +171,12 @@ impl Pods {
             }
         }
         pods.iter().for_each(|pod| self.keep_read(pod, asked));
-        (self.known_through, self.listed_through) = (version, version);
     }
 
     pub(super) fn forget_all(&mut self) {
         self.slots.values_mut().for_each(Slot::empty);
         self.review_all();
-        (self.known_through, self.listed_through) = (0, 0);
+        self.horizon = Horizon::default();
     }
 
     pub(super) fn order(&mut self, node_id: String, pod: Pod) {

@@ -30,10 +30,16 @@ pub(in crate::workflows) enum Step {
     Evict(String),
 }
 
+/// What an order does next, in place of creating its pod.
+enum Detour {
+    Inspect,
+    ReadResult,
+    Evict(String),
+}
+
 pub(super) struct Order {
     pod: Pod,
-    /// Unless it is simply to be created.
-    detour: Option<Step>,
+    detour: Option<Detour>,
     backoff: Backoff,
     denials: u32,
 }
@@ -62,12 +68,12 @@ impl Order {
     /// A node that has a result gets no new pod.
     pub(super) fn next(&mut self, cx: &Context<'_>, node_id: &str, has_result: bool) -> (Lane, Step, Request) {
         let address = cx.address(Kind::POD, self.name());
-        match self.detour.take().or(has_result.then_some(Step::Inspect { has_result })) {
-            Some(Step::Evict(uid)) => {
+        match self.detour.take().or(has_result.then_some(Detour::Inspect)) {
+            Some(Detour::Evict(uid)) => {
                 (Lane::Pods, Step::Evict(uid.clone()), Request::Delete { address, uid, version: None })
             }
-            Some(Step::ReadResult) => (Lane::Pods, Step::ReadResult, Request::Get(cx.address(Kind::RESULT, node_id))),
-            Some(_) => (Lane::Pods, Step::Inspect { has_result }, Request::Get(address)),
+            Some(Detour::ReadResult) => (Lane::Pods, Step::ReadResult, Request::Get(cx.address(Kind::RESULT, node_id))),
+            Some(Detour::Inspect) => (Lane::Pods, Step::Inspect { has_result }, Request::Get(address)),
             None => match self.unknown_image(cx) {
                 Some(query) => {
                     (Lane::Registry, Step::LookUp { image: query.image.clone() }, Request::InspectImage(query))
@@ -102,8 +108,8 @@ impl Order {
                 self.delay(cx, Some(error.message))
             }
             (step, Err(ApiError { failure, message })) => match (step, failure) {
-                (Step::Create, Failure::AlreadyExists) => self.take_detour(Step::Inspect { has_result: false }),
-                (Step::Inspect { has_result: true }, Failure::NotFound) => self.take_detour(Step::ReadResult),
+                (Step::Create, Failure::AlreadyExists) => self.take_detour(Detour::Inspect),
+                (Step::Inspect { has_result: true }, Failure::NotFound) => self.take_detour(Detour::ReadResult),
                 (Step::Inspect { .. } | Step::ReadResult | Step::Evict(_), Failure::NotFound)
                 | (_, Failure::Conflict) => self.delay(cx, None),
                 (_, Failure::OverQuota | Failure::Unavailable) => self.delay(cx, Some(message)),
@@ -121,18 +127,18 @@ impl Order {
         if !cx.key.owns(&pod) {
             self.delay(cx, Some(format!("a pod named {} exists, and is not this workflow's", pod.name())))
         } else if is_completed && has_result {
-            self.take_detour(Step::ReadResult)
+            self.take_detour(Detour::ReadResult)
         } else if pod.is_being_deleted() && !has_result {
             self.delay(cx, Some(format!("waiting for the earlier pod {} to be deleted", pod.name())))
         } else if is_completed {
-            self.take_detour(Step::Evict(pod.uid().to_owned()))
+            self.take_detour(Detour::Evict(pod.uid().to_owned()))
         } else {
             Outcome::Exists(Box::new(pod))
         }
     }
 
-    fn take_detour(&mut self, step: Step) -> Outcome {
-        self.detour = Some(step);
+    fn take_detour(&mut self, detour: Detour) -> Outcome {
+        self.detour = Some(detour);
         Outcome::Continue
     }
 

@@ -79,12 +79,12 @@ impl Pods {
             (None, _) => return,
         };
         let outcome = match (outcome, &mut slot.order) {
-            (Outcome::Exists(pod), Some(order)) if pod.version() <= self.known_through => order.delay(cx, None),
+            (Outcome::Exists(pod), Some(order)) if self.horizon.has_passed(&pod) => order.delay(cx, None),
             (outcome, _) => outcome,
         };
         let news = match outcome {
             Outcome::Continue => return self.queue.push_front(node.to_owned()),
-            Outcome::Exists(pod) if pod.version() > self.known_through => return self.keep_read(&pod, asked),
+            Outcome::Exists(pod) if !self.horizon.has_passed(&pod) => return self.keep_read(&pod, asked),
             // The watch may already have seen it go.
             Outcome::Exists(_) => return,
             Outcome::Delayed { until, why } => {

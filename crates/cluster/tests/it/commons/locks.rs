@@ -18,7 +18,7 @@ fn waiters_go_by_priority_and_then_by_age_even_after_a_restart() {
         for (name, priority) in [("low", -1), ("old", 0), ("young", 0), ("high", 5)] {
             world.submit(name, &one_step(&format!("{MUTEX}, priority: {priority}"), "ok"));
             until_it_says(world, name, "Waiting for team/Mutex/m lock. Lock status: 0/1");
-            (0..4).for_each(|_| world.tick());
+            world.wait(1);
         }
         let waiting = &world.workflow("low")["status"];
         assert_eq!((&waiting["phase"], &waiting["startedAt"]), (&json!("Pending"), &Value::Null));
@@ -169,7 +169,7 @@ fn a_semaphore_is_resized_while_others_wait_and_keeps_its_size_if_that_is_spoilt
     assert!(!message(world.workflow("w3")).contains("many"));
     terminate(&mut world, "w1");
     world.ends("w1", "Failed");
-    (0..40).for_each(|_| world.tick());
+    world.wait(10);
     assert_eq!(starts(&world).len(), 2);
     terminate(&mut world, "w2");
     until_it_runs(&mut world, "w3");
@@ -238,7 +238,7 @@ fn a_waiter_that_is_terminated_ends_at_once_and_its_deadline_does_not_run() {
     until_it_runs(&mut world, "holder");
     world.submit("patient", &one_step(&format!("{MUTEX}, activeDeadlineSeconds: 20"), "ok"));
     world.submit("ended", &one_step(MUTEX, "ok"));
-    (0..160).for_each(|_| world.tick());
+    world.wait(40);
     terminate(&mut world, "ended");
     assert_eq!(message(&world.ends("ended", "Failed")), "Stopped with strategy 'Terminate'");
     terminate(&mut world, "holder");
