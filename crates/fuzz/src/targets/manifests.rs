@@ -32,7 +32,9 @@ pub(super) fn manifest(bytes: &[u8]) -> bool {
     for document in &parsed.documents {
         assert!(text.get(document.span()).is_some());
         let value = document.to_value();
-        for written in [manifest::to_yaml(&value), value.to_string()] {
+        // As in Kubernetes, a bare scalar is read as YAML, which refuses some characters that JSON leaves unescaped.
+        let as_json = (value.is_object() || value.is_array()).then(|| value.to_string());
+        for written in as_json.into_iter().chain([manifest::to_yaml(&value)]) {
             assert_eq!(manifest::parse_value(&written).as_ref(), Ok(&value), "{written}");
         }
         // Go leaves the key `<<` unquoted, which makes it a merge.
