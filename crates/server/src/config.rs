@@ -40,7 +40,7 @@ pub(crate) struct LiveConfig {
 
 impl LiveConfig {
     pub(crate) async fn load(site: Site, transport: Transport) -> Result<Self, Error> {
-        let home = site.plane.as_ref().or(site.workflows.as_ref());
+        let home = site.plane.as_ref().or(site.of_workflows());
         let tls = if transport == Transport::Tls { Some(follow_certificate(home.cloned()).await?) } else { None };
         let config = read(site.plane.as_ref()).await?;
         if config.webhook_secrets.is_empty() && site.plane.is_some() {

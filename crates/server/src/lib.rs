@@ -63,8 +63,8 @@ pub struct Options {
 impl Options {
     fn site(&self) -> Site {
         let workflows = match &self.workflows {
-            Some(WorkflowsHalf::Cluster { cluster, namespace, .. }) => {
-                Some(ControlPlane::new(cluster.clone(), namespace))
+            Some(WorkflowsHalf::Cluster { cluster, namespace, config_map, .. }) => {
+                Some((ControlPlane::new(cluster.clone(), namespace), config_map.clone()))
             }
             _ => None,
         };

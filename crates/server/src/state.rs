@@ -24,8 +24,9 @@ pub enum WorkflowsHalf {
     Cluster {
         /// The server's own client, which is for its caches. A caller's verbs use the caller's.
         cluster: Cluster,
-        /// Of `workflow-controller-configmap`.
+        /// Of the controller, as is `config_map`.
         namespace: String,
+        config_map: String,
         /// `None` is all.
         managed_namespace: Option<String>,
     },
@@ -59,8 +60,8 @@ impl Shared {
         let sets = plane.clone().zip(apps.clone()).map(|(plane, apps)| SetService::start(plane, apps));
         let service = workflows.clone().map(|half| match half {
             WorkflowsHalf::Local(service) => service,
-            WorkflowsHalf::Cluster { cluster, namespace, managed_namespace } => {
-                Service::in_cluster(cluster, &namespace, managed_namespace)
+            WorkflowsHalf::Cluster { cluster, namespace, config_map, managed_namespace } => {
+                Service::in_cluster(cluster, &namespace, config_map, managed_namespace)
             }
         });
         let is_stopping = watch::Sender::new(false);

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tiphys_cluster::driver::{Telemetry, read_health_scripts};
+use tiphys_cluster::twin::DEFAULT_CONFIG_MAP;
 use tiphys_operations::ControlPlane;
 use tiphys_operations::access::random_token;
 use tiphys_operations::cluster::{Cluster, Connection};
@@ -46,9 +47,12 @@ pub(crate) struct Args {
     /// The one API to serve [default: each whose CRDs the cluster has]
     #[arg(long, value_name = "NAME")]
     only: Option<Half>,
-    /// The namespace of workflow-controller-configmap
+    /// The namespace of the controller of workflows
     #[arg(short, long, value_name = "NAME", default_value = "argo")]
     namespace: String,
+    /// The ConfigMap that holds its config
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP)]
+    configmap: String,
     /// Serve the workflows of one namespace only
     #[arg(long)]
     namespaced: bool,
@@ -203,8 +207,8 @@ impl Args {
                 self.health_scripts.as_deref().map(read_health_scripts).transpose()?.unwrap_or_default();
         }
         if self.serves(&cluster, Half::Workflows, "workflows").await? {
-            let namespace = self.namespace.clone();
-            options.workflows = Some(WorkflowsHalf::Cluster { cluster, namespace, managed_namespace });
+            let (namespace, config_map) = (self.namespace.clone(), self.configmap.clone());
+            options.workflows = Some(WorkflowsHalf::Cluster { cluster, namespace, config_map, managed_namespace });
         }
         if options.plane.is_none() && options.workflows.is_none() { Err(Error::NothingToServe) } else { Ok(options) }
     }

@@ -16,6 +16,8 @@ use crate::workflows::Territory;
 /// Between looks while a controller waits for the answer, and while it works.
 const WAITING_PERIOD: Duration = Duration::from_secs(2);
 const WORKING_PERIOD: Duration = Duration::from_secs(5);
+/// Argo's controller counts as stopped after so long, since a pod that is being replaced is absent for a moment.
+const ABSENCE: Duration = Duration::from_secs(10);
 /// Listing the pods of all namespaces is dear, so a working controller does it at one look in so many.
 const LOOKS_PER_WIDE_ONE: usize = 12;
 
@@ -89,8 +91,12 @@ impl<'a> Lookout<'a> {
     }
 
     pub async fn departure(&mut self) {
-        while !matches!(self.look(Range::Cluster).await, Sighting::Nothing) {
+        let mut last_seen = Instant::now();
+        while last_seen.elapsed() < ABSENCE {
             sleep(WAITING_PERIOD).await;
+            if !matches!(self.look(Range::Cluster).await, Sighting::Nothing) {
+                last_seen = Instant::now();
+            }
         }
     }
 
@@ -108,7 +114,7 @@ impl<'a> Lookout<'a> {
 
     async fn pod(&mut self, range: Range) -> Result<Option<ArgoPod>, ApiError> {
         let Post { program, lease, territory } = self.post;
-        let near = self.running(&lease.namespace, Vec::new()).await?;
+        let near = self.pods(&lease.namespace, Vec::new()).await?;
         let Some(ours) = territory else { return Ok(near.into_iter().next()) };
         for pod in near {
             if self.territory_of(&pod).await?.is_some_and(|theirs| theirs.overlaps(ours)) {
@@ -118,24 +124,24 @@ impl<'a> Lookout<'a> {
         if range == Range::OwnNamespace {
             return Ok(None);
         }
-        let far = self.running("", vec![format!("{}={}", program.label_key(), program.name())]).await?;
-        for pod in far.into_iter().filter(|pod| pod.address.namespace != lease.namespace) {
+        let far = self.pods("", vec![format!("{}={}", program.label_key(), program.name())]).await?;
+        for pod in far.into_iter().filter(|pod| pod.launch.address.namespace != lease.namespace) {
             let Some(theirs) = self.territory_of(&pod).await?.filter(|theirs| theirs.overlaps(ours)) else { continue };
             // Anybody may name a pod so in a namespace of their own, and that must not stop everybody's workflows.
             if theirs.covers(ours) && self.may_write_workflows(&pod, ours).await? {
                 return Ok(Some(pod));
             }
-            let (name, remedy) = (program.name(), pod.remedy());
+            let (name, remedy) = (program.name(), pod.launch.remedy());
             self.say_once(format!(
                 "Argo's {name} in {} may run some of the same workflows: give it an instanceID, or stop it with `{remedy}`",
-                pod.address
+                pod.launch.address
             ));
         }
         Ok(None)
     }
 
     /// The pods of Argo's program in a namespace, or in all.
-    async fn running(&mut self, namespace: &str, mut labels: Vec<String>) -> Result<Vec<ArgoPod>, ApiError> {
+    async fn pods(&mut self, namespace: &str, mut labels: Vec<String>) -> Result<Vec<ArgoPod>, ApiError> {
         labels.push(format!("!{}", label::WORKFLOW));
         let request = Request::List(Selection { kind: Kind::POD, namespace: namespace.to_owned(), labels, name: None });
         let is_confined = self.post.territory.as_ref().is_some_and(|ours| ours.namespace.is_some());
@@ -146,7 +152,7 @@ impl<'a> Lookout<'a> {
         };
         let pods = listed.map(|list| list.items()).unwrap_or_default();
         let of_argo = pods.iter().filter_map(ArgoPod::recognise);
-        Ok(of_argo.filter(|pod| pod.program == self.post.program && pod.is_running).collect())
+        Ok(of_argo.filter(|pod| pod.program == self.post.program).collect())
     }
 
     /// `None` if its config may not be read.
@@ -160,9 +166,9 @@ impl<'a> Lookout<'a> {
     }
 
     async fn may_write_workflows(&mut self, pod: &ArgoPod, of: &Territory) -> Result<bool, ApiError> {
-        let namespace = &pod.address.namespace;
+        let namespace = &pod.launch.address.namespace;
         let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{namespace}:{}", pod.service_account),
+            "user": format!("system:serviceaccount:{namespace}:{}", pod.launch.service_account),
             "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}"), "system:authenticated"],
             "resourceAttributes": {"group": GROUP, "resource": "workflows", "verb": "update", "namespace": of.namespace},
         }});

@@ -29,6 +29,7 @@ pub use self::api::{Api, ConnectError};
 use self::breather::Breather;
 pub use self::database::{connect_postgres, open_depot};
 pub use self::destination::Destination;
+pub use self::destination::eks::stands_in_for as aws_login_of;
 pub use self::gate::Gate;
 pub use self::health::{Health, Pulse};
 pub use self::health_scripts::read_health_scripts;

@@ -65,4 +65,47 @@ impl RenderSettings {
         }
         Ok(settings)
     }
+
+    /// The same, but a render runs no program that the settings name or that a repository brings.
+    #[must_use]
+    pub fn without_foreign_programs(&self) -> Self {
+        let version = |(name, version): (&String, &KustomizeVersion)| {
+            let build_options = without_programs(&version.build_options);
+            (name.clone(), KustomizeVersion { program: "kustomize".to_owned(), build_options })
+        };
+        Self {
+            kustomize_build_options: without_programs(&self.kustomize_build_options),
+            kustomize_versions: self.kustomize_versions.iter().map(version).collect(),
+            ..self.clone()
+        }
+    }
+}
+
+fn without_programs(options: &[String]) -> Vec<String> {
+    let (mut words, mut kept) = (options.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        let (flag, value) = word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
+        match flag.replace('_', "-").as_str() {
+            "--helm-command" if value.is_none() => _ = words.next(),
+            "--helm-command" | "--enable-alpha-plugins" | "--enable-exec" => {}
+            _ => kept.push(word.clone()),
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_options_that_run_programs_are_taken_out() {
+        let options = "--enable_alpha_plugins --helm-command /x --enable-helm --enable-exec=true --helm-command=/y";
+        let data = [(BUILD_OPTIONS, options), ("kustomize.path.old", "/bin/other")];
+        let settings = RenderSettings::from_config(&data.map(|(key, value)| (key.into(), value.into())).into());
+        let tame = settings.unwrap().without_foreign_programs();
+        let version = KustomizeVersion { program: "kustomize".into(), build_options: vec!["--enable-helm".into()] };
+        assert_eq!(tame.kustomize_build_options, version.build_options);
+        assert_eq!(tame.kustomize_versions["old"], version);
+    }
 }

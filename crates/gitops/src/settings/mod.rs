@@ -27,7 +27,7 @@ pub use self::generators::GeneratorSettings;
 pub use self::overrides::ResourceOverride;
 pub use self::reader::Problem;
 use self::reader::{Reader, at};
-pub use self::sets::{SET_NAMESPACES, SetSettings};
+pub use self::sets::{ROLLING_SYNC, SET_NAMESPACES, SetSettings};
 pub use crate::namespaces::NamespacePatterns;
 use crate::render::RenderSettings;
 use crate::tracking::Tracking;

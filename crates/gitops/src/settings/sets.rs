@@ -6,6 +6,7 @@ use super::reader::{Reader, at};
 
 /// It decides what is watched, so it is read at the start, and is no part of a snapshot.
 pub const SET_NAMESPACES: &str = "applicationsetcontroller.namespaces";
+pub const ROLLING_SYNC: &str = "applicationsetcontroller.enable.progressive.syncs";
 const POLICY: &str = "applicationsetcontroller.policy";
 const MAX_LISTED: &str = "applicationsetcontroller.status.max.resources.count";
 const USUAL_MAX_LISTED: usize = 5_000;
@@ -44,7 +45,7 @@ impl SetSettings {
             policy: policy.unwrap_or(ApplicationsSyncPolicy::Sync),
             allows_policy_override: parameters
                 .flag("applicationsetcontroller.enable.policy.override", policy.is_none()),
-            enables_rolling_sync: parameters.flag("applicationsetcontroller.enable.progressive.syncs", true),
+            enables_rolling_sync: parameters.flag(ROLLING_SYNC, true),
             guards_deletion: config.flag("tiphys.applicationset.deletionGuard", true),
             is_dry_run: parameters.flag("applicationsetcontroller.dryrun", false),
             max_listed: max_listed.unwrap_or(USUAL_MAX_LISTED),

@@ -11,8 +11,17 @@ const READ_BY_THE_SERVER: &str = "{webhook.maxPayloadSizeMB,additionalUrls,passw
     server.rbac.disableApplicationFineGrainedRBACInheritance}";
 pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change that can alter an app's status wakes it";
 
+const TUNES_ARGO: &str = "it tunes Argo CD's own programs";
+/// Switches of features that Tiphys lacks, so that `false` is what it does anyway.
+const ALWAYS_OFF: &str = "{{exec,statusbadge}.enabled,controller.diff.server.side,\
+    reposerver.{allow.oob.symlinks,include.hidden.directories}}";
+
 /// Patterns of Argo CD's keys, each with the reason.
-const WITHOUT_EFFECT: [(&str, &str); 11] = [
+const WITHOUT_EFFECT: [(&str, &str); 15] = [
+    ("server.{dex,log,repo}.*", TUNES_ARGO),
+    ("{reposerver,applicationsetcontroller}.enable.git.submodule", "the variable ARGOCD_GIT_MODULES_ENABLED does that"),
+    ("reposerver.allow.oob.symlinks", "no link may lead out of a repository"),
+    ("reposerver.include.hidden.directories", "a generator always leaves hidden directories out"),
     (
         "{application.allowedNodeLabels,resource.customLabels,{exec,extension,ga,help,server,statusbadge,ui,webhook.refresh}.*}",
         "Tiphys's server has no such feature",
@@ -33,15 +42,16 @@ const WITHOUT_EFFECT: [(&str, &str); 11] = [
 ];
 
 pub(super) fn report(reader: &mut Reader) {
-    for key in reader.data.keys() {
-        if reader.asked.contains(key.as_str()) || glob::matches(READ_BY_THE_SERVER, key) {
+    for (key, value) in reader.data {
+        let is_moot = value == "false" && glob::matches(ALWAYS_OFF, key);
+        if is_moot || reader.asked.contains(key.as_str()) || glob::matches(READ_BY_THE_SERVER, key) {
             continue;
         }
         let suggestion = suggest(key, reader.asked.iter().copied());
         let message = match WITHOUT_EFFECT.iter().find(|(pattern, _)| glob::matches(pattern, key)) {
             Some((_, reason)) => format!("has no effect: {reason}"),
             None if suggestion.is_none() && reader.config_map == config_map::PARAMETERS => {
-                "has no effect: it tunes Argo CD's own programs".to_owned()
+                format!("has no effect: {TUNES_ARGO}")
             }
             None => unknown("key", suggestion),
         };

@@ -29,8 +29,8 @@ const SET_UP_INTERVAL: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Site {
     pub plane: Option<ControlPlane>,
-    /// The namespace of `workflow-controller-configmap`.
-    pub workflows: Option<ControlPlane>,
+    /// The namespace of the controller of workflows, and the name of its ConfigMap.
+    pub workflows: Option<(ControlPlane, String)>,
     /// Whether a namespace's own service accounts may stand for users in that namespace.
     pub delegates_to_namespaces: bool,
 }
@@ -38,7 +38,11 @@ pub struct Site {
 impl Site {
     /// Where the server's own Secret is.
     pub fn home(&self) -> &ControlPlane {
-        self.plane.as_ref().or(self.workflows.as_ref()).expect("a server has a half")
+        self.plane.as_ref().or(self.of_workflows()).expect("a server has a half")
+    }
+
+    pub fn of_workflows(&self) -> Option<&ControlPlane> {
+        self.workflows.as_ref().map(|(namespace, _)| namespace)
     }
 }
 

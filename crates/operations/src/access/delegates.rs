@@ -75,7 +75,7 @@ impl Delegates {
         seeker: &Seeker<'_>,
         namespace: Option<&str>,
     ) -> Result<Option<String>, Error> {
-        let Some(home) = &site.workflows else { return Ok(None) };
+        let Some(home) = site.of_workflows() else { return Ok(None) };
         let mut chosen = self.first_match(home, home.namespace(), seeker).await?;
         let is_delegated =
             |name: &&str| site.delegates_to_namespaces && *name != home.namespace() && names::is_namespace(name);

@@ -18,7 +18,6 @@ use crate::Error;
 use crate::cluster::{Collection, Kind, Seen};
 
 pub(super) const POLICY_MAP: &str = "argocd-rbac-cm";
-pub(crate) const WORKFLOWS_MAP: &str = "workflow-controller-configmap";
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,8 +95,8 @@ impl Feeds {
                 (Feed::Projects, plane.collection(Kind::AppProject)?, Config::default()),
             ]);
         }
-        if let Some(workflows) = &site.workflows {
-            wanted.push((Feed::WorkflowSettings, workflows.collection(Kind::ConfigMap)?, named(WORKFLOWS_MAP)));
+        if let Some((workflows, config_map)) = &site.workflows {
+            wanted.push((Feed::WorkflowSettings, workflows.collection(Kind::ConfigMap)?, named(config_map)));
         }
         let (feeds, mut objects, mut followers) = (Arc::new(Self::default()), Objects::default(), Vec::new());
         for (feed, collection, config) in wanted {

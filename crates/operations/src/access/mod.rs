@@ -29,7 +29,6 @@ pub use self::accounts::Accounts;
 pub use self::authority::{Authority, Site};
 pub use self::caller::{Caller, Permit, Reviewed};
 pub(crate) use self::delegates::ACCOUNTS as ACCOUNTS_ANNOTATION;
-pub(crate) use self::feeds::WORKFLOWS_MAP;
 pub use self::identity::{Identity, Login};
 pub use self::secrets::{ARGOCD_SECRET, STATE_SECRET, SecretData, secret_reference};
 use crate::{Code, Error};

@@ -9,10 +9,11 @@ use tiphys_api::duration;
 use tiphys_gitops::rbac::Policy;
 
 use super::account::Account;
-use super::feeds::{Feed, Objects, POLICY_MAP, WORKFLOWS_MAP};
+use super::feeds::{Feed, Objects, POLICY_MAP};
 use super::ledger::Ledger;
 use super::secrets::{ARGOCD_SECRET, SIGNING_KEY, SecretData, secret_reference};
 use super::sso::Provider;
+use crate::cluster::document;
 use crate::plane::understood;
 
 const USUAL_SESSION_SECONDS: i64 = 24 * 60 * 60;
@@ -59,7 +60,8 @@ impl Snapshot {
         };
         let read = Provider::of_apps(&settings, &resolve);
         snapshot.apps_provider = snapshot.or_last("oidc.config in argocd-cm", read, last.apps_provider.as_ref());
-        let (read, place) = (Provider::of_workflows(&data_of(objects.one(Feed::WorkflowSettings))), WORKFLOWS_MAP);
+        let config_map = objects.one(Feed::WorkflowSettings);
+        let (read, place) = (Provider::of_workflows(&data_of(config_map)), document::metadata(config_map, "name"));
         snapshot.workflows_provider =
             snapshot.or_last(&format!("sso in {place}"), read, last.workflows_provider.as_ref());
         snapshot

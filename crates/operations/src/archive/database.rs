@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tiphys_cluster::driver::{connect_postgres, open_depot};
 use tiphys_cluster::seam::{Backing, Depot, Object};
+use tiphys_cluster::twin::DEFAULT_CONFIG_MAP;
 use tiphys_cluster::workflows;
 use tiphys_store::locks::LockTables;
 use tiphys_store::persistence::Persistence;
@@ -16,7 +17,6 @@ use crate::Code;
 use crate::cluster::{self, Collection, Kind, Part};
 
 const USUAL_NAMESPACE: &str = "argo";
-const USUAL_CONFIG_MAP: &str = "workflow-controller-configmap";
 /// `NAMESPACE` or `NAMESPACE/NAME`.
 const CONFIG_VARIABLE: &str = "TIPHYS_CONTROLLER_CONFIG";
 /// `HOST:PORT`, for a database whose name means something only inside the cluster.
@@ -50,13 +50,13 @@ impl Database {
     pub(crate) fn near(client: kube::Client, namespace: &str, instance_id: Option<String>) -> Self {
         match std::env::var(CONFIG_VARIABLE).ok().filter(|given| !given.is_empty()) {
             Some(given) => {
-                let (namespace, name) = given.split_once('/').unwrap_or((&given, USUAL_CONFIG_MAP));
+                let (namespace, name) = given.split_once('/').unwrap_or((&given, DEFAULT_CONFIG_MAP));
                 Self::of_controller(client, namespace, name, instance_id)
             }
             None => {
                 let mut namespaces = vec![namespace.to_owned(), USUAL_NAMESPACE.to_owned()];
                 namespaces.dedup();
-                Self::new(client, namespaces, USUAL_CONFIG_MAP, instance_id)
+                Self::new(client, namespaces, DEFAULT_CONFIG_MAP, instance_id)
             }
         }
     }

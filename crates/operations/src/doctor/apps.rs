@@ -100,9 +100,9 @@ fn check_record(app: &Application, pods: &[ArgoPod], report: &mut Report) {
         report.add(Gravity::Different, &subject, "spec.source", message);
     }
     for pod in pods {
-        let Some((kind, name)) = &pod.workload else { continue };
+        let Some((kind, name)) = &pod.launch.workload else { continue };
         let mut objects = app.status.resources.iter();
-        if objects.any(|it| it.kind == *kind && it.name == *name && it.namespace == pod.address.namespace) {
+        if objects.any(|it| it.kind == *kind && it.name == *name && it.namespace == pod.launch.address.namespace) {
             let message = format!(
                 "it deploys Argo's {kind} {name}, so a sync would start that again: set its replicas to 0 in git"
             );

@@ -9,6 +9,7 @@ use tiphys_executor::unsupported_flag;
 use super::{Gravity, Report, Subject};
 
 const OWN_POD: &str = "there is no agent: each such step gets a pod, whose service account needs the executor's rights";
+const PRIVATE_ENTRYPOINT: &str = "it has no command, so the controller asks the registry: `tiphys install` gives it no right to read imagePullSecrets";
 
 /// For a workflow, a template or a CronWorkflow.
 pub(super) fn check(object: &Value, report: &mut Report) {
@@ -22,6 +23,12 @@ pub(super) fn check(object: &Value, report: &mut Report) {
     check_part(&spec["templateDefaults"], &format!("{path}.templateDefaults"), &mut found);
     for (index, template) in items(&spec["templates"]) {
         check_part(template, &format!("{path}.templates[{index}]"), &mut found);
+        if spec["imagePullSecrets"][0].is_object()
+            && template["container"].is_object()
+            && template["container"]["command"].is_null()
+        {
+            found(Gravity::Different, format!("{path}.templates[{index}].container"), PRIVATE_ENTRYPOINT);
+        }
     }
 }
 
@@ -81,12 +88,15 @@ mod tests {
         let cron = json!({"kind": "CronWorkflow", "spec": {"workflowSpec": {
             "podSpecPatch": "metadata: {labels: {a: b}}",
             "retryStrategy": {"limit": 2, "backoff": {"duration": "1s"}},
+            "imagePullSecrets": [{"name": "registry"}],
             "templates": [
                 {"steps": [[{"inline": {"http": {"url": "u"}}}]], "podSpecPatch": "priority: 1"},
                 {"script": {"source": "echo $$", "env": [{"name": "A"}, {"name": "ARGO_DEBUG_PAUSE_AFTER"}]}},
                 {"resource": {"action": "get", "flags": ["--token=t"]}, "retryStrategy": {"backoff": {}}},
                 {"resource": {"action": "get", "flags": ["pods", "-A"]}},
                 7,
+                {"container": {"image": "private"}},
+                {"container": {"image": "private", "command": ["run"]}},
             ],
         }}});
         let mut report = Report::default();
@@ -100,6 +110,7 @@ mod tests {
             "templates[0].steps[0][0].inline.http",
             "templates[1].script.source",
             "templates[2].retryStrategy.backoff",
+            "templates[5].container",
         ];
         assert_eq!(fields, expected);
     }

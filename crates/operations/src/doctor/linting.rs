@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use tiphys_api::Segment;
 
 use super::{Gravity, Report, Subject};
 use crate::inputs::Diagnostic;
@@ -31,9 +32,15 @@ impl Linting {
             let source = diagnostic.place.as_ref().map_or(&file.source, |place| &place.source);
             let Some(subject) = self.0.get(&source.name) else { continue };
             let field = if diagnostic.path.is_root() { String::new() } else { diagnostic.path.to_string() };
-            // That of a setting begins with the name of its ConfigMap.
+            // That of a setting begins with the name of its ConfigMap, and its key.
             let message =
                 diagnostic.message.strip_prefix(&format!("{}: ", subject.name)).unwrap_or(&diagnostic.message);
+            let key = diagnostic
+                .path
+                .segments()
+                .get(1)
+                .and_then(|it| if let Segment::Key(key) = it { Some(key) } else { None });
+            let message = key.and_then(|key| message.strip_prefix(&format!("{key}: "))).unwrap_or(message);
             let hint =
                 diagnostic.suggestion.as_ref().map(|name| format!("; did you mean '{name}'?")).unwrap_or_default();
             report.add(weigh(subject, &field, &diagnostic), subject, &field, format!("{message}{hint}"));

@@ -14,7 +14,7 @@ mod workflows;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-pub use tiphys_cluster::twin::{DEFAULT_CONFIG_MAP, Program};
+pub use tiphys_cluster::twin::Program;
 use tiphys_gitops::health::ScriptFolder;
 
 pub use self::report::{Finding, Gravity, Report, Subject};
@@ -25,9 +25,10 @@ pub struct Doctor {
     pub cluster: Cluster,
     /// The controllers that are to be switched.
     pub programs: BTreeSet<Program>,
-    /// Of the controller of Workflows, as is `config_map`.
+    /// Of the controller of Workflows.
     pub namespace: String,
-    pub config_map: String,
+    /// By default, the one that Argo's controller reads.
+    pub config_map: Option<String>,
     /// Whether only the workflows of `namespace` matter.
     pub is_namespaced: bool,
     pub argocd_namespace: String,
@@ -42,7 +43,7 @@ impl Doctor {
         let mut report = Report::default();
         let pods = self.check_programs(&mut report).await?;
         if self.programs.contains(&Program::Workflows) {
-            self.check_workflows(&mut report).await?;
+            self.check_workflows(&pods, &mut report).await?;
         }
         if self.programs.iter().any(|program| *program != Program::Workflows) {
             self.check_argocd(&pods, &mut report).await?;

@@ -1,29 +1,35 @@
-//! Argo's running controllers, and what their manifests set that no ConfigMap holds.
+//! Argo's controllers and repo servers, and what their manifests set that no ConfigMap holds.
 
-use tiphys_cluster::twin::{ArgoPod, Program};
+use tiphys_api::cd::names::config_map;
+use tiphys_cluster::twin::{ArgoPod, DEFAULT_CONFIG_MAP, Launch, Program};
 use tiphys_gitops::glob;
 
 use super::{Doctor, Gravity, Report, Subject, excuse};
 use crate::Error;
 
 /// Patterns of the flags and variables that `tiphys controller` takes too.
-const SHARED: &str = "{--{namespaced,managed-namespace,configmap,executor-plugins,workflow-level-executor-plugins,\
+const SHARED: &str = "{--{managed-namespace,executor-plugins,workflow-level-executor-plugins,\
     executor-image-pull-policy,application-namespaces,applicationset-namespaces,metrics-application-labels},\
     ARGO_{EXECUTOR_PLUGINS,WORKFLOW_LEVEL_EXECUTOR_PLUGINS},ALWAYS_OFFLOAD_NODE_STATUS,ARCHIVED_WORKFLOW_GC_PERIOD,\
     CACHE_GC_{PERIOD,AFTER_NOT_HIT_DURATION},MAX_WORKFLOW_SIZE,OFFLOAD_NODE_STATUS_TTL,SKIP_WORKFLOW_DURATION_ESTIMATION,\
     WORKFLOW_{COMPRESSION_ALGORITHM,COMPRESSION_LEVEL,USER_OVERRIDE_ALLOWLIST},\
-    ARGOCD_{APPLICATION_NAMESPACES,APPLICATIONSET_CONTROLLER_NAMESPACES,EXEC_TIMEOUT,GIT_MODULES_ENABLED},\
+    ARGOCD_{APPLICATION_NAMESPACES,APPLICATIONSET_CONTROLLER_NAMESPACES,EXEC_TIMEOUT,PLUGINSOCKFILEPATH,GIT_MODULES_ENABLED},\
     {HTTP,HTTPS,NO}_PROXY,SSL_CERT_{FILE,DIR},{GITHUB,GITLAB,GITEA}_TOKEN,OTEL_*}";
 
 /// Of those that only tune or wire up Argo's own programs, so that nothing is lost with them.
-const TUNING: &str = "{--{*-workers,*-processors,qps,burst,*log*,executor-image,*redis*,*repo-server*,*-addr,metrics-port,\
+const TUNING: &str = "{--{*-workers,*-processors,qps,burst,*log*,executor-image,*redis*,*repo-server*,*-addr,port,metrics-port,parallelismlimit,\
     kubectl-parallelism-limit,enable-leader-election,concurrent-reconciliations},\
     LEADER_ELECTION_*,ARGO_{VERSION,PPROF,QPS,BURST,*_WORKERS,*LOG*,EXECUTOR_IMAGE,POD_STATUS_CAPTURE_FINALIZER},\
     DEFAULT_REQUEUE_TIME,ALL_POD_CHANGES_SIGNIFICANT,MAX_OPERATION_TIME,HEALTHZ_AGE,GZIP_IMPLEMENTATION,RETRY_BACKOFF_*,\
-    RECENTLY_*,GO{GC,MAXPROCS,MEMLIMIT},KUBECACHEDIR,REDIS*,ARGOCD_{CONTROLLER_REPLICAS,*_NAME,K8S_*,*LOG*}}";
+    RECENTLY_*,GO{GC,MAXPROCS,MEMLIMIT},KUBECACHEDIR,HELM_{CACHE,CONFIG,DATA}_HOME,\
+    REDIS*,ARGOCD_{CONTROLLER_REPLICAS,*_NAME,K8S_*,*LOG*}}";
 
 /// Whose values matter only if they are not the defaults, which charts spell out.
-const DEFAULTS: [(&str, &str); 2] = [("--configmap", super::DEFAULT_CONFIG_MAP), ("POD_NAMES", "v2")];
+const DEFAULTS: [(&str, &str); 2] = [("--configmap", DEFAULT_CONFIG_MAP), ("POD_NAMES", "v2")];
+
+const UNREAD: &str = "Tiphys does not read this from its flags or environment";
+const UNREAD_BY_APPS: &str = "Tiphys does not read this from its flags or environment: use its key in argocd-cm or argocd-cmd-params-cm, if it has one";
+const UNREAD_BY_RENDERS: &str = "Tiphys does not read this. For a render to get a variable, set it on the new Deployment and name it in TIPHYS_RENDER_VARIABLES";
 
 impl Doctor {
     pub(super) async fn check_programs(&self, report: &mut Report) -> Result<Vec<ArgoPod>, Error> {
@@ -32,37 +38,54 @@ impl Doctor {
         namespaces.dedup();
         let mut pods = Vec::new();
         for namespace in namespaces {
-            let found = self.cluster.argo_pods(Some(namespace)).await;
-            pods.extend(excuse(found, &Subject::new("Pod", namespace, ""), report)?.into_iter().flatten());
+            let found = self.cluster.argo_pods(namespace).await;
+            let Some(found) = excuse(found, &Subject::new("Pod", namespace, ""), report)? else { continue };
+            pods.extend(found.controllers);
+            if self.programs.iter().any(|&program| program != Program::Workflows && home(program) == namespace) {
+                found.repo_servers.iter().for_each(|launch| check_settings(launch, UNREAD_BY_RENDERS, report));
+            }
         }
-        pods.retain(|pod| self.programs.contains(&pod.program) && pod.address.namespace == *home(pod.program));
+        pods.retain(|pod| self.programs.contains(&pod.program) && pod.launch.address.namespace == *home(pod.program));
         pods.iter().for_each(|pod| check(pod, report));
         Ok(pods)
     }
 }
 
-fn check(pod: &ArgoPod, report: &mut Report) {
-    let (kind, name) = pod.workload.as_ref().map_or(("Pod", &pod.address.name), |(kind, name)| (*kind, name));
-    let subject = Subject::new(kind, &pod.address.namespace, name);
-    let message = format!("Tiphys takes over from this {} after `{}`", pod.program.name(), pod.remedy());
-    report.add(Gravity::Note, &subject, "", message);
+fn check(ArgoPod { program, launch }: &ArgoPod, report: &mut Report) {
+    let message = format!("Tiphys takes over from this {} after `{}`", program.name(), launch.remedy());
+    report.add(Gravity::Note, &subject(launch), "", message);
+    check_settings(launch, if *program == Program::Workflows { UNREAD } else { UNREAD_BY_APPS }, report);
+}
 
-    let flags = pod.flags().into_iter().map(|(name, value)| (format!("--{name}"), value.unwrap_or_default()));
-    for (name, value) in flags.chain(pod.variables().map(|(name, value)| (name.to_owned(), value))) {
+/// `unread` is said of a flag or a variable that Tiphys does not know.
+fn check_settings(launch: &Launch, unread: &str, report: &mut Report) {
+    let subject = subject(launch);
+    let flags = launch.flags().into_iter().map(|(name, value)| (format!("--{name}"), value.unwrap_or_default()));
+    // The keys of Argo CD's own ConfigMaps are checked there.
+    let referenced = launch.referenced_variables();
+    let referenced = referenced.filter(|(_, source)| ![config_map::SETTINGS, config_map::PARAMETERS].contains(source));
+    let variables = launch.variables().chain(referenced.map(|(name, _)| (name, "")));
+    for (name, value) in flags.chain(variables.map(|(name, value)| (name.to_owned(), value))) {
         let message = match name.as_str() {
             name if DEFAULTS.contains(&(name, value)) => continue,
-            "--namespaced" => "give this flag to `tiphys install` too",
+            "--namespaced" | "--configmap" => "give this flag to `tiphys install` too",
             name if glob::matches(SHARED, name) => {
                 "Tiphys takes this too, but `tiphys install` does not copy it: set it on the new Deployment"
             }
             name if glob::matches(TUNING, name) => continue,
-            _ if pod.program == Program::Workflows => "Tiphys does not read this from its flags or environment",
-            _ => {
-                "Tiphys does not read this from its flags or environment: use its key in argocd-cm or argocd-cmd-params-cm, if it has one"
-            }
+            _ => unread,
         };
         report.add(Gravity::Different, &subject, &name, message);
     }
+    if launch.imports_variables() {
+        let message = "these variables were not read, and `tiphys install` does not copy them";
+        report.add(Gravity::Unchecked, &subject, "envFrom", message);
+    }
+}
+
+fn subject(launch: &Launch) -> Subject {
+    let (kind, name) = launch.workload.as_ref().map_or(("Pod", &launch.address.name), |(kind, name)| (*kind, name));
+    Subject::new(kind, &launch.address.namespace, name)
 }
 
 #[cfg(test)]

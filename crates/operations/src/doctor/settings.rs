@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tiphys_api::cd::names::{config_map, label, secret_type};
 use tiphys_api::k8s::{ConfigMap, Secret};
+use tiphys_cluster::driver::aws_login_of;
 use tiphys_cluster::twin::{ArgoPod, Program};
 use tiphys_gitops::destination::Cluster;
 use tiphys_gitops::rbac::Policy;
@@ -15,13 +16,15 @@ use super::{Doctor, Gravity, Report, Subject, headline};
 use crate::cluster::{Kind, document};
 use crate::lint::gitops::{self, Projects};
 use crate::plane::understood;
-use crate::rules::Configuration;
+use crate::rules::{Configuration, Rules};
 use crate::{ControlPlane, Error};
 
 const POLICY: &str = "argocd-rbac-cm";
 const NOTIFICATIONS: &str = "argocd-notifications-cm";
 const SUBSCRIPTION_PREFIX: &str = "notifications.argoproj.io/subscri";
 const NO_NOTIFICATIONS: &str = "Tiphys sends no notifications";
+const AWS_IDENTITY: &str =
+    "it logs in with an AWS identity: give that to the service accounts tiphys-apps and tiphys-server too";
 
 impl Doctor {
     pub(super) async fn check_argocd(&self, pods: &[ArgoPod], report: &mut Report) -> Result<(), Error> {
@@ -39,7 +42,7 @@ impl Doctor {
 
         let plane = ControlPlane::new(self.cluster.clone(), home);
         let rules = match plane.rules(Configuration::default()).await {
-            Ok(rules) => Arc::new(rules),
+            Ok(rules) => Arc::new(tame(rules, report)),
             Err(error) if error.stops_everything() => return Err(error),
             Err(error) => {
                 let message = format!("no app or set was looked at: {}", headline(&error));
@@ -55,7 +58,7 @@ impl Doctor {
         let is_served = |namespace: &str| namespace == home || rules.settings.application_namespaces.matches(namespace);
         apps.retain(|app| is_served(document::metadata(app, "namespace")));
         if self.programs.contains(&Program::Sets) {
-            self.check_sets(&plane, &apps, report).await?;
+            self.check_sets(&plane, &rules, &apps, report).await?;
         }
         if self.programs.contains(&Program::Apps) {
             self.check_apps(plane, &rules, apps, pods, report).await;
@@ -82,6 +85,19 @@ impl Doctor {
         }
         Ok(())
     }
+}
+
+/// Every tenant's app is rendered here, so none may get to run a program on the caller's machine.
+fn tame(mut rules: Rules, report: &mut Report) -> Rules {
+    let tamed = rules.settings.render.without_foreign_programs();
+    if tamed != *rules.settings.render {
+        let message = "Tiphys's image has no plugin for Kustomize, no other build of it, and no shell: add what the apps need. \
+                       Here they are rendered without";
+        let subject = Subject::new(Kind::ConfigMap.name(), &rules.namespace, config_map::SETTINGS);
+        report.add(Gravity::Different, &subject, "data", message);
+    }
+    rules.settings.render = Arc::new(tamed);
+    rules
 }
 
 /// For a project, an app, a set or a ConfigMap of settings.
@@ -124,6 +140,16 @@ fn check_secret(secret: &Secret, report: &mut Report) {
             Ok(cluster) => {
                 if !cluster.config.proxy_url.is_empty() {
                     found(Gravity::Unsupported, "config", "proxyUrl is not built yet");
+                }
+                let program = cluster.config.exec_provider_config.as_ref();
+                if cluster.config.aws_auth_config.is_some() || program.and_then(aws_login_of).is_some() {
+                    found(Gravity::Different, "config", AWS_IDENTITY);
+                } else if program.is_some() {
+                    found(
+                        Gravity::Unsupported,
+                        "config",
+                        "it logs in with a program that Tiphys's image lacks: add that",
+                    );
                 }
                 if cluster.shard.is_some() {
                     found(Gravity::Different, "shard", "there are no shards: one controller serves every cluster");

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tiphys_api::names::label;
 use tiphys_api::workflow::NodeType;
 use tiphys_cluster::seam::Object;
+use tiphys_cluster::twin::{ArgoPod, DEFAULT_CONFIG_MAP, Program};
 use tiphys_cluster::workflows::Config;
 use tiphys_workflow::Reach;
 
@@ -14,14 +15,16 @@ use super::{Doctor, Gravity, Report, Subject, departures};
 use crate::cluster::{Kind, document};
 use crate::inputs::catalog::Catalog;
 use crate::inputs::files::File;
+use crate::install::DATABASE_SECRET;
 use crate::workflows::Detail;
 use crate::{Error, lint};
 
 impl Doctor {
-    pub(super) async fn check_workflows(&self, report: &mut Report) -> Result<(), Error> {
-        if let Some(config_map) = self.config_map(&self.namespace, &self.config_map, report).await? {
-            check_config(&config_map, report);
-        }
+    pub(super) async fn check_workflows(&self, pods: &[ArgoPod], report: &mut Report) -> Result<(), Error> {
+        let of_argo = pods.iter().find(|pod| pod.program == Program::Workflows).map(|pod| pod.config_map().name);
+        let name = self.config_map.as_deref().or(of_argo.as_deref()).unwrap_or(DEFAULT_CONFIG_MAP);
+        let config_map = self.config_map(&self.namespace, name, report).await?;
+        config_map.iter().for_each(|config_map| check_config(config_map, report));
         let mut objects = self.list(Kind::Template(Reach::Cluster), None, "", report).await?.unwrap_or_default();
         let unfinished = format!("{}!=true", label::COMPLETED);
         for (kind, labels) in
@@ -32,6 +35,10 @@ impl Doctor {
             } else {
                 self.list_widely(kind, &self.namespace, labels, report).await?
             });
+        }
+        if of_argo.is_none() && config_map.is_none() && report.checked.contains_key(Kind::Workflow.name()) {
+            let message = "neither it nor Argo's controller was found: name their namespace with -n";
+            report.add(Gravity::Unchecked, &Subject::new(Kind::ConfigMap.name(), &self.namespace, name), "", message);
         }
         check_objects(objects, report);
         Ok(())
@@ -44,6 +51,15 @@ fn check_config(config_map: &Value, report: &mut Report) {
     match object.and_then(|object| Config::parse(&object).map_err(|error| error.to_string())) {
         Err(why) => report.add(Gravity::Unsupported, &subject, "", format!("the controller would not start: {why}")),
         Ok(config) => {
+            for secret in config.database_secrets().into_iter().filter(|name| *name != DATABASE_SECRET) {
+                let namespace = &subject.namespace;
+                let message = format!(
+                    "`tiphys install` gives no right to read the database's login. Grant it with \
+                     `kubectl -n {namespace} create role {secret} --verb get --resource secrets --resource-name {secret}` and \
+                     `kubectl -n {namespace} create rolebinding {secret} --role {secret} --serviceaccount {namespace}:tiphys-controller`"
+                );
+                report.add(Gravity::Different, &subject, "", message);
+            }
             for warning in config.warnings {
                 let gravity = if warning.contains("not built") { Gravity::Unsupported } else { Gravity::Different };
                 report.add(gravity, &subject, "", warning);

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tiphys_cluster::twin::{ArgoPod, Program};
 
 use super::object::{CRD, ESTABLISH_TIMEOUT, Object};
-use super::{Controller, Half, Installation, rbac};
+use super::{Controller, Half, Installation, rbac, server};
 use crate::cluster::Cluster;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +34,15 @@ pub enum Change {
 }
 
 impl Installation {
+    /// Whether it is of one half, and would replace or double a server of both that runs in `argocd_namespace`.
+    pub async fn would_split_a_server(&self, cluster: &Cluster, argocd_namespace: &str) -> bool {
+        let ([controller], true) = (self.deployed(), self.has_server) else { return false };
+        let reference = server::reference(argocd_namespace);
+        // Whoever may not read that server cannot change it either.
+        let live = Object::new(cluster.client(), &reference).live().await.ok().flatten();
+        live.is_some_and(|live| server::is_shared_by(&live.data, controller))
+    }
+
     /// Returns once the CRDs can be used. It does not wait for the controller's pod.
     pub async fn apply(&self, cluster: &Cluster, mut report: impl FnMut(Progress)) -> Result<(), Error> {
         let (client, manifests) = (cluster.client(), self.manifests());
@@ -57,7 +66,7 @@ impl Installation {
         }
         for controller in self.deployed() {
             for pod in argo_controllers(cluster, controller).await {
-                report(Progress::ArgoIsRunning { program: pod.program.name(), remedy: pod.remedy() });
+                report(Progress::ArgoIsRunning { program: pod.program.name(), remedy: pod.launch.remedy() });
             }
         }
         Ok(())
@@ -66,7 +75,7 @@ impl Installation {
 
 /// Only a hint, so a user who may not list pods just goes without it.
 async fn argo_controllers(cluster: &Cluster, controller: &Controller) -> Vec<ArgoPod> {
-    let mut pods = cluster.argo_pods(Some(&controller.namespace)).await.unwrap_or_default();
+    let mut pods = cluster.argo_pods(&controller.namespace).await.unwrap_or_default().controllers;
     pods.retain(|pod| (pod.program == Program::Workflows) == (controller.half == Half::Workflows));
     pods
 }

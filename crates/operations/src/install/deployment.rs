@@ -68,13 +68,13 @@ pub(super) fn hardened(name: &str, namespace: &str, mut container: Value, needs_
     })
 }
 
-fn arguments(Controller { half, namespace, image, scope }: &Controller) -> Vec<String> {
+fn arguments(Controller { half, namespace, config_map, image, scope }: &Controller) -> Vec<String> {
     let mut args = vec!["controller".to_owned(), format!("--health-address=0.0.0.0:{HEALTH_PORT}")];
     args.push(format!("--metrics-address=0.0.0.0:{}", metrics_port(*half)));
     match half {
         Half::Workflows => {
             args.extend(["--only=workflows".to_owned(), format!("--namespace={namespace}")]);
-            args.push(format!("--executor-image={image}"));
+            args.extend([format!("--configmap={config_map}"), format!("--executor-image={image}")]);
             args.extend((*scope == Scope::OwnNamespace).then(|| "--namespaced".to_owned()));
         }
         Half::Apps => args.extend(["--only=apps,appsets".to_owned(), format!("--argocd-namespace={namespace}")]),

@@ -15,6 +15,7 @@ use tiphys_api::crd::{self, Definition};
 
 pub use self::apply::{Change, Error, Progress};
 pub(crate) use self::object::Object;
+pub(crate) use self::rbac::DATABASE_SECRET;
 use self::server::Server;
 
 /// Marks what `install` may overwrite.
@@ -40,6 +41,8 @@ pub struct Controller {
     pub half: Half,
     /// Where it runs, and reads its ConfigMap.
     pub namespace: String,
+    /// That ConfigMap, for workflows.
+    pub config_map: String,
     /// Of the controller and of the executor.
     pub image: String,
     pub scope: Scope,
@@ -109,7 +112,13 @@ mod tests {
     use super::*;
 
     fn manifests(half: Half, scope: Scope) -> Vec<Value> {
-        let controller = Controller { half, namespace: "team".into(), image: "example/tiphys:1".into(), scope };
+        let controller = Controller {
+            half,
+            namespace: "team".into(),
+            config_map: "config".into(),
+            image: "example/tiphys:1".into(),
+            scope,
+        };
         Installation { controllers: vec![controller], crds_only: false, has_server: false }.manifests()
     }
 

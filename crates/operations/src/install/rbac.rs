@@ -119,12 +119,15 @@ pub(super) fn superseded(controller: &Controller) -> Option<Value> {
     }
 }
 
-/// Of all Secrets, it may read only the database's login, under the name that Argo's manual gives it.
+/// The name that Argo's manual gives the database's login.
+pub(crate) const DATABASE_SECRET: &str = "argo-postgres-config";
+
+/// It may read no other Secret.
 fn leader_role() -> Value {
     let login: Rule = ("", &["secrets"], &["get"]);
     // Memoization's caches have whatever names workflows give them.
     let caches: Rule = ("", &["configmaps"], &["get", "list", "create", "patch", "delete"]);
-    narrow_role(LEADER, &[(LEADER_RULES[0], None), (login, Some("argo-postgres-config")), (caches, None)])
+    narrow_role(LEADER, &[(LEADER_RULES[0], None), (login, Some(DATABASE_SECRET)), (caches, None)])
 }
 
 /// Each rule may be for one object only.

@@ -5,7 +5,7 @@ use tiphys_api::names::GROUP;
 
 use super::rbac::{Account, CLUSTER_TEMPLATES, EDIT_RULES, READ, Rule, VIEW_RULES, cluster_role, narrow_role};
 use super::{Controller, Half, Scope, deployment};
-use crate::access::{ACCOUNTS_ANNOTATION, STATE_SECRET, WORKFLOWS_MAP};
+use crate::access::{ACCOUNTS_ANNOTATION, STATE_SECRET};
 
 const NAME: &str = "tiphys-server";
 const PORT: u16 = 8080;
@@ -76,7 +76,7 @@ impl<'a> Server<'a> {
         if let Some(Controller { namespace, scope, .. }) = self.workflows {
             objects.extend([
                 narrow_role(WORKFLOWS, WORKFLOWS_RULES),
-                narrow_role(SETTINGS, &[(("", &["configmaps"], READ), Some(WORKFLOWS_MAP))]),
+                cluster_role(SETTINGS, &[("", &["configmaps"], READ)]),
                 cluster_role(DELEGATE, DELEGATE_RULES),
                 if *scope == Scope::Cluster {
                     account.binding(WORKFLOWS, *scope)
@@ -145,8 +145,8 @@ impl<'a> Server<'a> {
         let mut args = vec!["server".to_owned(), format!("--listen=0.0.0.0:{PORT}")];
         args.push(format!("--metrics-address=0.0.0.0:{METRICS_PORT}"));
         match self.workflows {
-            Some(Controller { namespace, scope, .. }) => {
-                args.push(format!("--namespace={namespace}"));
+            Some(Controller { namespace, config_map, scope, .. }) => {
+                args.extend([format!("--namespace={namespace}"), format!("--configmap={config_map}")]);
                 args.extend((*scope == Scope::OwnNamespace).then(|| "--namespaced".to_owned()));
             }
             None => args.push("--only=apps".to_owned()),
@@ -166,6 +166,20 @@ impl<'a> Server<'a> {
             "livenessProbe": {"httpGet": healthy, "periodSeconds": 30, "timeoutSeconds": 10},
         })
     }
+}
+
+/// The Deployment of a server that runs in this namespace, with no more than its name.
+pub(super) fn reference(namespace: &str) -> Value {
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": NAME, "namespace": namespace}})
+}
+
+/// Whether a live Deployment serves this controller's half, and the other one too.
+pub(super) fn is_shared_by(deployment: &Value, controller: &Controller) -> bool {
+    let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array();
+    let mut args = args.into_iter().flatten().filter_map(Value::as_str);
+    let flag = if controller.half == Half::Workflows { "--namespace" } else { "--argocd-namespace" };
+    let own = format!("{flag}={}", controller.namespace);
+    !args.clone().any(|word| word.starts_with("--only")) && args.any(|word| word == own)
 }
 
 fn renamed(mut object: Value, name: &str) -> Value {

@@ -66,10 +66,15 @@ struct Installation {
 }
 
 impl Service {
-    /// `cluster` has the server's own rights, and `namespace` holds the controller's config. Must be called within a
+    /// `cluster` has the server's own rights, and `namespace` holds the controller's `config_map`. Must be called within a
     /// runtime, on which it watches from then on.
-    pub fn in_cluster(cluster: Cluster, namespace: &str, managed_namespace: Option<String>) -> Self {
-        let settings = Settings::new(cluster.in_namespace(namespace));
+    pub fn in_cluster(
+        cluster: Cluster,
+        namespace: &str,
+        config_map: String,
+        managed_namespace: Option<String>,
+    ) -> Self {
+        let settings = Settings::new(cluster.in_namespace(namespace), config_map);
         let installation = Arc::new(Installation { cluster, managed_namespace, settings });
         let roll = Arc::new(Roll::default());
         tokio::spawn(keep_up(Arc::clone(&installation), Arc::clone(&roll)));

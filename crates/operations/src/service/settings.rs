@@ -15,7 +15,6 @@ use crate::cluster::artifacts::Standing;
 use crate::cluster::{Cluster, Kind, Part};
 use crate::{Code, Error};
 
-const CONFIG_MAP: &str = "workflow-controller-configmap";
 const MAX_AGE: Duration = Duration::from_secs(5);
 
 /// What the administrator has added to the pages.
@@ -31,15 +30,16 @@ pub struct Info {
 pub(super) struct Settings {
     /// With the server's own rights, in the controller's namespace.
     cluster: Cluster,
+    config_map: String,
     database: Database,
     last: Mutex<Option<(Instant, Config)>>,
 }
 
 impl Settings {
-    pub(super) fn new(cluster: Cluster) -> Self {
+    pub(super) fn new(cluster: Cluster, config_map: String) -> Self {
         let instance_id = cluster.instance_id().map(str::to_owned);
-        let database = Database::of_controller(cluster.client().clone(), cluster.namespace(), CONFIG_MAP, instance_id);
-        Self { cluster, database, last: Mutex::default() }
+        let database = Database::of_controller(cluster.client().clone(), cluster.namespace(), &config_map, instance_id);
+        Self { cluster, config_map, database, last: Mutex::default() }
     }
 
     pub(super) fn namespace(&self) -> &str {
@@ -77,11 +77,11 @@ impl Settings {
         if let Some((_, config)) = last.as_ref().filter(|(read_at, _)| read_at.elapsed() < MAX_AGE) {
             return Ok(config.clone());
         }
-        let read = self.config_map(self.namespace(), CONFIG_MAP).await?.as_ref().map(Config::parse).transpose();
+        let read = self.config_map(self.namespace(), &self.config_map).await?.as_ref().map(Config::parse).transpose();
         let config = match (read, last.take()) {
             (Ok(config), _) => config.unwrap_or_default(),
             (Err(_), Some((_, config))) => config,
-            (Err(error), None) => return Err(Code::FailedPrecondition.error(format!("{CONFIG_MAP}: {error}"))),
+            (Err(error), None) => return Err(Code::FailedPrecondition.error(format!("{}: {error}", self.config_map))),
         };
         Ok(last.insert((Instant::now(), config)).1.clone())
     }

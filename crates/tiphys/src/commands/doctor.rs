@@ -8,7 +8,7 @@ use tiphys_api::cd::names::DEFAULT_NAMESPACE;
 use tiphys_cluster::driver::read_health_scripts;
 use tiphys_operations::Error;
 use tiphys_operations::cluster::Connection;
-use tiphys_operations::doctor::{self, DEFAULT_CONFIG_MAP, Finding, Gravity, Program, Report};
+use tiphys_operations::doctor::{self, Finding, Gravity, Program, Report};
 
 use super::target::{self, Kubeconfig};
 use crate::exit::{Failure, Verdict};
@@ -22,9 +22,9 @@ pub(crate) struct Doctor {
     /// The namespace of Argo's workflow controller
     #[arg(short, long, default_value = "argo", value_parser = target::namespace)]
     namespace: String,
-    /// The ConfigMap that holds its config
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP)]
-    configmap: String,
+    /// The ConfigMap that holds its config [default: the one that it reads]
+    #[arg(long, value_name = "NAME")]
+    configmap: Option<String>,
     /// Look only at the workflows, templates and schedules of --namespace
     #[arg(long)]
     namespaced: bool,

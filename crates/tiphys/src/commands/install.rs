@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::NonEmptyStringValueParser;
 use tiphys_api::cd::names::DEFAULT_NAMESPACE;
+use tiphys_cluster::twin::DEFAULT_CONFIG_MAP;
 use tiphys_operations::install::{Change, Controller, Half, Installation, Progress, Scope, chart};
 
 use super::target::{self, Kubeconfig};
@@ -27,14 +28,17 @@ pub(crate) struct Install {
     print: bool,
     /// Write a Helm chart into this new folder, and touch no cluster. The other choices are its values
     #[arg(long, value_name = "FOLDER")]
-    #[arg(conflicts_with_all = ["only", "crds_only", "no_server", "print", "namespace", "argocd_namespace", "namespaced"])]
+    #[arg(conflicts_with_all = ["only", "crds_only", "no_server", "print", "namespace", "configmap", "argocd_namespace", "namespaced"])]
     chart: Option<PathBuf>,
     /// The image of the controllers, the server and the executor
     #[arg(long, default_value = "localhost/tiphys:dev", value_parser = NonEmptyStringValueParser::new())]
     image: String,
-    /// Where the controller of workflows runs and reads workflow-controller-configmap
+    /// Where the controller of workflows runs
     #[arg(short, long, default_value = "argo", value_parser = target::namespace)]
     namespace: String,
+    /// The ConfigMap there that holds its config
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP, value_parser = NonEmptyStringValueParser::new())]
+    configmap: String,
     /// Where the controller of apps runs and reads argocd-cm
     #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_NAMESPACE, value_parser = target::namespace)]
     argocd_namespace: String,
@@ -58,11 +62,16 @@ impl Install {
         }
         let scope = if self.namespaced { Scope::OwnNamespace } else { Scope::Cluster };
         let halves =
-            [(Part::Workflows, Half::Workflows, self.namespace), (Part::Apps, Half::Apps, self.argocd_namespace)];
+            [(Part::Workflows, Half::Workflows, &self.namespace), (Part::Apps, Half::Apps, &self.argocd_namespace)];
         let chosen = halves.into_iter().filter(|(part, ..)| self.only.contains(part));
-        let controllers =
-            chosen.map(|(_, half, namespace)| Controller { half, namespace, image: self.image.clone(), scope });
-        let installation =
+        let controllers = chosen.map(|(_, half, namespace)| Controller {
+            half,
+            namespace: namespace.clone(),
+            config_map: self.configmap.clone(),
+            image: self.image.clone(),
+            scope,
+        });
+        let mut installation =
             Installation { controllers: controllers.collect(), crds_only: self.crds_only, has_server: !self.no_server };
         let mut stdout = Stream::stdout();
         if self.print {
@@ -70,6 +79,12 @@ impl Install {
             stdout.write(documents.collect::<Vec<_>>().join("---\n"));
         } else {
             let cluster = self.kubeconfig.connection().open().await.map_err(tiphys_operations::Error::from)?;
+            if installation.would_split_a_server(&cluster, &self.argocd_namespace).await {
+                installation.has_server = false;
+                super::warn(
+                    "the server is left as it is, since it serves the other half too: install both to upgrade it",
+                );
+            }
             let applied = installation.apply(&cluster, |progress| show(progress, &mut stdout)).await;
             applied.map_err(tiphys_operations::Error::from)?;
         }

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use tiphys_cluster::driver::{Gate, Post};
 use tiphys_cluster::seam::Kind;
-use tiphys_cluster::twin::Program;
+use tiphys_cluster::twin::{DEFAULT_CONFIG_MAP, Program};
 use tiphys_cluster::workflows::{CacheSweep, Config, Settings, Stowing, Switches, Workflows};
 use tiphys_workflow::policy::Allowlist;
 
@@ -25,7 +25,7 @@ pub(super) struct WorkflowFlags {
     #[arg(short, long, default_value = "argo")]
     namespace: String,
     /// The ConfigMap that holds the config
-    #[arg(long, value_name = "NAME", default_value = "workflow-controller-configmap")]
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_CONFIG_MAP)]
     configmap: String,
     /// Run only the workflows of --namespace
     #[arg(long)]

@@ -30,7 +30,7 @@ pub(super) async fn token(aws: &AwsAuthConfig, mut variables: BTreeMap<String, S
 }
 
 /// What a call of Argo CD's own helper for AWS asks for. That program is not in our image.
-pub(super) fn stands_in_for(program: &ExecProviderConfig) -> Option<AwsAuthConfig> {
+pub fn stands_in_for(program: &ExecProviderConfig) -> Option<AwsAuthConfig> {
     let mut words = program.args.iter().map(String::as_str);
     if !Path::new(&program.command).ends_with("argocd-k8s-auth") || words.next() != Some("aws") {
         return None;

@@ -3,7 +3,7 @@
 mod connection;
 mod direct;
 mod discovery;
-mod eks;
+pub(super) mod eks;
 mod exec;
 mod survey;
 

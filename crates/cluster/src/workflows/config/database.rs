@@ -1,17 +1,25 @@
 //! The keys that say how to reach a database, which `persistence` and `synchronization` share.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::Value;
 use tiphys_api::duration;
 use tiphys_store::postgres::{Server, SslMode};
 
-use super::{Config, ConfigError, flag, invalid, text};
+use super::{Config, ConfigError, Persistence, flag, invalid, text};
 use crate::seam::{Database, SecretKey};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Config {
+    /// The names of the Secrets with which the controller logs in to its databases.
+    pub fn database_secrets(&self) -> BTreeSet<&str> {
+        let of_archive = self.persistence.as_ref().and_then(Persistence::database);
+        let of_locks = self.commons.database.as_ref().map(|shared| &shared.database);
+        of_archive.into_iter().chain(of_locks).flat_map(|it| [&*it.user.name, &*it.password.name]).collect()
+    }
+
     /// Takes those keys out of `fields`.
     pub(in crate::workflows) fn database(
         &mut self,

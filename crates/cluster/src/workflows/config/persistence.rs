@@ -9,7 +9,7 @@ use tiphys_store::persistence::{LabelTest, Scope};
 
 use super::database::{optional, required, span};
 use super::{Config, ConfigError, flag, invalid, object, settings, words};
-use crate::seam::{Backing, Depot, Object};
+use crate::seam::{Backing, Database, Depot, Object};
 
 const KEY: &str = "persistence";
 
@@ -29,13 +29,17 @@ impl Persistence {
         Config::default().persistence(settings(config_map)?.remove(KEY).unwrap_or_default())
     }
 
+    pub(super) fn database(&self) -> Option<&Database> {
+        match &self.backing {
+            Backing::Postgres(database) => Some(database),
+            Backing::Sqlite(_) => None,
+        }
+    }
+
     /// For the controller in this namespace.
     pub fn depot(&self, namespace: &str, instance_id: Option<&str>) -> Depot {
         let usual = Scope::default();
-        let argo_table = match &self.backing {
-            Backing::Postgres(database) => database.argo_table.clone(),
-            Backing::Sqlite(_) => None,
-        };
+        let argo_table = self.database().and_then(|database| database.argo_table.clone());
         let scope = Scope {
             cluster: self.cluster_name.clone().unwrap_or(usual.cluster),
             instance: instance_id.unwrap_or_default().to_owned(),

@@ -133,7 +133,7 @@ impl Authority {
             Setting::Text(text) => return Ok(text.clone()),
             Setting::InSecret { name, key } => (name, key),
         };
-        let secret = self.0.site.workflows.as_ref().ok_or_else(not_configured)?.secret_data(name).await?;
+        let secret = self.0.site.of_workflows().ok_or_else(not_configured)?.secret_data(name).await?;
         let missing =
             || Code::FailedPrecondition.error(format!("sso refers to {key} in the Secret {name}, which is not there"));
         secret.text(key).map(str::to_owned).ok_or_else(missing)

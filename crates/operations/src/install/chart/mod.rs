@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tiphys_api::cd::names::DEFAULT_NAMESPACE;
 use tiphys_api::manifest::to_yaml;
+use tiphys_cluster::twin::DEFAULT_CONFIG_MAP;
 
 use super::{Controller, Half, Installation, Scope};
 
@@ -14,7 +15,7 @@ pub fn files(image: &str) -> Vec<(String, String)> {
     let values = include_str!("values.yaml").replace("@IMAGE@", &Value::from(image).to_string());
     let fixed = [
         ("Chart.yaml", to_yaml(&description())),
-        ("values.yaml", values.replace("@APPS@", DEFAULT_NAMESPACE)),
+        ("values.yaml", values.replace("@APPS@", DEFAULT_NAMESPACE).replace("@CONFIGMAP@", DEFAULT_CONFIG_MAP)),
         ("values.schema.json", format!("{:#}\n", schema())),
         ("templates/objects.yaml", include_str!("objects.tpl").to_owned()),
     ];
@@ -37,7 +38,8 @@ fn variants() -> Vec<(String, String)> {
             for (has_server, server) in [(false, ""), (true, "-server")] {
                 let controller = |&half: &Half| {
                     let namespace = if half == Half::Workflows { "@WORKFLOWS@" } else { "@APPS@" };
-                    Controller { half, namespace: namespace.to_owned(), image: "@IMAGE@".to_owned(), scope }
+                    let [namespace, config_map, image] = [namespace, "@CONFIGMAP@", "@IMAGE@"].map(str::to_owned);
+                    Controller { half, namespace, config_map, image, scope }
                 };
                 let controllers = halves.iter().map(controller).collect();
                 let objects = Value::from(Installation { controllers, crds_only: false, has_server }.manifests());
@@ -52,11 +54,16 @@ fn variants() -> Vec<(String, String)> {
 fn schema() -> Value {
     let closed = |properties: Value| json!({"type": "object", "additionalProperties": false, "properties": properties});
     let texts = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let objects = json!({"type": "array", "items": {"type": "object"}});
     let server = json!({
         "enabled": {"type": "boolean"},
         "replicas": {"type": "integer", "minimum": 0},
         "extraArgs": {"type": "array", "items": {"type": "string"}},
-        "env": {"type": "array", "items": {"type": "object"}},
+        "env": objects,
+        "envFrom": objects,
+        "extraVolumes": objects,
+        "extraVolumeMounts": objects,
+        "extraContainers": objects,
         "resources": {"type": "object"},
         "podSpec": {"type": "object", "not": {"anyOf": [{"required": ["containers"]}, {"required": ["volumes"]}]}},
         "podAnnotations": texts,
@@ -64,11 +71,13 @@ fn schema() -> Value {
     });
     let mut controller = server.clone();
     controller["namespace"] = json!({"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"});
+    let mut workflows = controller.clone();
+    workflows["configMap"] = json!({"type": "string", "pattern": "^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$"});
     closed(json!({
         "image": {"type": "string", "pattern": "^[A-Za-z0-9][-A-Za-z0-9._/:@]*$"},
         "namespaced": {"type": "boolean"},
         "crds": {"type": "boolean"},
-        "workflows": closed(controller.clone()),
+        "workflows": closed(workflows),
         "apps": closed(controller),
         "server": closed(server),
         // Helm gives these to a chart that another depends on.

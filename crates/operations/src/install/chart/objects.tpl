@@ -10,7 +10,7 @@
 {{- if $values.namespaced }}{{ $variant = append $variant "namespaced" }}{{ end }}
 {{- $objects := printf "objects/%s.json" (join "-" $variant) | .Files.Get
   | replace "@WORKFLOWS@" $values.workflows.namespace | replace "@APPS@" $values.apps.namespace
-  | replace "@IMAGE@" $values.image | fromJsonArray | uniq }}
+  | replace "@CONFIGMAP@" $values.workflows.configMap | replace "@IMAGE@" $values.image | fromJsonArray | uniq }}
 {{- $parts := dict "tiphys-controller" $values.workflows "tiphys-apps" $values.apps "tiphys-server" $values.server }}
 
 {{- range $object := $objects }}
@@ -37,6 +37,10 @@
     {{- if hasKey $part "replicas" }}{{ $_ := set .spec "replicas" $part.replicas }}{{ end }}
     {{- with $part.extraArgs }}{{ $_ := concat $container.args . | set $container "args" }}{{ end }}
     {{- with $part.env }}{{ $_ := concat ($container.env | default list) . | set $container "env" }}{{ end }}
+    {{- with $part.envFrom }}{{ $_ := set $container "envFrom" . }}{{ end }}
+    {{- with $part.extraVolumeMounts }}{{ $_ := concat ($container.volumeMounts | default list) . | set $container "volumeMounts" }}{{ end }}
+    {{- with $part.extraVolumes }}{{ $_ := concat ($pod.spec.volumes | default list) . | set $pod.spec "volumes" }}{{ end }}
+    {{- with $part.extraContainers }}{{ $_ := concat $pod.spec.containers . | set $pod.spec "containers" }}{{ end }}
     {{- with $part.resources }}{{ $_ := mergeOverwrite $container.resources . }}{{ end }}
     {{- with $part.podSpec }}{{ $_ := mergeOverwrite $pod.spec . }}{{ end }}
     {{- with $part.podAnnotations }}{{ $_ := set $pod.metadata "annotations" . }}{{ end }}

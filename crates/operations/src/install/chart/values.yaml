@@ -8,6 +8,7 @@ crds: true
 workflows:
   enabled: true
   namespace: argo
+  configMap: @CONFIGMAP@
 apps:
   enabled: true
   namespace: @APPS@
@@ -18,6 +19,10 @@ server:
 #   replicas: 2
 #   extraArgs: [--log-format=json]
 #   env: [{name: HTTPS_PROXY, value: "http://proxy:3128"}]
+#   envFrom: [{secretRef: {name: tokens}}]
+#   extraVolumes: [{name: health, configMap: {name: health-scripts}}]
+#   extraVolumeMounts: [{name: health, mountPath: /health}]
+#   extraContainers: []
 #   resources: {limits: {memory: 1Gi}}
 #   podSpec: {nodeSelector: {pool: system}, imagePullSecrets: [{name: registry}]}
 #   podAnnotations: {}

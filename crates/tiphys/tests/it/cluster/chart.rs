@@ -33,7 +33,10 @@ fn the_chart_holds_what_install_prints() {
     let off = json!({"enabled": false});
     for (flags, values) in [
         ("", json!({})),
-        ("--only workflows -n team", json!({"apps": off, "workflows": {"namespace": "team"}})),
+        (
+            "--only workflows -n team --configmap c",
+            json!({"apps": off, "workflows": {"namespace": "team", "configMap": "c"}}),
+        ),
         ("--only apps --no-server --namespaced", json!({"workflows": off, "server": off, "namespaced": true})),
         ("--namespaced --argocd-namespace argo", json!({"namespaced": true, "apps": {"namespace": "argo"}})),
     ] {
@@ -47,7 +50,8 @@ fn values_reach_only_their_own_deployment() {
     let apps = json!({
         "replicas": 0, "extraArgs": ["--log-format=json"], "env": [{"name": "A", "value": "{{ \"b\" }}"}],
         "resources": {"limits": {"memory": "1Gi"}}, "podSpec": {"nodeSelector": {"pool": "system"}},
-        "serviceAccountAnnotations": {"role": "deployer"},
+        "serviceAccountAnnotations": {"role": "deployer"}, "extraContainers": [{"name": "plugin"}],
+        "extraVolumes": [{"name": "v", "emptyDir": {}}], "extraVolumeMounts": [{"name": "v", "mountPath": "/v"}],
     });
     let home = with_chart();
     let (plain, given) = (objects(render(&home, &json!({}))), objects(render(&home, &json!({"apps": apps}))));
@@ -59,6 +63,8 @@ fn values_reach_only_their_own_deployment() {
     assert_eq!((&deployment["metadata"]["name"], &deployment["spec"]["replicas"]), (&json!("tiphys-apps"), &json!(0)));
     assert_eq!(pod["nodeSelector"], json!({"kubernetes.io/os": "linux", "pool": "system"}));
     assert_eq!(container["args"].as_array().unwrap().last().unwrap(), "--log-format=json");
+    let added = [&pod["containers"][1], &pod["volumes"][1], &container["volumeMounts"][1]];
+    assert_eq!(added, ["extraContainers", "extraVolumes", "extraVolumeMounts"].map(|list| &apps[list][0]));
     assert_eq!(container["env"][1], apps["env"][0]);
     assert_eq!(container["resources"]["limits"], apps["resources"]["limits"]);
     assert!(container["resources"]["requests"].is_object());

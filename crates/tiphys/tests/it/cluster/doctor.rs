@@ -41,7 +41,18 @@ kind: Pod
 metadata: {name: argo}
 spec:
   schedulerName: none
-  containers: [{name: main, image: none, command: [workflow-controller], env: [{name: POD_NAMES, value: v1}]}]
+  containers:
+  - name: main
+    image: none
+    command: [workflow-controller, --configmap, of-the-chart]
+    env: [{name: POD_NAMES, value: v1}, {name: HTTPS_PROXY, valueFrom: {secretKeyRef: {name: proxy, key: url}}}]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: of-the-chart}
+data:
+  initlessPod: "{enabled: true}"
+  persistence: "{postgresql: {host: db, userNameSecret: {name: db-login, key: u}, passwordSecret: {name: db-login, key: p}}}"
 "#;
 
 const ARGOCD_OBJECTS: &str = r#"
@@ -55,11 +66,29 @@ kind: Secret
 metadata: {name: google, labels: {argocd.argoproj.io/secret-type: repository}}
 stringData: {url: "file:///nowhere", gcpServiceAccountKey: never-shown}
 ---
+apiVersion: v1
+kind: Secret
+metadata: {name: gke, labels: {argocd.argoproj.io/secret-type: cluster}}
+stringData: {server: "https://127.0.0.1:1", config: '{"execProviderConfig": {"command": "argocd-k8s-auth", "args": ["gcp"]}}'}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: renderer}
+spec:
+  schedulerName: none
+  containers:
+  - name: main
+    image: none
+    args: [/usr/local/bin/argocd-repo-server]
+    env: [{name: HELM_PLUGINS, value: /plugins}]
+    envFrom: [{secretRef: {name: more}}]
+---
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {name: shops}
 spec:
-  generators: [{list: {elements: [{shop: north}]}}]
+  generators: [{list: {elements: [{shop: north}, {shop: south}]}}]
+  strategy: {type: RollingSync}
   template: {metadata: {name: "{{shop}}"}, spec: {project: default, source: {repoURL: "file:///nowhere", path: p}, destination: {name: in-cluster}}}
 ---
 apiVersion: argoproj.io/v1alpha1
@@ -113,13 +142,15 @@ fn versions(ns: &Namespace) -> String {
 #[ignore = "needs the test cluster"]
 fn what_would_change_for_workflows_is_listed_and_a_broken_object_hides_nothing() {
     let ns = Namespace::new("doctor-workflows");
-    ns.configure(json!({"initlessPod": {"enabled": true}}));
     ns.apply(WORKFLOW_OBJECTS);
     let flags = "--only workflows --namespaced -n doctor-workflows";
     let before = versions(&ns);
     let report = as_reader(&ns, &format!("{flags} -o json")).exits(1).json();
     let expected = [
-        ["unsupported", "workflow-controller-configmap", "initlessPod"],
+        ["unsupported", "of-the-chart", "initlessPod"],
+        ["different", "of-the-chart", "--resource-name db-login"],
+        ["different", "argo", "--configmap"],
+        ["different", "argo", "HTTPS_PROXY"],
         ["unsupported", "broken", "spec.templates"],
         ["unsupported", "hadoop", "hdfs artifact stores are not built"],
         ["different", "calling", "spec.templates[0].http"],
@@ -137,6 +168,8 @@ fn what_would_change_for_workflows_is_listed_and_a_broken_object_hides_nothing()
     let mut powerless = ns.command(&format!("doctor {flags} -o json"));
     let report = ns.home.spawn(powerless.env("KUBECONFIG", ns.kubeconfig_of("default"))).wait().exits(1).json();
     assert_finds(&report, &[["unchecked", "CronWorkflow", "forbidden"], ["unchecked", "Pod", "forbidden"]]);
+    let report = ns.tiphys("doctor --only workflows --namespaced -n kube-public -o json").exits(1).json();
+    assert_finds(&report, &[["unchecked", "workflow-controller-configmap", "name their namespace with -n"]]);
     ns.home.tiphys("doctor").exits(2).says("no kubeconfig");
 }
 
@@ -144,7 +177,7 @@ fn what_would_change_for_workflows_is_listed_and_a_broken_object_hides_nothing()
 #[ignore = "needs the test cluster"]
 fn what_would_change_for_apps_is_listed_and_a_broken_object_hides_nothing() {
     let cd = Cd::stopped("doctor-apps");
-    cd.configure(json!({"dex.config": "connectors: []"}));
+    cd.configure(json!({"dex.config": "connectors: []", "exec.enabled": "false", "kustomize.buildOptions": "--enable-alpha-plugins --enable-exec"}));
     cd.control.apply(ARGOCD_OBJECTS);
     let revision = cd.repo.write("app/a.json", config_map("a", json!({}))).commit();
     // A later commit is no difference.
@@ -159,6 +192,12 @@ fn what_would_change_for_apps_is_listed_and_a_broken_object_hides_nothing() {
     let listed = json!([{"kind": "ConfigMap", "namespace": "doctor-apps", "name": "a", "status": "Synced"}]);
     app.patch(json!({"status": {"sync": sync, "resources": listed}}));
     cd.another_app("lost", json!({"source": {"path": "nowhere"}}));
+    let set = cd.control.get("applicationset shops");
+    let owner = json!({"apiVersion": set["apiVersion"], "kind": set["kind"], "name": "shops", "uid": set["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true});
+    let mut spec = set["spec"]["template"]["spec"].clone();
+    spec["source"]["path"] = "other".into();
+    cd.control.apply(json!({"apiVersion": set["apiVersion"], "kind": "Application", "metadata": {"name": "south", "ownerReferences": [owner]}, "spec": spec}));
+    cd.control.apply(json!({"apiVersion": set["apiVersion"], "kind": "AppProject", "metadata": {"name": "default"}, "spec": {"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]}}));
 
     let flags = "--only apps,appsets --argocd-namespace doctor-apps-cd -o json";
     let before = [versions(&cd.control), versions(&cd.target)];
@@ -168,6 +207,12 @@ fn what_would_change_for_apps_is_listed_and_a_broken_object_hides_nothing() {
         ["unsupported", "signed", "verifying signatures is not built"],
         ["unsupported", "google", "gcpServiceAccountKey"],
         ["different", "shops", "Tiphys generates the app north"],
+        ["different", "shops", "would change the app south at spec.source.path"],
+        ["different", "shops", "progressive.syncs"],
+        ["different", "argocd-cm", "no plugin for Kustomize"],
+        ["unsupported", "gke", "a program that Tiphys's image lacks"],
+        ["different", "renderer", "TIPHYS_RENDER_VARIABLES"],
+        ["unchecked", "renderer", "envFrom"],
         ["unsupported", "unreadable", "spec.source"],
         ["unsupported", "doctor-apps-lost", "nowhere"],
         ["unsupported", "doctor-apps", "no sync would run"],
@@ -176,7 +221,10 @@ fn what_would_change_for_apps_is_listed_and_a_broken_object_hides_nothing() {
         ["different", "doctor-apps", "Tiphys would prune ConfigMap doctor-apps/stray"],
     ];
     assert_finds(&report, &expected);
-    assert!(["never-shown", "later"].iter().all(|text| !report.to_string().contains(text)), "{report:#}");
+    assert!(
+        ["never-shown", "later", "exec.enabled"].iter().all(|text| !report.to_string().contains(text)),
+        "{report:#}"
+    );
     cd.tiphys(&format!("doctor {flags}")).exits(1);
     assert_eq!([versions(&cd.control), versions(&cd.target)], before);
 }

@@ -153,6 +153,12 @@ fn installing_again_changes_only_what_the_flags_change() {
         let again = team.tiphys("install -n team").exits(0).stdout;
         assert!(again.lines().all(|line| line.ends_with(" unchanged")), "{again}");
 
+        for half in ["apps", "workflows"] {
+            let one =
+                team.tiphys(&format!("install -n team --only {half}")).exits(0).says("the server is left as it is");
+            assert!(!one.stdout.contains("tiphys-server"), "{}", one.stdout);
+        }
+
         team.kubectl("run argo --image argo --labels app=workflow-controller").exits(0);
         let narrowed = team.tiphys("install -n team --namespaced").exits(0).says("Argo's controller is running");
         narrowed.prints("clusterrolebinding/tiphys-controller:team deleted").prints("tiphys-controller configured");

@@ -9,7 +9,7 @@ use crate::support::{Running, eventually};
 const READY: &str = "the controller is ready";
 const ALONE: &str = "--only workflows --no-leader-election";
 
-/// Deploys a stand-in for one of Argo's controllers. No node takes its pod, which is then marked as running.
+/// Deploys a stand-in for one of Argo's controllers. No node takes its pod, which counts all the same.
 fn run_argo(ns: &Namespace, kind: &str, program: &str, args: &[&str]) {
     let container = json!({"name": "main", "image": "none", "command": [format!("/bin/{program}")], "args": args});
     let pod =
@@ -18,13 +18,7 @@ fn run_argo(ns: &Namespace, kind: &str, program: &str, args: &[&str]) {
         "apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "theirs"},
         "spec": {"replicas": 1, "selector": {"matchLabels": {"app": program}}, "template": pod},
     }));
-    let pod = ns.watch(&format!("pods -l app={program}")).until(|_| true);
-    let state = json!({"name": "main", "image": "none", "imageID": "", "ready": true, "restartCount": 0, "state": {"running": {}}});
-    let name = pod["metadata"]["name"].as_str().expect("a name");
-    ns.patch(
-        &format!("pod {name} --subresource status"),
-        json!({"status": {"phase": "Running", "containerStatuses": [state]}}),
-    );
+    ns.watch(&format!("pods -l app={program}")).until(|_| true);
 }
 
 /// Runs the command that a refusal gives.
@@ -117,6 +111,10 @@ fn of_two_controllers_only_the_one_with_a_twin_is_held_back_until_that_is_gone()
     let both = start("apps,appsets");
     both.wait_for("the ApplicationSet controller is ready");
     both.wait_for("a controller is held back: Argo's argocd-application-controller");
+    // A pod that is replaced hands nothing over.
+    let first = cd.control.get("pod theirs-0")["metadata"]["uid"].clone();
+    cd.control.kubectl("delete pod theirs-0").exits(0);
+    cd.control.wait_for("pod", "theirs-0", |pod| pod["metadata"]["uid"] != first);
     assert!(!both.output().contains("the Application controller is ready"), "{}", both.output());
     follow_advice(&cd.control, &both.output());
     both.wait_for("the Application controller is ready");

@@ -57,6 +57,15 @@ fn argo_works_through_the_server_and_from_a_kubeconfig() {
 
 #[test]
 #[ignore = "needs the test cluster"]
+fn the_server_reads_a_config_of_another_name() {
+    let namespace = Namespace::new("api-config-name");
+    namespace.kubectl("create configmap of-the-chart --from-literal navColor=teal").exits(0);
+    let api = Api { server: Server::for_workflows(&namespace, "--configmap of-the-chart"), ..api_of(&namespace) };
+    assert_eq!(api.get("info").expect(200).json()["navColor"], "teal");
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
 fn lists_watches_and_refusals() {
     let namespace = Namespace::new("api-lists");
     let link = json!({"name": "Logs", "scope": "pod", "url": "https://logs.test/${metadata.name}"});

@@ -6,10 +6,11 @@
 //! | Applications | its pod alone |
 //! | ApplicationSets | its pod, and a Lease if its election is turned on |
 
+mod launch;
+
 use std::fmt;
 
-use serde_json::Value;
-
+pub use self::launch::Launch;
 use crate::seam::{Address, Kind, Object};
 use crate::workflows::Territory;
 
@@ -46,100 +47,37 @@ impl Program {
 #[derive(Clone, Debug)]
 pub struct ArgoPod {
     pub program: Program,
-    pub address: Address,
-    /// The kind and the name of the Deployment or StatefulSet that it is from.
-    pub workload: Option<(&'static str, String)>,
-    pub is_running: bool,
-    pub service_account: String,
-    container: Value,
+    pub launch: Launch,
 }
 
 impl ArgoPod {
-    /// By its command, which holds however it was installed, or else by its label. One that has ended is none.
+    /// One that is starting or crashing counts too, since it may be at work again at any moment.
     pub fn recognise(pod: &Object) -> Option<Self> {
-        let (spec, status) = (pod.field("spec").ok()?, pod.field("status").ok()?);
-        let containers = spec["containers"].as_array()?;
-        let by_command = containers.iter().find_map(|container| {
-            let file = words(container).next()?.rsplit('/').next()?;
-            Some((Program::ALL.into_iter().find(|program| program.name() == file)?, container))
-        });
-        let is_named = |program: &Program| pod.label(program.label_key()) == Some(program.name());
-        let (program, container) =
-            by_command.or_else(|| Program::ALL.into_iter().find(is_named).zip(containers.first()))?;
-        let mut states = status["containerStatuses"].as_array().into_iter().flatten();
-        (status["phase"] != "Succeeded" && status["phase"] != "Failed").then(|| Self {
-            program,
-            address: Kind::POD.at(pod.namespace(), pod.name()),
-            workload: workload(pod),
-            is_running: states.any(|it| it["name"] == container["name"] && it["state"]["running"].is_object()),
-            service_account: spec["serviceAccountName"].as_str().unwrap_or("default").to_owned(),
-            container: container.clone(),
-        })
-    }
-
-    /// Its long flags, each with the word that follows if that is no flag.
-    pub fn flags(&self) -> Vec<(&str, Option<&str>)> {
-        let (mut words, mut flags) = (words(&self.container).peekable(), Vec::new());
-        while let Some(word) = words.next() {
-            let Some(flag) = word.strip_prefix("--").filter(|flag| !flag.is_empty()) else { continue };
-            flags.push(match flag.split_once('=') {
-                Some((name, value)) => (name, Some(value)),
-                None => (flag, words.next_if(|next| !next.starts_with('-'))),
-            });
-        }
-        flags
-    }
-
-    /// Those that its manifest sets outright. The others come from ConfigMaps, Secrets or the pod.
-    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        let all = self.container["env"].as_array().into_iter().flatten();
-        all.filter_map(|variable| variable["name"].as_str().zip(variable["value"].as_str()))
+        let of =
+            |program: Program| Some(Self { program, launch: Launch::of(pod, program.name(), program.label_key())? });
+        Program::ALL.into_iter().find_map(of)
     }
 
     /// Argo's controller of Workflows takes each flag from a variable too.
     fn setting(&self, name: &str) -> Option<&str> {
-        let flag = self.flags().into_iter().rev().find(|(flag, _)| *flag == name);
+        let flag = self.launch.flags().into_iter().rev().find(|(flag, _)| *flag == name);
         let variable = format!("ARGO_{}", name.to_uppercase().replace('-', "_"));
-        let from_variable = || self.variables().find(|(name, _)| *name == variable).map(|(_, value)| value);
+        let from_variable = || self.launch.variables().find(|(name, _)| *name == variable).map(|(_, value)| value);
         flag.map(|(_, value)| value.unwrap_or("true")).or_else(from_variable).filter(|value| !value.is_empty())
     }
 
     /// For a controller of Workflows.
     pub fn config_map(&self) -> Address {
-        Kind::CONFIG_MAP.at(&self.address.namespace, self.setting("configmap").unwrap_or(DEFAULT_CONFIG_MAP))
+        Kind::CONFIG_MAP.at(&self.launch.address.namespace, self.setting("configmap").unwrap_or(DEFAULT_CONFIG_MAP))
     }
 
     /// For a controller of Workflows, given what its ConfigMap says.
     pub fn territory(&self, configured: Territory) -> Territory {
         let is_namespaced =
             self.setting("namespaced").is_some_and(|it| ["true", "t", "1"].contains(&&*it.to_lowercase()));
-        let managed = is_namespaced.then(|| self.setting("managed-namespace").unwrap_or(&self.address.namespace));
+        let managed =
+            is_namespaced.then(|| self.setting("managed-namespace").unwrap_or(&self.launch.address.namespace));
         Territory { namespace: managed.map(str::to_owned).or(configured.namespace), ..configured }
-    }
-
-    /// The command that stops it.
-    pub fn remedy(&self) -> String {
-        let Address { namespace, name, .. } = &self.address;
-        match &self.workload {
-            Some((kind, name)) => format!("kubectl -n {namespace} scale {} {name} --replicas 0", kind.to_lowercase()),
-            None => format!("kubectl -n {namespace} delete pod {name}"),
-        }
-    }
-}
-
-fn words(container: &Value) -> impl Iterator<Item = &str> {
-    ["command", "args"].into_iter().filter_map(|field| container[field].as_array()).flatten().filter_map(Value::as_str)
-}
-
-fn workload(pod: &Object) -> Option<(&'static str, String)> {
-    let owner = pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
-    match owner.kind.as_str() {
-        "StatefulSet" => Some(("StatefulSet", owner.name.clone())),
-        "ReplicaSet" => {
-            let name = owner.name.strip_suffix(pod.label("pod-template-hash")?)?.strip_suffix('-')?;
-            Some(("Deployment", name.to_owned()))
-        }
-        _ => None,
     }
 }
 
@@ -162,8 +100,8 @@ impl fmt::Display for Twin {
                 f,
                 "Argo's {} works on the same resources, in {}. Stop it with `{}`",
                 pod.program.name(),
-                pod.address,
-                pod.remedy()
+                pod.launch.address,
+                pod.launch.remedy()
             ),
             Self::Holder { program, lease, identity } => write!(
                 f,
@@ -176,7 +114,7 @@ impl fmt::Display for Twin {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -218,6 +156,6 @@ mod tests {
             json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "wc-5d4", "uid": "u", "controller": true});
         let metadata = json!({"labels": {"pod-template-hash": "5d4"}, "ownerReferences": [owner]});
         let pod = recognise(&metadata, &json!({"command": ["workflow-controller"]}), "Running").unwrap();
-        assert_eq!(pod.remedy(), "kubectl -n argo scale deployment wc --replicas 0");
+        assert_eq!(pod.launch.remedy(), "kubectl -n argo scale deployment wc --replicas 0");
     }
 }
