@@ -207,7 +207,7 @@ fn what_would_change_for_apps_is_listed_and_a_broken_object_hides_nothing() {
         ["unsupported", "signed", "verifying signatures is not built"],
         ["unsupported", "google", "gcpServiceAccountKey"],
         ["different", "shops", "Tiphys generates the app north"],
-        ["different", "shops", "would change the app south at spec.source.path"],
+        ["different", "shops", "the app south at metadata.finalizers, spec.source.path"],
         ["different", "shops", "progressive.syncs"],
         ["different", "argocd-cm", "no plugin for Kustomize"],
         ["unsupported", "gke", "a program that Tiphys's image lacks"],
