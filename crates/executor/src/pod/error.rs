@@ -14,6 +14,11 @@ pub(super) enum PodError {
     Fenced(String),
     #[error("failed to report to WorkflowTaskResult {name}: {source}")]
     Report { name: String, source: ApiError },
+    #[error(
+        "failed to report to WorkflowTaskResult {name}: {source}. Give the step's service account that right: \
+         kubectl -n NAMESPACE create rolebinding tiphys-executor --clusterrole tiphys-executor --serviceaccount NAMESPACE:ACCOUNT"
+    )]
+    MayNotReport { name: String, source: ApiError },
     #[error("WorkflowTaskResult {0} no longer belongs to this pod")]
     Superseded(String),
     #[error("failed to take the step's outputs from its container: {0}")]

@@ -124,7 +124,14 @@ impl Reporter {
     }
 
     fn failed(&self, source: ApiError) -> PodError {
-        PodError::Report { name: self.identity.node_id.clone(), source }
+        let name = self.identity.node_id.clone();
+        // A quota and a namespace that is being deleted answer 403 too, in other words.
+        match &source {
+            ApiError::Refused { code: 403, message, .. } if message.contains("\" cannot ") => {
+                PodError::MayNotReport { name, source }
+            }
+            _ => PodError::Report { name, source },
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tiphys_cluster::twin::{ArgoPod, Launch};
 
 use super::{Cluster, Error, Kind, Part};
 
-/// One pod of each workload.
+/// One pod of each workload that has not been stopped.
 #[derive(Default)]
 pub(crate) struct ArgoPods {
     pub(crate) controllers: Vec<ArgoPod>,
@@ -21,6 +21,9 @@ impl Cluster {
         let (mut pods, mut seen) = (ArgoPods::default(), BTreeSet::new());
         let mut keep = |pod: Value| {
             let Ok(pod) = Object::parse(&pod.to_string()) else { return };
+            if pod.is_being_deleted() {
+                return;
+            }
             pods.controllers.extend(ArgoPod::recognise(&pod).filter(|it| seen.insert(it.launch.remedy())));
             let repo_server = Launch::of(&pod, "argocd-repo-server", "app.kubernetes.io/name");
             pods.repo_servers.extend(repo_server.filter(|it| seen.insert(it.remedy())));

@@ -87,7 +87,7 @@ fn container(controller: &Controller) -> Value {
         "name": "controller",
         "image": controller.image,
         "args": arguments(controller),
-        "env": [{"name": "LEADER_ELECTION_IDENTITY", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "env": [{"name": "LEADER_ELECTION_IDENTITY", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}}],
         "ports": [
             {"name": "health", "containerPort": HEALTH_PORT},
             {"name": "metrics", "containerPort": metrics_port(controller.half)},

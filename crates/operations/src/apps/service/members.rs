@@ -69,7 +69,12 @@ impl AppService {
         let wanted = wanted.clone();
         self.visit(caller, target, "get", async move |visit| {
             let subject = visit.live_subject().await?;
-            subject.actions(&visit.member(&subject, &wanted).await?.shown())
+            match visit.find_member(&subject, &wanted).await? {
+                Some(member) => subject.actions(&member.shown()),
+                // Argo CD's client asks about the Application too, when it lists all of an app's actions.
+                None if wanted.key.kind == Application::KIND && wanted.key.name == subject.app.name() => Ok(Vec::new()),
+                None => Err(subject.not_a_member(&wanted.key)),
+            }
         })
         .await
     }
@@ -158,13 +163,17 @@ impl Visit {
     }
 
     async fn member<'a>(&self, subject: &'a Subject, wanted: &ObjectRef) -> Result<Member<'a>, Error> {
+        self.find_member(subject, wanted).await?.ok_or_else(|| subject.not_a_member(&wanted.key))
+    }
+
+    async fn find_member<'a>(&self, subject: &'a Subject, wanted: &ObjectRef) -> Result<Option<Member<'a>>, Error> {
         for max_age in [MAX_VOUCHING_AGE, Duration::ZERO] {
             let tree = self.service.trees.of(&self.apps, subject, max_age).await?.tree;
             if let Some(member) = subject.member(&tree, wanted).await? {
-                return Ok(member);
+                return Ok(Some(member));
             }
         }
-        Err(subject.not_a_member(&wanted.key))
+        Ok(None)
     }
 }
 

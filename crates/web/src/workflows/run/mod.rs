@@ -67,7 +67,7 @@ fn target(visit: &Visit) -> Target {
         namespace: visit.asked("namespace").to_owned(),
         name: visit.asked("name").to_owned(),
         uid: visit.given("uid"),
-        is_archived: false,
+        is_archived: visit.asked("name").is_empty(),
     }
 }
 

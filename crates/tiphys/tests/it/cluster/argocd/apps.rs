@@ -52,7 +52,7 @@ fn change_and_roll_back(api: &Api, argocd: &Argocd<'_>, name: &str) {
 
 fn touch_objects_and_delete(api: &Api, argocd: &Argocd<'_>, name: &str) {
     let target = &api.cd.target;
-    has(&argocd.ok(&format!("app actions list {name} --kind Deployment")), "restart");
+    has(&argocd.ok(&format!("app actions list {name}")), "restart");
     argocd.ok(&format!("app actions run {name} restart --kind Deployment"));
     has(&target.get("deployment web")["spec"]["template"]["metadata"].to_string(), "restartedAt");
     let patch = r#"--patch {"data":{"k":"patched"}}"#;

@@ -213,6 +213,16 @@ fn signals_reach_the_command_and_wait_outlives_none_of_its_endings() {
 
 #[test]
 #[ignore = "needs the test cluster"]
+fn a_step_that_may_not_report_names_the_role_that_it_needs() {
+    let ns = Namespace::new("executor-no-role");
+    let _controller = ns.controller();
+    ns.kubectl("create serviceaccount bare").exits(0);
+    ns.submit("wf", "{entrypoint: a, serviceAccountName: bare, templates: [{name: a, container: {image: 'busybox:1.37', command: ['true']}}]}");
+    assert_ended(&ns.finished("wf"), "wf", "Error", "--clusterrole tiphys-executor");
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
 fn init_lets_its_own_pod_pass_the_fence_again_and_no_other() {
     let ns = Namespace::new("executor-fence");
     let controller = ns.controller();

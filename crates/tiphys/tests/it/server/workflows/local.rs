@@ -74,6 +74,18 @@ fn after_a_crash_a_run_shows_as_killed_and_a_retry_goes_on_with_it() {
 }
 
 #[test]
+fn the_page_of_an_archived_run_is_found_by_its_uid() {
+    let home = Home::new();
+    let api = Api::local(&home, "");
+    api.create(json!({"name": "done"}), shell("true"));
+    let uid = api.finished("done")["metadata"]["uid"].as_str().unwrap().to_owned();
+    api.server
+        .call("GET", &format!("/archived-workflows/lab/{uid}"), Some(&api.token), None)
+        .expect(200)
+        .says("Succeeded");
+}
+
+#[test]
 fn every_route_of_argos_swagger_file_is_served() {
     let Some(file) = super::clients::swagger() else { return };
     let swagger: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
