@@ -5,7 +5,7 @@ use std::io;
 use clap::ValueEnum;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -27,8 +27,9 @@ enum LogFormat {
 
 impl LogFlags {
     pub(crate) fn start(&self) {
-        // The libraries' own warnings repeat ours.
+        // The libraries' own warnings repeat ours, as does the client's line for each failed request, which names no cause.
         let targets = Targets::new().with_target("tiphys", self.loglevel).with_default(Level::ERROR);
+        let targets = targets.with_target("kube_client::client::builder", LevelFilter::OFF);
         let lines = tracing_subscriber::fmt().with_max_level(self.loglevel).with_writer(io::stderr).with_target(false);
         match self.log_format {
             LogFormat::Text => lines.finish().with(LineCounter).with(targets).init(),

@@ -22,13 +22,15 @@ impl<'a> Gate<'a> {
         Self { api, subject, complaint: None, backoff: Backoff::default() }
     }
 
-    /// An object that is read once, at the start. With `is_patient`, a refusal is waited out as well.
+    /// An object that is read once, at the start. With `is_patient`, even a lasting refusal is waited out.
     pub async fn read(&mut self, address: &Address, is_patient: bool) -> Result<Option<Object>, ApiError> {
+        let mut denials = 0;
         loop {
             match self.api.execute(Request::Get(address.clone())).await {
                 Ok(object) => return Ok(Some(object)),
                 Err(error) if error.failure == Failure::NotFound => return Ok(None),
-                Err(error) if is_patient || error.failure == Failure::Unavailable => {
+                Err(error) if is_patient || error.may_pass(denials) => {
+                    denials = denials.saturating_add(u32::from(error.failure == Failure::Forbidden));
                     self.wait(format!("cannot read {address}: {error}")).await;
                 }
                 Err(error) => return Err(error),

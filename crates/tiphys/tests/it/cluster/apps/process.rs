@@ -66,3 +66,14 @@ fn apps_are_served_where_workflows_have_no_namespace_and_no_rights() {
     assert_eq!(log.matches("the controller of Workflows waits").count(), 1, "{log}");
     assert_eq!(cd.control.get("lease argocd-application-controller")["spec"]["holderIdentity"], "");
 }
+
+/// An API server that has just restarted denies everything for a moment.
+#[test]
+#[ignore = "needs the test cluster"]
+fn a_denial_of_the_config_ends_the_process_only_once_it_has_lasted() {
+    let cd = Cd::stopped("apps-denied");
+    cd.control.kubectl("create serviceaccount bare").exits(0);
+    let mut command = cd.control.command("controller --only apps --argocd-namespace apps-denied-cd");
+    let outcome = cd.control.home.spawn(command.env("KUBECONFIG", cd.control.kubeconfig_of("bare"))).wait();
+    outcome.exits(2).says("waits: cannot read ConfigMap").says("error: cannot read the config");
+}

@@ -203,6 +203,9 @@ fn every_step_runs_once_every_app_syncs_and_nothing_unowned_goes() {
         let (steps, counts) = (journal(&ns).len(), &weather.counts);
         println!("{steps} steps ran in {:?} of {blows:?}; dropped, unanswered, late: {counts:?}", begun.elapsed());
         assert!(steps > 0 && counts.iter().all(|count| count.load(Relaxed) > 0));
+        for controller in controllers.iter().flatten() {
+            controller.wait_for("controller is ready");
+        }
 
         settle(&ns, "workflows", workflows, |it| it["metadata"]["labels"][LABEL] == ARCHIVED);
         settle(&ns, "workflows", workflows, |it| it["status"]["phase"] == "Succeeded");
