@@ -93,5 +93,7 @@ impl Executor {
 
 /// The targets of `crates/fuzz` whose parsers are private to this crate.
 pub mod fuzz {
+    pub use crate::files::fuzz::artifact_entries;
     pub use crate::resource::fuzz::{kubectl_jsonpath, resource_template};
+    pub use crate::store::artifact_repository;
 }

@@ -34,3 +34,8 @@ pub mod tracking;
 pub mod tree;
 mod value;
 pub mod why;
+
+/// The targets of `crates/fuzz` whose parsers are private to this crate.
+pub mod fuzz {
+    pub use crate::tracking::fuzz::tracking_id;
+}

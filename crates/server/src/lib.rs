@@ -109,6 +109,6 @@ impl Server {
 
 /// The targets of `crates/fuzz` whose parsers are private to this crate.
 pub mod fuzz {
-    pub use crate::argocd::wire::fuzz::api_message;
+    pub use crate::argocd::wire::fuzz::{api_message, api_query};
     pub use crate::webhook::fuzz::webhook;
 }

@@ -4,6 +4,7 @@
 //! [`extract`] turns entries into files, and nothing here follows a symbolic link.
 
 mod extract;
+pub(crate) mod fuzz;
 mod gzip;
 mod place;
 mod tarball;

@@ -11,6 +11,7 @@ mod folder;
 mod git;
 mod web;
 
+pub use self::git::fuzz::artifact_repository;
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;

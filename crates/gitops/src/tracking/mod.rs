@@ -1,5 +1,6 @@
 //! The marks that tie a live object to its app, and what they prove.
 
+pub(crate) mod fuzz;
 mod id;
 mod proof;
 

@@ -8,6 +8,7 @@ mod downward;
 mod env;
 mod error;
 mod expand;
+pub(crate) mod fuzz;
 mod logs;
 mod plan;
 mod probe;

@@ -1,5 +1,6 @@
 //! git artifacts, cloned by the `git` program.
 
+pub(super) mod fuzz;
 mod program;
 mod remote;
 
