@@ -1,6 +1,6 @@
 //! Looks for a [`Twin`] before a controller starts, and for as long as it runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -58,12 +58,14 @@ pub struct Lookout<'a> {
     api: &'a Api,
     post: &'a Post,
     held: Option<Held>,
+    /// The requests that have been allowed, each with the denials that it has had since.
+    allowed: BTreeMap<String, u32>,
     said: BTreeSet<String>,
 }
 
 impl<'a> Lookout<'a> {
     pub fn new(api: &'a Api, post: &'a Post) -> Self {
-        Self { api, post, held: None, said: BTreeSet::new() }
+        Self { api, post, held: None, allowed: BTreeMap::new(), said: BTreeSet::new() }
     }
 
     /// The twin that is at work now. A controller that `is_elected` waits for a held Lease anyway.
@@ -212,19 +214,28 @@ impl<'a> Lookout<'a> {
         })
     }
 
-    /// A controller that may not look still starts.
+    /// A controller that may not look still starts. One that could look before doubts a denial for a while.
     fn unless_refused(
         &mut self,
         request: &Request,
         reply: Result<Object, ApiError>,
     ) -> Result<Option<Object>, ApiError> {
+        let key = format!("{request:?}");
         match reply {
-            Err(error) if error.failure != Failure::Unavailable => {
+            Ok(object) => {
+                self.allowed.insert(key, 0);
+                Ok(Some(object))
+            }
+            Err(error) if error.failure == Failure::Unavailable => Err(error),
+            Err(error) => {
+                if let Some(denials) = self.allowed.get_mut(&key).filter(|denials| error.may_pass(**denials)) {
+                    *denials += 1;
+                    return Err(error);
+                }
                 let name = self.post.program.name();
                 self.say_once(format!("cannot {request}, so Argo's {name} may be running unseen: {error}"));
                 Ok(None)
             }
-            reply => reply.map(Some),
         }
     }
 

@@ -10,6 +10,7 @@ pub struct Launch {
     /// The kind and the name of the Deployment or StatefulSet that the pod is from.
     pub workload: Option<(&'static str, String)>,
     pub service_account: String,
+    pub is_terminating: bool,
     container: Value,
 }
 
@@ -25,6 +26,7 @@ impl Launch {
             address: Kind::POD.at(pod.namespace(), pod.name()),
             workload: workload(pod),
             service_account: spec["serviceAccountName"].as_str().unwrap_or("default").to_owned(),
+            is_terminating: pod.is_being_deleted(),
             container: container.clone(),
         })
     }

@@ -96,6 +96,12 @@ pub enum Twin {
 impl fmt::Display for Twin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Pod(pod) if pod.launch.is_terminating => write!(
+                f,
+                "Argo's {} works on the same resources until {} has terminated. If its node is gone, delete it with --force",
+                pod.program.name(),
+                pod.launch.address
+            ),
             Self::Pod(pod) => write!(
                 f,
                 "Argo's {} works on the same resources, in {}. Stop it with `{}`",

@@ -13,11 +13,13 @@ pub(super) const UPDATES_NEED_NO_RULES: &str = "has no effect: only a change tha
 
 const TUNES_ARGO: &str = "it tunes Argo CD's own programs";
 /// Switches of features that Tiphys lacks, so that `false` is what it does anyway.
-const ALWAYS_OFF: &str = "{{exec,statusbadge}.enabled,controller.diff.server.side,\
+const ALWAYS_OFF: &str = "{{exec,statusbadge}.enabled,server.insecure,controller.diff.server.side,\
     reposerver.{allow.oob.symlinks,include.hidden.directories}}";
 
 /// Patterns of Argo CD's keys, each with the reason.
-const WITHOUT_EFFECT: [(&str, &str); 15] = [
+const WITHOUT_EFFECT: [(&str, &str); 17] = [
+    ("server.insecure", "the server's flag --plaintext does that"),
+    ("server.{rootpath,basehref}", "the server's flag --path-prefix does that"),
     ("server.{dex,log,repo}.*", TUNES_ARGO),
     ("{reposerver,applicationsetcontroller}.enable.git.submodule", "the variable ARGOCD_GIT_MODULES_ENABLED does that"),
     ("reposerver.allow.oob.symlinks", "no link may lead out of a repository"),

@@ -14,6 +14,8 @@ use super::{Cluster, Error, Kind, Part};
 pub(crate) struct ArgoPods {
     pub(crate) controllers: Vec<ArgoPod>,
     pub(crate) repo_servers: Vec<Launch>,
+    pub(crate) workflow_servers: Vec<Launch>,
+    pub(crate) app_servers: Vec<Launch>,
 }
 
 impl Cluster {
@@ -25,8 +27,11 @@ impl Cluster {
                 return;
             }
             pods.controllers.extend(ArgoPod::recognise(&pod).filter(|it| seen.insert(it.launch.remedy())));
-            let repo_server = Launch::of(&pod, "argocd-repo-server", "app.kubernetes.io/name");
-            pods.repo_servers.extend(repo_server.filter(|it| seen.insert(it.remedy())));
+            let mut launch = |program, label| Launch::of(&pod, program, label).filter(|it| seen.insert(it.remedy()));
+            pods.repo_servers.extend(launch("argocd-repo-server", "app.kubernetes.io/name"));
+            pods.app_servers.extend(launch("argocd-server", "app.kubernetes.io/name"));
+            // Its Helm chart gives it the label `server`, and the image gives the program.
+            pods.workflow_servers.extend(launch("argo-server", "app").or_else(|| launch("server", "app")));
         };
         self.collection(Kind::Pod, Some(namespace))?
             .list(&format!("!{}", label::WORKFLOW), Part::Everything, &mut keep)

@@ -9,7 +9,8 @@ use tiphys_executor::unsupported_flag;
 use super::{Gravity, Report, Subject};
 
 const OWN_POD: &str = "there is no agent: each such step gets a pod, whose service account needs the executor's rights";
-const PRIVATE_ENTRYPOINT: &str = "it has no command, so the controller asks the registry: `tiphys install` gives it no right to read imagePullSecrets";
+const PRIVATE_ENTRYPOINT: &str = "it has no command, so unless the config lists its image the controller asks the registry, and `tiphys install` gives it \
+     no right to read imagePullSecrets";
 
 /// For a workflow, a template or a CronWorkflow.
 pub(super) fn check(object: &Value, report: &mut Report) {

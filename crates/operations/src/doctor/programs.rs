@@ -1,4 +1,4 @@
-//! Argo's controllers and repo servers, and what their manifests set that no ConfigMap holds.
+//! Argo's programs, and what their manifests set that no ConfigMap holds.
 
 use tiphys_api::cd::names::config_map;
 use tiphys_cluster::twin::{ArgoPod, DEFAULT_CONFIG_MAP, Launch, Program};
@@ -43,6 +43,10 @@ impl Doctor {
             pods.extend(found.controllers);
             if self.programs.iter().any(|&program| program != Program::Workflows && home(program) == namespace) {
                 found.repo_servers.iter().for_each(|launch| check_settings(launch, UNREAD_BY_RENDERS, report));
+                found.app_servers.iter().for_each(|launch| check_server(launch, report));
+            }
+            if self.programs.contains(&Program::Workflows) && self.namespace == *namespace {
+                found.workflow_servers.iter().for_each(|launch| check_server(launch, report));
             }
         }
         pods.retain(|pod| self.programs.contains(&pod.program) && pod.launch.address.namespace == *home(pod.program));
@@ -55,6 +59,21 @@ fn check(ArgoPod { program, launch }: &ArgoPod, report: &mut Report) {
     let message = format!("Tiphys takes over from this {} after `{}`", program.name(), launch.remedy());
     report.add(Gravity::Note, &subject(launch), "", message);
     check_settings(launch, if *program == Program::Workflows { UNREAD } else { UNREAD_BY_APPS }, report);
+}
+
+/// Argo's server may stay when its controller goes, so these are notes.
+fn check_server(launch: &Launch, report: &mut Report) {
+    for (flag, value) in launch.flags() {
+        let message = match (flag, value) {
+            ("insecure", None | Some("true")) | ("secure", Some("false")) => "give Tiphys's server --plaintext",
+            ("rootpath" | "basehref" | "base-href", _) => "give Tiphys's server --path-prefix",
+            ("auth-mode", Some("server" | "hybrid")) | ("disable-auth", None | Some("true")) => {
+                "in a cluster, every caller of Tiphys's server must log in or bring a token"
+            }
+            _ => continue,
+        };
+        report.add(Gravity::Note, &subject(launch), &format!("--{flag}"), message);
+    }
 }
 
 /// `unread` is said of a flag or a variable that Tiphys does not know.

@@ -52,8 +52,9 @@ impl Doctor {
             let set: ApplicationSet = understood(object);
             let is_rolling = set.spec.strategy.as_ref().is_some_and(|it| it.type_ == "RollingSync");
             if is_rolling && parameters["data"][ROLLING_SYNC].is_null() {
-                let message =
-                    format!("Argo CD passes over it by default, and Tiphys follows it: set {ROLLING_SYNC} either way");
+                let message = format!(
+                    "Argo CD follows it only if told to, and Tiphys unless told not to: set {ROLLING_SYNC} either way"
+                );
                 report.add(Gravity::Different, &subject, "spec.strategy", message);
             }
             let live = &*live.entry(subject.namespace.clone()).or_default();

@@ -37,7 +37,7 @@ impl Doctor {
             });
         }
         if of_argo.is_none() && config_map.is_none() && report.checked.contains_key(Kind::Workflow.name()) {
-            let message = "neither it nor Argo's controller was found: name their namespace with -n";
+            let message = "neither it nor Argo's controller was found: name them with -n and --configmap";
             report.add(Gravity::Unchecked, &Subject::new(Kind::ConfigMap.name(), &self.namespace, name), "", message);
         }
         check_objects(objects, report);

@@ -82,7 +82,8 @@ impl Install {
             if installation.would_split_a_server(&cluster, &self.argocd_namespace).await {
                 installation.has_server = false;
                 super::warn(
-                    "the server is left as it is, since it serves the other half too: install both to upgrade it",
+                    "the server is left as it is, since it serves the other half too: install both to change its image, \
+                     --configmap or --namespaced",
                 );
             }
             let applied = installation.apply(&cluster, |progress| show(progress, &mut stdout)).await;

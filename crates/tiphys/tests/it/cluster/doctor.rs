@@ -48,6 +48,11 @@ spec:
     env: [{name: POD_NAMES, value: v1}, {name: HTTPS_PROXY, valueFrom: {secretKeyRef: {name: proxy, key: url}}}]
 ---
 apiVersion: v1
+kind: Pod
+metadata: {name: pages, labels: {app: argo-server}}
+spec: {schedulerName: none, containers: [{name: main, image: none, args: [server, --auth-mode=server]}]}
+---
+apiVersion: v1
 kind: ConfigMap
 metadata: {name: of-the-chart}
 data:
@@ -156,6 +161,7 @@ fn what_would_change_for_workflows_is_listed_and_a_broken_object_hides_nothing()
         ["different", "calling", "spec.templates[0].http"],
         ["different", "calling", "let it finish"],
         ["different", "argo", "POD_NAMES"],
+        ["note", "pages", "must log in"],
         ["note", "argo", "kubectl -n doctor-workflows delete pod argo"],
     ];
     assert_finds(&report, &expected);
@@ -169,7 +175,7 @@ fn what_would_change_for_workflows_is_listed_and_a_broken_object_hides_nothing()
     let report = ns.home.spawn(powerless.env("KUBECONFIG", ns.kubeconfig_of("default"))).wait().exits(1).json();
     assert_finds(&report, &[["unchecked", "CronWorkflow", "forbidden"], ["unchecked", "Pod", "forbidden"]]);
     let report = ns.tiphys("doctor --only workflows --namespaced -n kube-public -o json").exits(1).json();
-    assert_finds(&report, &[["unchecked", "workflow-controller-configmap", "name their namespace with -n"]]);
+    assert_finds(&report, &[["unchecked", "workflow-controller-configmap", "name them with -n and --configmap"]]);
     ns.home.tiphys("doctor").exits(2).says("no kubeconfig");
 }
 
