@@ -22,6 +22,8 @@ use crate::support::{Running, size};
 
 const STEPS: usize = 2;
 const STORM_PER_WORKFLOW: Duration = Duration::from_secs(4);
+/// The kubelet takes most of a round to come back from one, and would otherwise start few steps during the storm.
+const ROUNDS_PER_OUTAGE: usize = 4;
 const LONGEST_RECOVERY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -180,8 +182,9 @@ fn every_step_runs_once_every_app_syncs_and_nothing_unowned_goes() {
             0 => begun.elapsed() < LONGEST_RECOVERY,
             steps => steps < workflows * STEPS && begun.elapsed() < STORM_PER_WORKFLOW * workflows as u32,
         };
-        while goes_on() {
-            for blow in ROUND {
+        for round in (0..).take_while(|_| goes_on()) {
+            for blow in ROUND.into_iter().filter(|blow| *blow != Blow::KillApiServer || round % ROUNDS_PER_OUTAGE == 0)
+            {
                 pause(6000);
                 *blows.entry(blow).or_default() += 1;
                 match blow {
