@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
 
+use crate::schema::BUSY_TIMEOUT;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot tell where to keep runs: set XDG_DATA_HOME or HOME to an absolute path")]
@@ -19,6 +21,8 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32, supported: u32 },
     #[error("{} is corrupt ({cause}): move it away to start a new one", path.display())]
     Corrupt { path: PathBuf, cause: String },
+    #[error("another process keeps {} locked, and the limit of a wait is {} seconds", path.display(), BUSY_TIMEOUT.as_secs())]
+    Locked { path: PathBuf },
     #[error("the run store {} failed: {source}", path.display())]
     Database { path: PathBuf, source: rusqlite::Error },
     #[error("the stored run {name} cannot be read ({part}: {cause})")]
@@ -67,6 +71,7 @@ impl Fault {
                 Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
                     Error::Corrupt { path, cause: source.to_string() }
                 }
+                Some(ErrorCode::DatabaseBusy) => Error::Locked { path },
                 _ => Error::Database { path, source },
             },
         }

@@ -34,7 +34,7 @@ impl Layout {
 }
 
 /// How long a write waits for those of other processes.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) fn open(folder: &Path, path: &Path, layout: &Layout) -> Result<Connection, Fault> {
     // SQLite does not wait its turn to switch a new file to WAL, so processes open the store one at a time.

@@ -197,3 +197,21 @@ fn of_large_texts() {
 fn a_loop_of_a_hundred_thousand_items_is_well_within() {
     capped(LARGE, RUN, &skipped_loop(100_000)).exits(0);
 }
+
+#[test]
+#[ignore = "takes a minute"]
+fn a_locked_store_is_waited_for_and_then_named() {
+    let home = Home::new();
+    home.write("wf.yaml", step("").replace("name: wf", "generateName: wf-"));
+    let run = format!("{RUN} wf.yaml");
+    home.tiphys(&run).exits(0);
+    let database = rusqlite::Connection::open(home.path("data/tiphys/runs.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    home.tiphys(&run).says("runs.db locked, and the limit of a wait is 60 seconds");
+
+    let waiting = home.start(&run);
+    // Reading needs no lock.
+    assert_eq!(home.tiphys("list --local -o name").exits(0).stdout.lines().count(), 1);
+    database.execute_batch("COMMIT").unwrap();
+    waiting.wait().exits(0);
+}
