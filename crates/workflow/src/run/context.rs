@@ -312,6 +312,13 @@ impl Context {
         self.too_large || guards.any(|guard| self.boundary(guard).halted)
     }
 
+    pub(super) fn halt_message(&self) -> String {
+        if self.too_large {
+            return Stop::TooLarge.message();
+        }
+        "template has failed or errored children and failFast enabled".to_owned()
+    }
+
     pub(super) fn check_size(&mut self) {
         if !self.too_large && self.nodes.len() + self.scheduler.live_frames() > MAX_SIZE {
             self.too_large = true;

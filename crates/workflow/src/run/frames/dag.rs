@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tiphys_api::workflow::NodePhase;
 
 use super::activation::Activation;
-use super::flow::{FAIL_FAST_MESSAGE, Opened, blame};
+use super::flow::{Opened, blame};
 use super::{Flow, Frame, kept};
 use crate::run::context::{Context, Stop};
 use crate::run::nodes::NodeIx;
@@ -120,7 +120,7 @@ impl Dag {
         let ending = if let Some(hook) = self.hook_fault {
             (NodePhase::Error, format!("{}: {}", cx.nodes[hook].display_name, cx.nodes[hook].message))
         } else if cx.boundary(opened.id).halted || self.cut_short {
-            (NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned())
+            (NodePhase::Failed, cx.halt_message())
         } else if last.len() < self.targets.len() || last.is_empty() && !graph.tasks.is_empty() {
             (NodePhase::Error, "the DAG's dependencies have a cycle".to_owned())
         } else if was_interrupted {

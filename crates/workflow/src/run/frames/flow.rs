@@ -15,8 +15,6 @@ use crate::run::plan::Plan;
 use crate::run::scheduler::{FrameId, Signal};
 use crate::run::variables::{View, Viewer};
 
-pub(super) const FAIL_FAST_MESSAGE: &str = "template has failed or errored children and failFast enabled";
-
 /// As in Argo, that includes a failed attempt that could be retried, and a failure that `continueOn` allows.
 fn trips_fail_fast(node: &NodeStatus) -> bool {
     node.phase.failed_or_error()

@@ -3,7 +3,6 @@
 use tiphys_api::workflow::{NodePhase, NodeType, Parameter};
 use tiphys_template::go;
 
-use super::flow::FAIL_FAST_MESSAGE;
 use super::request::{Refusal, Request, Role};
 use super::{Flow, Frame};
 use crate::run::boundary::Looped;
@@ -145,8 +144,8 @@ impl Loop {
         if cx.nodes[group].type_ == NodeType::TaskGroup && !cx.nodes[group].phase.is_fulfilled() {
             let mut phases = self.items.iter().flatten().map(|&item| cx.nodes[item].phase);
             let (phase, message) = match phases.rfind(|phase| phase.failed_or_error()) {
-                _ if cut_short => (NodePhase::Failed, FAIL_FAST_MESSAGE),
-                failure => (failure.unwrap_or(NodePhase::Succeeded), ""),
+                _ if cut_short => (NodePhase::Failed, cx.halt_message()),
+                failure => (failure.unwrap_or(NodePhase::Succeeded), String::new()),
             };
             cx.nodes.finish(group, phase, message, cx.now);
         } else if cut_short && cx.nodes[group].type_ == NodeType::StepGroup {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tiphys_api::workflow::{NodePhase, NodeStatus, NodeType};
 
 use super::activation::Activation;
-use super::flow::{FAIL_FAST_MESSAGE, Opened, blame, is_setup_error};
+use super::flow::{Opened, blame, is_setup_error};
 use super::{Flow, Frame, kept};
 use crate::run::context::Context;
 use crate::run::nodes::NodeIx;
@@ -93,7 +93,7 @@ impl Steps {
         }
         let Some(steps) = self.steps_of(index) else { return Some((NodePhase::Succeeded, String::new())) };
         if existing.is_none() && cx.is_halted(opened.site) {
-            return Some((NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned()));
+            return Some((NodePhase::Failed, cx.halt_message()));
         }
         let parents = self.group.map_or_else(|| vec![template], |(_, previous)| cx.nodes.outbound(previous));
         if let Some(group) = existing.filter(|&group| kept::is_kept(cx, group)) {
@@ -152,7 +152,7 @@ impl Steps {
                     let NodeStatus { name, message, .. } = &cx.nodes[node];
                     (NodePhase::Error, format!("step group deemed errored due to child {name} error: {message}"))
                 }
-                _ if boundary.halted || self.cut_short => (NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned()),
+                _ if boundary.halted || self.cut_short => (NodePhase::Failed, cx.halt_message()),
                 (None, Some(&(_, node))) => (NodePhase::Failed, child_failed(&cx.nodes[node])),
                 (None, None) => (NodePhase::Succeeded, String::new()),
             };

@@ -6,7 +6,6 @@ use super::{Begun, Stage};
 use crate::run::commons::Ruling;
 use crate::run::context::Context;
 use crate::run::frames::Flow;
-use crate::run::frames::flow::FAIL_FAST_MESSAGE;
 use crate::run::frames::request::Request;
 use crate::run::memo::{Lookup, Query};
 use crate::run::scheduler::FrameId;
@@ -59,7 +58,7 @@ impl Begun {
         }
         self.stop_waiting(cx);
         if cx.is_halted(request.site) {
-            return self.fail(request, cx, me, NodePhase::Failed, FAIL_FAST_MESSAGE.to_owned());
+            return self.fail(request, cx, me, NodePhase::Failed, cx.halt_message());
         }
         self.consult_cache(request, cx, me)
     }
